@@ -1,0 +1,149 @@
+"""Tunes all-MiniLM-L6-v2 so that a condition lies near some part of each moment where it holds."""
+
+import json
+import random
+from collections import defaultdict
+from pathlib import Path
+
+import torch
+from data import MODELS, Row
+from loop import fit
+from lora import Adapted, adapter_tensors
+from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from torch.nn import functional
+
+LAYERS, HEADS, WIDTH, MAX_TOKENS = 6, 12, 384, 192
+RANK, RATE, EPOCHS, SHARPNESS = 32, 1e-3, 2, 20.0
+SINGLES_IN_BATCH = 20
+BUCKET_TOKENS = 640
+PARTS = ["prompt", "gist", "action", "request", "words", "output"]
+
+
+class Layer(nn.Module):
+    def __init__(self, base: dict[str, Tensor], number: int) -> None:
+        super().__init__()
+        start = f"encoder.layer.{number}."
+        self.base = {name.removeprefix(start): base[name] for name in base if start in name}
+        sources = {
+            "qkv": [f"attention.self.{name}" for name in ("query", "key", "value")],
+            "out": ["attention.output.dense"],
+            "up": ["intermediate.dense"],
+            "down": ["output.dense"],
+        }
+        self.biases = {}
+        for name, parts in sources.items():
+            self.add_module(name, Adapted([self.base[f"{p}.weight"] for p in parts], RANK, 1.0))
+            self.biases[name] = torch.cat([self.base[f"{p}.bias"] for p in parts])
+
+    def linear(self, name: str, rows: Tensor) -> Tensor:
+        product: Tensor = self.get_submodule(name)(rows)
+        return product + self.biases[name]
+
+    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
+        heads = self.linear("qkv", hidden).view(*real.shape, 3, HEADS, -1).permute(2, 0, 3, 1, 4)
+        query, key, value = heads.unbind()
+        mixed = functional.scaled_dot_product_attention(query, key, value, real[:, None, None])
+        hidden = hidden + self.linear("out", mixed.transpose(1, 2).reshape(-1, WIDTH))
+        hidden = layer_norm(hidden, self.base, "attention.output")
+        hidden = hidden + self.linear("down", functional.gelu(self.linear("up", hidden)))
+        return layer_norm(hidden, self.base, "output")
+
+
+def layer_norm(rows: Tensor, base: dict[str, Tensor], name: str) -> Tensor:
+    weight, bias = base[f"{name}.LayerNorm.weight"], base[f"{name}.LayerNorm.bias"]
+    return functional.layer_norm(rows, [WIDTH], weight, bias, 1e-12)
+
+
+class Embedder(nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.base = load_file(folder / "model.safetensors")
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(MAX_TOKENS)
+        self.layers = nn.ModuleList(Layer(self.base, number) for number in range(LAYERS))
+        # The cosine at which each part of a moment starts to count. Only training uses it.
+        self.levels = nn.Parameter(torch.full([len(PARTS)], 0.4))
+
+    def forward(self, texts: list[str]) -> dict[str, Tensor]:
+        ids = {text: self.tokenizer.encode(text).ids for text in texts}
+        waiting, vectors = sorted(ids, key=lambda text: -len(ids[text])), {}
+        while waiting:
+            longest = len(ids[waiting[0]])
+            alike = [text for text in waiting if len(ids[text]) >= 0.7 * longest]
+            bucket = alike[: BUCKET_TOKENS // longest]
+            waiting = waiting[len(bucket) :]
+            padded = nn.utils.rnn.pad_sequence([torch.tensor(ids[text]) for text in bucket], True)
+            vectors.update(zip(bucket, self.embed(padded), strict=True))
+        return vectors
+
+    def embed(self, ids: Tensor) -> Tensor:
+        real = ids != 0
+        hidden = self.base["embeddings.word_embeddings.weight"][ids]
+        hidden += self.base["embeddings.position_embeddings.weight"][: ids.shape[1]]
+        hidden += self.base["embeddings.token_type_embeddings.weight"][0]
+        hidden = layer_norm(hidden, self.base, "embeddings").view(-1, WIDTH)
+        for layer in self.layers:
+            hidden = layer(hidden, real)
+        return functional.normalize((hidden.view(*ids.shape, -1) * real[..., None]).sum(1))
+
+
+def batches(rows: list[Row], seed: int) -> list[list[Row]]:
+    """A batch is a conversation, or some single moments from one file."""
+    shuffle = random.Random(seed).shuffle
+    conversations, singles = defaultdict(list), defaultdict(list)
+    for row in rows:
+        if row.store:
+            conversations[row.episode].append(row)
+        else:
+            singles[row.episode.split("/")[0]].append(row)
+    found = list(conversations.values())
+    for group in singles.values():
+        shuffle(group)
+        found += [group[at : at + SINGLES_IN_BATCH] for at in range(0, len(group), SINGLES_IN_BATCH)]
+    shuffle(found)
+    return found
+
+
+def batch_loss(model: Embedder, batch: list[Row], lookalikes: dict[str, list[str]]) -> Tensor:
+    """Also records in `lookalikes` how a model that had not yet seen a row ranked its negatives."""
+    conditions = sorted({text for row in batch for text in row.holds + row.fails + row.store})
+    vectors = model(conditions + [text for row in batch for _, text in row.parts])
+    matrix = torch.stack([vectors[text] for text in conditions])
+    losses = []
+    for row in batch:
+        cosines = torch.stack([vectors[text] for _, text in row.parts]) @ matrix.T
+        levels = model.levels[[PARTS.index(part) for part, _ in row.parts]]
+        scores = (SHARPNESS * (cosines - levels[:, None])).logsumexp(0)
+        # Another single moment's conditions are unlabelled here, but few of them hold.
+        false = set(row.fails + row.store) if row.store else set(conditions) - set(row.holds)
+        negatives = [n for n, text in enumerate(conditions) if text in false]
+        ranked = [conditions[negatives[n]] for n in scores[negatives].argsort(descending=True)]
+        lookalikes.setdefault(str(row.number), ranked[:16])
+        rival = scores[negatives].logsumexp(0)
+        due = scores[[conditions.index(text) for text in row.holds]]
+        ranking = functional.softplus(rival - due).sum()
+        silence = functional.softplus(rival) + functional.softplus(-due).sum()
+        losses.append(ranking + 0.5 * silence)
+    return torch.stack(losses).mean()
+
+
+def train_embedder(base: Path, rows: list[Row], work: Path) -> None:
+    torch.manual_seed(0)
+    model = Embedder(base / "embedder")
+    plan = [batch for epoch in range(EPOCHS) for batch in batches(rows, epoch)]
+    found = work / "lookalikes.json"
+    lookalikes = json.loads(found.read_text()) if found.exists() else {}
+
+    def loss_at(step: int) -> Tensor:
+        loss = batch_loss(model, plan[step], lookalikes)
+        if step < len(plan) // EPOCHS:
+            found.with_suffix(".part").write_text(json.dumps(lookalikes))
+            found.with_suffix(".part").replace(found)
+        return loss
+
+    optimizer = torch.optim.AdamW(model.parameters(), RATE, (0.9, 0.98), weight_decay=0.0)
+    fit(model, optimizer, loss_at, len(plan), work / "embedder.pt")
+    save_file(adapter_tensors(model), MODELS / "adapters/embedder.safetensors")

@@ -1,0 +1,177 @@
+"""Tunes the first layers of SmolLM2-360M-Instruct to say whether a condition holds at a moment."""
+
+import json
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from data import MODELS, Row
+from loop import fit
+from lora import Adapted, adapter_tensors
+from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from torch.nn import functional
+
+LAYERS, HEADS, KV_HEADS, HEAD_WIDTH, WIDTH, THETA = 22, 15, 5, 64, 960, 100_000.0
+FIRST_TUNED_LAYER = 6
+EXITS = {12: 0.3, 16: 0.3, 22: 1.0}
+"""The depths that have a head, and each one's share of the loss."""
+RANK, RATE, HEAD_RATE = 8, 8e-4, 1.5e-4
+MOMENTS_IN_BATCH, MOMENTS_IN_PROBE, BRANCH_TOKENS = 4, 90, 90
+START_TOKEN = 1
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A moment's tokens followed by a branch for each condition."""
+
+    ids: list[int]
+    positions: list[int]
+    branch_of: list[int]
+    """0 in the prefix, and the branch's number after it."""
+    labels: list[float]
+
+    def mask(self) -> Tensor:
+        branch = torch.tensor(self.branch_of)
+        return ((branch[None] == 0) | (branch[None] == branch[:, None])).tril()
+
+
+def grow_tree(row: Row, lookalikes: list[str], tokenizer: Tokenizer) -> Tree:
+    """What holds, the near misses written for the row, and what the embedder would send."""
+
+    def encode(text: str) -> list[int]:
+        return list(tokenizer.encode(text, add_special_tokens=False).ids)
+
+    chance = random.Random(row.number)
+    mined = [text for text in lookalikes if text not in row.fails]
+    # Outside a conversation they are unlabelled, and the very nearest often hold.
+    mined = mined[:6] if row.store else mined[3:5]
+    holds = chance.sample(row.holds, min(len(row.holds), 3))
+    negatives = mined[:2] + row.fails + mined[2:] if row.store else row.fails + mined
+    ids = [START_TOKEN, *encode(row.prefix["request"]), *encode(row.prefix["event"])]
+    trunk = len(ids)
+    tree = Tree(ids, list(range(trunk)), [0] * trunk, [])
+    for number, text in enumerate(holds + negatives, 1):
+        if number > len(holds) + 1 and len(tree.ids) - trunk > BRANCH_TOKENS:
+            break
+        branch = encode(f" {text}") + encode("?")
+        tree.ids.extend(branch)
+        tree.positions.extend(range(trunk, trunk + len(branch)))
+        tree.branch_of.extend([number] * len(branch))
+        tree.labels.append(float(text in holds))
+    return tree
+
+
+def rms_norm(rows: Tensor) -> Tensor:
+    return rows * (torch.linalg.vector_norm(rows, dim=1, keepdim=True) ** 2 / WIDTH + 1e-5).rsqrt()
+
+
+class Layer(nn.Module):
+    def __init__(self, base: dict[str, Tensor], number: int) -> None:
+        super().__init__()
+
+        def weight(name: str) -> Tensor:
+            return base[f"model.layers.{number}.{name}.weight"].float()
+
+        def linear(*names: str) -> Adapted:
+            rank = RANK if number >= FIRST_TUNED_LAYER else 0
+            return Adapted([weight(name) for name in names], rank, 2.0)
+
+        self.norms = weight("input_layernorm"), weight("post_attention_layernorm")
+        self.qkv = linear("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
+        self.out = linear("self_attn.o_proj")
+        self.up = linear("mlp.gate_proj", "mlp.up_proj")
+        self.down = linear("mlp.down_proj")
+
+    def forward(self, hidden: Tensor, cos: Tensor, sin: Tensor, mask: Tensor) -> Tensor:
+        heads = self.qkv(rms_norm(hidden) * self.norms[0]).view(len(hidden), -1, HEAD_WIDTH)
+        turned, value = heads.transpose(0, 1)[None].split([HEADS + KV_HEADS, KV_HEADS], 1)
+        turned = turned * cos + turned.roll(HEAD_WIDTH // 2, -1) * sin
+        query, key = turned.split([HEADS, KV_HEADS], 1)
+        mixed = functional.scaled_dot_product_attention(query, key, value, mask, enable_gqa=True)
+        hidden = hidden + self.out(mixed[0].transpose(0, 1).reshape(-1, WIDTH))
+        gate, up = self.up(rms_norm(hidden) * self.norms[1]).chunk(2, 1)
+        change: Tensor = self.down(functional.silu(gate) * up)
+        return hidden + change
+
+
+class Judge(nn.Module):
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        base = load_file(folder / "model.safetensors")
+        self.words = base["model.embed_tokens.weight"].clone()
+        self.layers = nn.ModuleList(Layer(base, number) for number in range(LAYERS))
+        self.head = nn.Parameter(torch.zeros(len(EXITS), 2 * WIDTH))
+        self.bias = nn.Parameter(torch.zeros(len(EXITS)))
+        self.register_buffer("mean", torch.zeros(len(EXITS), 2 * WIDTH))
+        self.register_buffer("spread", torch.ones(len(EXITS), 2 * WIDTH))
+
+    def forward(self, tree: Tree) -> Tensor:
+        """For each branch and exit: the branch's last hidden state, and its mean one."""
+        speeds = THETA ** (-torch.arange(0, HEAD_WIDTH, 2) / HEAD_WIDTH)
+        angles = torch.tensor(tree.positions)[:, None] * speeds
+        cos, sin = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], 1)
+        member = functional.one_hot(torch.tensor(tree.branch_of))[:, 1:].T.float()
+        last = (member * torch.arange(len(tree.ids))).argmax(1)
+        hidden, mask, states = self.words[tree.ids].float(), tree.mask(), []
+        for depth, layer in enumerate(self.layers, 1):
+            hidden = layer(hidden, cos, sin, mask)
+            if depth in EXITS:
+                normal = rms_norm(hidden)
+                states.append(torch.cat([normal[last], member @ normal / member.sum(1, True)], 1))
+        return torch.stack(states, 1)
+
+    def loss(self, states: Tensor, labels: list[float]) -> Tensor:
+        logits = ((states - self.mean) / self.spread * self.head).sum(2) + self.bias
+        targets = torch.tensor(labels)[:, None].expand_as(logits)
+        losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+        return losses.sum(0) @ torch.tensor(list(EXITS.values()))
+
+    def start_from_probe(self, trees: list[Tree]) -> None:
+        """Fit the heads to the untuned model, so that the first gradients mean something."""
+        with torch.no_grad():
+            states = torch.cat([self(tree) for tree in trees])
+        labels = [label for tree in trees for label in tree.labels]
+        self.mean, self.spread = states.mean(0), states.std(0) + 1e-3
+        optimizer = torch.optim.Adam([self.head, self.bias], 5e-4)
+        for _ in range(200):
+            (self.loss(states, labels) / len(labels) + 0.5 * self.head.square().sum()).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    def head_tensors(self) -> dict[str, Tensor]:
+        weights = self.head.detach() / self.spread
+        biases = self.bias.detach() - (weights * self.mean).sum(1)
+        tensors = {}
+        for n, depth in enumerate(EXITS):
+            tensors[f"heads.{depth}.weight"] = weights[n].clone()
+            tensors[f"heads.{depth}.bias"] = biases[n : n + 1].clone()
+        return tensors
+
+
+def train_judge(base: Path, rows: list[Row], work: Path, moments: int | None) -> None:
+    torch.manual_seed(0)
+    model = Judge(base / "judge")
+    tokenizer = Tokenizer.from_file(str(base / "judge/tokenizer.json"))
+    lookalikes = json.loads((work / "lookalikes.json").read_text())
+    order = random.Random(0).sample(rows, len(rows))
+    trees = [grow_tree(row, lookalikes[str(row.number)], tokenizer) for row in order]
+    checkpoint = work / "judge.pt"
+    if not checkpoint.exists():
+        model.start_from_probe(trees[-MOMENTS_IN_PROBE:])
+
+    def loss_at(step: int) -> Tensor:
+        batch = trees[step * MOMENTS_IN_BATCH :][:MOMENTS_IN_BATCH]
+        labels = [label for tree in batch for label in tree.labels]
+        return model.loss(torch.cat([model(tree) for tree in batch]), labels) / len(labels)
+
+    heads = {"params": [model.head, model.bias], "lr": HEAD_RATE}
+    groups = [{"params": list(model.layers.parameters())}, heads]
+    optimizer = torch.optim.AdamW(groups, RATE, (0.9, 0.98), weight_decay=0.0)
+    fit(model, optimizer, loss_at, len(trees[:moments]) // MOMENTS_IN_BATCH, checkpoint)
+    save_file(adapter_tensors(model) | model.head_tensors(), MODELS / "adapters/judge.safetensors")

@@ -1,0 +1,102 @@
+"""A frozen linear layer with a low-rank adapter.
+
+The frozen product runs in int8, forward and backward, which doubles a CPU's training speed.
+It rotates and rounds as oncue does, so the adapter also learns to live with that noise.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+BLOCK = 64
+ZERO_POINT = 64
+
+
+def hadamard() -> Tensor:
+    matrix = torch.ones(1, 1)
+    while len(matrix) < BLOCK:
+        matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
+    return matrix / math.sqrt(BLOCK)
+
+
+HADAMARD = hadamard()
+
+
+def rotate(rows: Tensor) -> Tensor:
+    """Spread each row's outliers over their block. Dot products stay the same."""
+    return (rows.reshape(-1, BLOCK) @ HADAMARD).view(rows.shape)
+
+
+class Int8Matrix:
+    """Multiplies rows by the transpose of a fixed matrix."""
+
+    def __init__(self, weight: Tensor) -> None:
+        rotated = rotate(weight)
+        self.scales = rotated.abs().amax(1).clamp_min(1e-12) / 127
+        rounded = (rotated / self.scales[:, None]).round().to(torch.int8)
+        self.packed = torch.ops.onednn.qlinear_prepack(rounded, [512, weight.shape[1]])
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        rotated = rotate(rows)
+        largest = torch.maximum(rotated.amax(1, keepdim=True), -rotated.amin(1, keepdim=True))
+        # Seven bits, because AVX2 saturates on eight.
+        scales = largest.clamp_min(1e-30) / 63
+        rounded = rotated.mul_(1 / scales).add_(ZERO_POINT + 0.5).to(torch.int8).view(torch.uint8)
+        product: Tensor = torch.ops.onednn.qlinear_pointwise(
+            rounded, 1.0, ZERO_POINT, self.packed, self.scales, self.zeros,
+            None, 1.0, 0, torch.float32, "none", [], "",
+        )  # fmt: skip
+        return product.mul_(scales)
+
+
+class AdaptedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, down: Tensor, up: Tensor, layer: "Adapted") -> Tensor:
+        narrow = rows @ down.T
+        ctx.save_for_backward(rows, narrow, down, up)
+        ctx.layer = layer
+        return layer.matrix(rows).addmm_(narrow, up.T, alpha=layer.gain)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
+        rows, narrow, down, up = ctx.saved_tensors
+        grad, gain = grads[0].contiguous(), ctx.layer.gain
+        grad_narrow = (grad @ up) * gain
+        grad_rows = None
+        if ctx.needs_input_grad[0]:
+            grad_rows = ctx.layer.transposed(grad).addmm_(grad_narrow, down)
+        return grad_rows, grad_narrow.T @ rows, (narrow.T @ grad).T * gain, None
+
+
+class Adapted(nn.Module):
+    """With rank 0 the layer is only frozen, and no gradient passes through it."""
+
+    def __init__(self, weights: list[Tensor], rank: int, gain: float) -> None:
+        super().__init__()
+        weight = torch.cat(weights).float()
+        self.matrix = Int8Matrix(weight)
+        self.rank, self.gain = rank, gain
+        if rank:
+            outputs, inputs = weight.shape
+            self.transposed = Int8Matrix(weight.T.contiguous())
+            self.down = nn.Parameter((torch.rand(rank, inputs) * 2 - 1) / math.sqrt(inputs))
+            self.up = nn.Parameter(torch.zeros(outputs, rank))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if not self.rank:
+            return self.matrix(rows)
+        product: Tensor = AdaptedProduct.apply(rows, self.down, self.up, self)
+        return product
+
+
+def adapter_tensors(model: nn.Module) -> dict[str, Tensor]:
+    """`NAME.up @ NAME.down` is what oncue adds to the base weight NAME."""
+    tensors = {}
+    for name, layer in model.named_modules():
+        if isinstance(layer, Adapted) and layer.rank:
+            tensors[f"{name}.down"] = layer.down.detach().half()
+            tensors[f"{name}.up"] = (layer.up.detach() * layer.gain).half()
+    return tensors

@@ -1,0 +1,29 @@
+"""Train both adapters into models/adapters. Run it again to resume."""
+
+import argparse
+from pathlib import Path
+
+from data import MODELS, load_rows
+from embedder import train_embedder
+from judge import train_judge
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--base", type=Path, required=True, help="the `base` folder that `oncue models pull` fills")
+    add("--bin", type=Path, default=MODELS.parent / "target/release/oncue")
+    add("--work", type=Path, default=MODELS.parent / "target/training", help="for checkpoints")
+    add("--only", choices=["embedder", "judge"], help="the judge needs the embedder's first epoch")
+    add("--judge-moments", type=int, help="train the judge on so many moments (default: all)")
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    rows = load_rows(args.bin, args.work)
+    if args.only != "judge":
+        train_embedder(args.base, rows, args.work)
+    if args.only != "embedder":
+        train_judge(args.base, rows, args.work, args.judge_moments)
+
+
+if __name__ == "__main__":
+    main()
