@@ -1,0 +1,95 @@
+//! Settings, from `config.toml`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+
+pub const MOST_HINTS: usize = 5;
+const MAX_DEADLINE_MS: u64 = 600_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    pub judge: bool,
+    pub max_hints: usize,
+    /// Added to the threshold's log-odds.
+    pub strictness: f64,
+    pub deadline_ms: u64,
+    pub prompt_deadline_ms: u64,
+    pub idle_seconds: u64,
+    pub threads: usize,
+    /// Settings that this version does not know, which `status` points out.
+    #[serde(skip)]
+    pub unknown: Vec<String>,
+}
+
+pub const SETTINGS: [(&str, &str); 7] = [
+    ("judge", "false routes with the embedder alone"),
+    ("max_hints", "the most hints for one event, 1 to 5"),
+    ("strictness", "-3 to 3: higher is quieter, lower misses less"),
+    ("deadline_ms", "the longest that a hook waits at a tool call"),
+    ("prompt_deadline_ms", "the longest that a hook waits at a prompt"),
+    ("idle_seconds", "the daemon exits after so long without work"),
+    ("threads", "for the models, from the daemon's next start; 0 is automatic"),
+];
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            judge: true,
+            max_hints: 3,
+            strictness: 0.0,
+            deadline_ms: 1000,
+            prompt_deadline_ms: 2000,
+            idle_seconds: 1800,
+            threads: 0,
+            unknown: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// The defaults, if there is no file.
+    pub fn load(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        Self::parse(&files::read_text(path)?).with_context(|| format!("bad settings in {}", path.display()))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let table: toml::Table = text.parse()?;
+        let table: toml::Table = table.into_iter().map(|(key, value)| (setting_name(&key), value)).collect();
+        let unknown = table.keys().filter(|key| !is_setting(key)).cloned().collect();
+        let config = Self { unknown, ..table.try_into()? };
+        ensure!((1..=MOST_HINTS).contains(&config.max_hints), "max_hints must be from 1 to {MOST_HINTS}");
+        ensure!((-3.0..=3.0).contains(&config.strictness), "strictness must be from -3 to 3");
+        ensure!(
+            config.deadline_ms.max(config.prompt_deadline_ms) <= MAX_DEADLINE_MS,
+            "a deadline must be at most {MAX_DEADLINE_MS} ms"
+        );
+        ensure!((1..=u32::MAX.into()).contains(&config.idle_seconds), "idle_seconds must be from 1 to {}", u32::MAX);
+        ensure!(config.threads <= 256, "threads must be at most 256");
+        Ok(config)
+    }
+
+    /// How long a hook may wait. `ONCUE_DEADLINE_MS` overrides both settings.
+    pub fn deadline(&self, at_prompt: bool) -> Duration {
+        let forced = std::env::var("ONCUE_DEADLINE_MS").ok().and_then(|text| text.trim().parse::<u64>().ok());
+        let usual = if at_prompt { self.prompt_deadline_ms } else { self.deadline_ms };
+        Duration::from_millis(forced.unwrap_or(usual).min(MAX_DEADLINE_MS))
+    }
+}
+
+/// `Max-Hints` is `max_hints`.
+pub fn setting_name(key: &str) -> String {
+    key.to_lowercase().replace('-', "_")
+}
+
+pub fn is_setting(name: &str) -> bool {
+    SETTINGS.iter().any(|(known, _)| *known == name)
+}

@@ -1,0 +1,69 @@
+//! Reading and writing files so that a crash loses nothing and an error names the file.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+/// A UTF-8 file, less its byte-order mark and with plain line ends.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// The lines that are not blank, each with its number.
+pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty())
+}
+
+/// Creates a folder, and any missing parents, that only the owner can enter.
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Opens an owner-only file for reading and appending, creating it and its folder if need be.
+pub fn open_private(path: &Path) -> Result<File> {
+    let open = || OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path);
+    if let Ok(file) = open() {
+        return Ok(file);
+    }
+    create_private_dir(folder_of(path))?;
+    open().with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Replaces the file whole or not at all. A symlink stays a link, and the file keeps its mode.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let write = || -> Result<()> {
+        let draft = draft(&target, bytes)?;
+        if let Ok(old) = fs::metadata(&target) {
+            ensure!(!old.permissions().readonly(), "the file is read-only");
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        draft.as_file().sync_all()?;
+        draft.persist(&target).map_err(|failure| failure.error)?;
+        sync_folder(folder_of(&target))
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A hidden file beside `path` that holds the bytes, and is removed unless it is persisted.
+pub fn draft(path: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
+    create_private_dir(folder_of(path))?;
+    let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(folder_of(path))?;
+    draft.as_file_mut().write_all(bytes)?;
+    Ok(draft)
+}
+
+/// Makes the folder's renames survive a power cut.
+pub fn sync_folder(folder: &Path) -> Result<()> {
+    Ok(File::open(folder)?.sync_all()?)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

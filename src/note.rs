@@ -1,0 +1,93 @@
+//! A note: a text, and the condition under which an agent should see it.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::text::{excerpt, fingerprint, squeeze};
+
+pub const MAX_TEXT_BYTES: usize = 64 * 1024;
+pub const MAX_CONDITION_BYTES: usize = 4096;
+const MAX_ID_BYTES: usize = 120;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Note {
+    pub id: String,
+    pub content: String,
+    pub when: String,
+    /// The folder that the note is confined to. Without one it applies everywhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created: Option<Timestamp>,
+    /// Fields that oncue has no use for, kept as the user wrote them.
+    #[serde(flatten)]
+    pub extra: Map<String, Value>,
+}
+
+impl Note {
+    /// Trims the note, gives it an id if it has none, and checks it.
+    pub fn tidied(mut self) -> Result<Self> {
+        self.content = self.content.trim().replace("\r\n", "\n");
+        self.when = self.when.trim().replace("\r\n", "\n");
+        ensure!(!self.content.is_empty(), "the note's text is empty");
+        ensure!(!self.when.is_empty(), "the note's condition (`when`) is empty");
+        ensure!(self.content.len() <= MAX_TEXT_BYTES, "the note's text is over the limit of {MAX_TEXT_BYTES} bytes");
+        ensure!(
+            self.when.len() <= MAX_CONDITION_BYTES,
+            "the condition is over the limit of {MAX_CONDITION_BYTES} bytes"
+        );
+        if self.id.is_empty() {
+            // Derived from the note, so that saving it twice saves it once.
+            let project = self.project.as_deref().map(|path| path.to_string_lossy()).unwrap_or_default();
+            self.id = format!("{:010x}", fingerprint(&[&self.content, &self.when, &project]) >> 24);
+        }
+        check_id(&self.id)?;
+        Ok(self)
+    }
+
+    /// Whether the two say the same in the same cases, whenever they were written.
+    pub fn says_the_same(&self, other: &Self) -> bool {
+        *self == Self { created: self.created, ..other.clone() }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::of(&self.content)
+    }
+
+    /// The day it was written, in UTC.
+    pub fn date(&self) -> Option<String> {
+        self.created.map(|time| time.strftime("%Y-%m-%d").to_string())
+    }
+}
+
+/// What the ledger knows a note by. It depends on the text alone, so an edited note is news,
+/// and two notes with one text are one hint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Key(pub u64);
+
+impl Key {
+    pub fn of(content: &str) -> Self {
+        Self(fingerprint(&[&squeeze(content)]))
+    }
+}
+
+/// A condition as both models read it. A long one keeps its end, where exceptions stand.
+pub fn condition_line(when: &str) -> String {
+    excerpt(when, 380, 170)
+}
+
+/// An id is its file's name, so it must not be able to name a file elsewhere.
+pub fn check_id(id: &str) -> Result<()> {
+    let odd = |c: char| c.is_control() || matches!(c, '/' | '\\');
+    ensure!(
+        !id.is_empty() && id.len() <= MAX_ID_BYTES && !id.starts_with('.') && !id.contains(odd),
+        "{:?} cannot be an id: use up to {MAX_ID_BYTES} bytes, with no slash, control character or leading dot",
+        excerpt(id, 60, 0)
+    );
+    Ok(())
+}

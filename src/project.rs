@@ -1,0 +1,52 @@
+//! Which project a folder belongs to.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::note::Note;
+
+/// Where an event happens.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Place {
+    folder: PathBuf,
+    /// The git repository's main checkout, which its worktrees share; or else the folder itself.
+    pub project: PathBuf,
+}
+
+impl Place {
+    /// The folder need not exist.
+    pub fn of(folder: &Path) -> Self {
+        let folder = resolve(folder);
+        let checkout = folder.ancestors().find(|ancestor| ancestor.join(".git").exists());
+        let project =
+            checkout.map_or_else(|| folder.clone(), |top| main_checkout(top).unwrap_or_else(|| top.to_owned()));
+        Self { folder, project }
+    }
+
+    pub fn name(&self) -> String {
+        self.project.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn admits(&self, note: &Note) -> bool {
+        note.project.as_ref().is_none_or(|scope| self.project.starts_with(scope) || self.folder.starts_with(scope))
+    }
+}
+
+/// The path with the symlinks in its existing part resolved.
+fn resolve(path: &Path) -> PathBuf {
+    let resolved = path.ancestors().find_map(|start| {
+        let rest = path.strip_prefix(start).ok()?;
+        Some(fs::canonicalize(start).ok()?.components().chain(rest.components()).collect())
+    });
+    resolved.unwrap_or_else(|| path.to_owned())
+}
+
+/// For a linked worktree, whose `.git` is a file that points into the main repository.
+fn main_checkout(worktree: &Path) -> Option<PathBuf> {
+    let pointer = fs::read_to_string(worktree.join(".git")).ok()?;
+    let own = worktree.join(pointer.strip_prefix("gitdir:")?.trim());
+    let common = fs::canonicalize(own.join(fs::read_to_string(own.join("commondir")).ok()?.trim())).ok()?;
+    Some(if common.ends_with(".git") { common.parent()?.to_owned() } else { common })
+}
