@@ -1,0 +1,133 @@
+//! A note as Markdown with YAML frontmatter. Its id is the file's name, and is not in the file.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde_json::{Map, Value};
+
+use crate::note::Note;
+
+const VERSION: u64 = 1;
+const KNOWN_FIELDS: [&str; 6] = ["format", "id", "content", "when", "project", "created"];
+
+pub fn render(note: &Note) -> String {
+    let mut text = format!("---\nformat: {VERSION}\nwhen: {}\n", yaml(&note.when.as_str().into()));
+    if let Some(project) = &note.project {
+        text += &format!("project: {}\n", yaml(&project.to_string_lossy().into()));
+    }
+    if let Some(created) = note.created {
+        text += &format!("created: {created}\n");
+    }
+    for (key, value) in &note.extra {
+        text += &format!("{}: {}\n", yaml(&key.as_str().into()), yaml(value));
+    }
+    format!("{text}---\n{}\n", note.content)
+}
+
+/// JSON is YAML that stays on one line, once the characters that only YAML minds are escaped.
+fn yaml(value: &Value) -> String {
+    let escape = |letter: char| match letter {
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", letter as u32)
+        }
+        _ => letter.to_string(),
+    };
+    value.to_string().chars().map(escape).collect()
+}
+
+pub fn parse(id: &str, text: &str) -> Result<Note> {
+    let mut lines = text.trim_start().split_inclusive('\n');
+    let is_fence = |line: &str| line.trim_end() == "---";
+    ensure!(lines.next().is_some_and(is_fence), "it does not start with `---`, a `when:` line and `---`");
+    ensure!(lines.clone().any(is_fence), "its frontmatter has no closing `---`");
+    let frontmatter: String = lines.by_ref().take_while(|line| !is_fence(line)).collect();
+    // The blank line stands for the fence, so that an error's line number is the file's.
+    let fields: Option<Map<String, Value>> = serde_saphyr::from_str(&format!("\n{frontmatter}")).map_err(|error| {
+        let cause = error.to_string();
+        anyhow!(
+            "its frontmatter is not YAML (quote a value that has a colon): {}",
+            cause.lines().next().unwrap_or_default()
+        )
+    })?;
+    let note = from_fields(fields.unwrap_or_default())?;
+    Note { id: id.to_owned(), content: lines.collect(), ..note }.tidied()
+}
+
+/// A note from the fields of a frontmatter or of a JSONL record. It is not yet checked.
+pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
+    let (mut known, mut extra) = (Map::new(), Map::new());
+    for (key, value) in fields {
+        match key.to_lowercase() {
+            name if KNOWN_FIELDS.contains(&name.as_str()) => known.insert(name, value),
+            _ => extra.insert(key, value),
+        };
+    }
+    let text = |name: &str| match known.get(name) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
+        Some(Value::Number(number)) => Ok(Some(number.to_string())),
+        Some(_) => bail!("`{name}` must be text"),
+    };
+    if let Some(version) = text("format")? {
+        let version: u64 = version.parse().context("`format` must be a whole number")?;
+        ensure!(version <= VERSION, "it has format {version}, and this oncue reads up to {VERSION}: upgrade oncue");
+    }
+    let project = text("project")?.map(std::path::PathBuf::from);
+    ensure!(project.as_ref().is_none_or(|path| path.is_absolute()), "`project` must be an absolute path");
+    Ok(Note {
+        id: text("id")?.unwrap_or_default(),
+        content: text("content")?.unwrap_or_default(),
+        when: text("when")?.unwrap_or_default(),
+        project,
+        created: text("created")?.map(|time| timestamp(&time)).transpose()?,
+        extra,
+    })
+}
+
+fn timestamp(text: &str) -> Result<Timestamp> {
+    let in_utc = |_| text.parse::<DateTime>()?.to_zoned_datetime(TimeZone::UTC).map(|time| time.timestamp());
+    text.parse().or_else(in_utc).context("`created` must be a date such as 2026-01-31")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::tests::awkward;
+
+    #[test]
+    fn any_text_and_condition_round_trip() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..2000 {
+            let mut note =
+                Note { content: awkward(&mut random, 12), when: awkward(&mut random, 12), ..Note::default() };
+            note.extra.insert("tags".into(), vec![awkward(&mut random, 4)].into());
+            note.created = Timestamp::from_second(random.i64(0..2_000_000_000)).ok();
+            if let Ok(note) = note.tidied() {
+                assert_eq!(parse(&note.id, &render(&note)).unwrap(), note);
+            }
+        }
+    }
+
+    #[test]
+    fn reads_a_file_written_by_hand() {
+        let note = parse("a", "\n--- \nWhen: 404\ncreated: 2026-01-31\n\n---\n\ntext\n---\nmore\n\n").unwrap();
+        assert_eq!((note.when.as_str(), note.content.as_str()), ("404", "text\n---\nmore"));
+        assert_eq!(note.date().unwrap(), "2026-01-31");
+    }
+
+    #[test]
+    fn a_broken_file_names_its_fault() {
+        for (text, cause) in [
+            ("just text", "does not start"),
+            ("---\nwhen: x\ntext", "no closing"),
+            ("---\nwhen: a: b\n---\ntext", "not YAML"),
+            ("---\n---\ntext", "condition"),
+            ("---\nwhen: x\n---\n", "text is empty"),
+            ("---\nformat: 2\nwhen: x\n---\ntext", "upgrade oncue"),
+        ] {
+            let error = parse("a", text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{text:?}: {error}");
+        }
+    }
+}

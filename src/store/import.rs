@@ -1,0 +1,91 @@
+//! Imports notes from JSONL, as `export` writes it.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use tempfile::TempPath;
+
+use super::{Listing, Store, format, now, read};
+use crate::files;
+use crate::note::Note;
+
+#[derive(Default)]
+pub struct Imported {
+    pub added: usize,
+    /// Notes that had the id of an imported one and another text. Their old files are in the bin.
+    pub updated: usize,
+    pub unchanged: usize,
+    pub faults: Vec<anyhow::Error>,
+}
+
+/// The sound records, and a fault for each other line. `source` names the text in those.
+pub fn parse_jsonl(text: &str, source: &str) -> Listing {
+    let mut listing = Listing::default();
+    let mut seen: HashMap<String, (usize, usize)> = HashMap::new();
+    for (number, line) in files::numbered_lines(text) {
+        let mut take = || -> Result<()> {
+            let note = format::from_fields(serde_json::from_str(line).context("not a JSON object")?)?.tidied()?;
+            match seen.get(&note.id) {
+                Some(&(_, at)) if listing.notes[at].says_the_same(&note) => {}
+                Some((first, _)) => bail!("line {first} has the id {} too", note.id),
+                None => {
+                    seen.insert(note.id.clone(), (number, listing.notes.len()));
+                    listing.notes.push(note);
+                }
+            }
+            Ok(())
+        };
+        if let Err(fault) = take() {
+            listing.faults.push(fault.context(format!("{source}, line {number}")));
+        }
+    }
+    listing
+}
+
+impl Store {
+    pub fn import(&self, listing: Listing) -> Result<Imported> {
+        let mut report = Imported { faults: listing.faults, ..Imported::default() };
+        let mut drafts: Vec<(TempPath, PathBuf)> = Vec::new();
+        for note in listing.notes {
+            let note = Note { created: note.created.or_else(|| Some(now())), ..note };
+            let text = format::render(&note);
+            let Some(path) = self.existing(&note.id) else {
+                let path = self.path(&note.id);
+                let draft =
+                    files::draft(&path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
+                drafts.push((draft.into_temp_path(), path));
+                continue;
+            };
+            match read(&path) {
+                Ok(old) if old.says_the_same(&note) => report.unchanged += 1,
+                Ok(_) => {
+                    self.keep_copy(&path)?;
+                    files::replace(&path, text.as_bytes())?;
+                    report.updated += 1;
+                }
+                Err(fault) => report.faults.push(fault.context(format!("{} was left out", note.id))),
+            }
+        }
+        if !drafts.is_empty() {
+            report.added = drafts.len();
+            publish(&self.folder, drafts).with_context(|| format!("cannot write to {}", self.folder.display()))?;
+        }
+        Ok(report)
+    }
+}
+
+/// Gives the drafts their names once all are on the disk. One flush for all is many times faster.
+fn publish(folder: &Path, drafts: Vec<(TempPath, PathBuf)>) -> Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(File::open(folder)?)?;
+    #[cfg(not(target_os = "linux"))]
+    for (draft, _) in &drafts {
+        rustix::fs::fsync(File::open(draft)?)?;
+    }
+    for (draft, path) in drafts {
+        draft.persist_noclobber(path).map_err(|failure| failure.error)?;
+    }
+    files::sync_folder(folder)
+}
