@@ -1,0 +1,105 @@
+//! A tuned model's weights: merged from its base and our adapter, or prepared from those as int8.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use candle_core::{DType, Device, Tensor};
+use tokenizers::Tokenizer;
+
+use super::kernel::{Int8Matrix, Kernel, Rows};
+use super::ops::{Backend, Linear};
+use super::tensor_file::TensorFile;
+use crate::models::{Model, TOKENIZER, WEIGHTS};
+
+/// Our names for a model's tensors, each with the base tensors that are stacked to make it.
+#[derive(Default)]
+pub struct Layout {
+    /// The table of word vectors, which keeps its name.
+    pub words: &'static str,
+    /// Quantized, after the adapter's `NAME.up @ NAME.down` is added.
+    pub matrices: HashMap<String, Vec<String>>,
+    /// Kept as f32. One that names no base tensor is the adapter's own.
+    pub floats: HashMap<String, Vec<String>>,
+}
+
+pub struct Weights {
+    folder: PathBuf,
+    file: TensorFile,
+    layout: Layout,
+    /// Present when `file` is the base model, which is then merged as it is read.
+    adapter: Option<HashMap<String, Tensor>>,
+}
+
+impl Weights {
+    pub fn prepared(folder: &Path, layout: Layout) -> Result<Self> {
+        Ok(Self { folder: folder.to_owned(), file: TensorFile::open(&folder.join(WEIGHTS))?, layout, adapter: None })
+    }
+
+    pub fn merged(base: &Path, model: Model, layout: Layout) -> Result<Self> {
+        let adapter = candle_core::safetensors::load_buffer(model.adapter(), &Device::Cpu)?;
+        Ok(Self { adapter: Some(adapter), ..Self::prepared(base, layout)? })
+    }
+
+    pub fn backend(&self) -> Backend {
+        if self.adapter.is_some() { Backend::Float } else { Backend::Int8 }
+    }
+
+    /// The tokenizer, without whatever padding and truncation its file asks for.
+    pub fn tokenizer(&self) -> Result<Tokenizer> {
+        let path = self.folder.join(TOKENIZER);
+        let mut tokenizer =
+            Tokenizer::from_file(&path).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+        tokenizer.with_padding(None).with_truncation(None).map_err(anyhow::Error::msg)?;
+        // A text that spells out a special token is still only text.
+        tokenizer.set_encode_special_tokens(true);
+        Ok(tokenizer)
+    }
+
+    pub fn words(&self, ids: &[u32]) -> Result<Tensor> {
+        self.file.rows(self.layout.words, ids)
+    }
+
+    pub fn linear(&self, name: &str, kernel: Kernel) -> Result<Linear> {
+        if self.backend() == Backend::Float {
+            return Ok(Linear::Float(self.float(name)?));
+        }
+        let scales = self.file.tensor(&format!("{name}.scales"))?.to_vec1()?;
+        Ok(Linear::Int8(Int8Matrix::new(Rows { bytes: self.file.bytes(name)?, scales }, kernel)?))
+    }
+
+    pub fn float(&self, name: &str) -> Result<Tensor> {
+        let Some(adapter) = &self.adapter else { return self.file.tensor(name) };
+        let tuned = |name: &str| adapter.get(name).map(|tensor| tensor.to_dtype(DType::F32)).transpose();
+        let sources = self.layout.matrices.get(name).or(self.layout.floats.get(name));
+        let sources = sources.with_context(|| format!("the model has no tensor named {name}"))?;
+        if sources.is_empty() {
+            return tuned(name)?.with_context(|| format!("the adapter has no tensor named {name}"));
+        }
+        let parts = sources.iter().map(|source| self.file.tensor(source)).collect::<Result<Vec<_>>>()?;
+        let base = Tensor::cat(&parts, 0)?.to_dtype(DType::F32)?;
+        Ok(match (tuned(&format!("{name}.up"))?, tuned(&format!("{name}.down"))?) {
+            (Some(up), Some(down)) => (base + up.matmul(&down)?)?,
+            _ => base,
+        })
+    }
+
+    /// Writes merged weights into `folder` in the form that `prepared` reads, on any CPU.
+    pub fn quantize_into(&self, folder: &Path, progress: &dyn Fn(usize, usize)) -> Result<()> {
+        let words = self.layout.words;
+        let mut tensors = HashMap::from([(words.to_owned(), self.file.tensor(words)?.to_dtype(DType::F16)?)]);
+        for name in self.layout.floats.keys() {
+            tensors.insert(name.clone(), self.float(name)?);
+        }
+        for (done, name) in self.layout.matrices.keys().enumerate() {
+            let matrix = self.float(name)?;
+            let rows = Rows::of_weights(&matrix.flatten_all()?.to_vec1()?, matrix.dim(1)?);
+            tensors.insert(name.clone(), Tensor::from_vec(rows.bytes, matrix.shape(), &Device::Cpu)?);
+            tensors.insert(format!("{name}.scales"), Tensor::new(rows.scales, &Device::Cpu)?);
+            progress(done + 1, self.layout.matrices.len());
+        }
+        candle_core::safetensors::save(&tensors, folder.join(WEIGHTS))?;
+        std::fs::copy(self.folder.join(TOKENIZER), folder.join(TOKENIZER))?;
+        Ok(())
+    }
+}
