@@ -1,0 +1,111 @@
+//! Scores routing on labelled suites, through the same `Router` as the daemon.
+
+pub mod records;
+mod score;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+pub use score::{Figures, Tally};
+
+use crate::config::Config;
+use crate::files;
+use crate::note::Note;
+use crate::project::Place;
+use crate::route::{Candidate, FEATURE_NAMES, Fate, Router};
+use crate::store::import::parse_jsonl;
+use records::Episode;
+
+const EPISODE_FILES: [&str; 2] = ["moments.jsonl", "conversations.jsonl"];
+
+/// A folder with `notes.jsonl`, and moments or conversations that are labelled with their ids.
+pub struct Suite {
+    name: String,
+    notes: Vec<Note>,
+    pub episodes: Vec<Episode>,
+}
+
+/// When a note counts as delivered in a conversation.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    OnceHinted,
+    /// For calibration, whose data must not depend on the threshold that it is to choose.
+    OnceOverdue,
+}
+
+impl Suite {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join("notes.jsonl");
+        let listing = parse_jsonl(&files::read_text(&path)?, &path.display().to_string());
+        if let Some(fault) = listing.faults.into_iter().next() {
+            return Err(fault);
+        }
+        let (name, mut episodes) = (folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), Vec::new());
+        for path in EPISODE_FILES.iter().map(|file| folder.join(file)).filter(|path| path.exists()) {
+            for mut episode in records::read(&path)? {
+                for id in episode.events.iter().flat_map(|event| &event.labels.holds) {
+                    let is_known = listing.notes.iter().any(|note| note.id == *id);
+                    ensure!(is_known, "{}, {}: no note has the id {id}", path.display(), episode.name);
+                }
+                episode.name = format!("{name}/{}", episode.name);
+                episodes.push(episode);
+            }
+        }
+        ensure!(!episodes.is_empty(), "{} has nothing to score in {}", folder.display(), EPISODE_FILES.join(" or "));
+        Ok(Self { name, notes: listing.notes, episodes })
+    }
+
+    /// Routes every event, and passes each episode to `take` with its events' candidates.
+    pub fn play(
+        &self,
+        router: &mut Router,
+        config: &Config,
+        delivery: Delivery,
+        mut take: impl FnMut(&Episode, &[Vec<Candidate>]) -> Result<()>,
+    ) -> Result<()> {
+        self.notes.iter().for_each(|note| router.index.put(Note { project: None, ..note.clone() }));
+        router.catch_up(usize::MAX)?;
+        for episode in &self.episodes {
+            let (mut delivered, mut routed) = (HashSet::new(), Vec::new());
+            for (at, event) in episode.events.iter().enumerate() {
+                let route = |moment| router.route(moment, &Place::default(), &delivered, config);
+                let candidates = event.moment.as_ref().map(route).transpose()?.unwrap_or_default();
+                if delivery == Delivery::OnceHinted {
+                    delivered.extend(
+                        candidates
+                            .iter()
+                            .filter(|candidate| candidate.fate == Fate::Hinted)
+                            .map(|hint| hint.note.key()),
+                    );
+                } else if let Some(overdue) =
+                    at.checked_sub(score::LATE).map(|earlier| &episode.events[earlier].labels.holds)
+                {
+                    delivered.extend(self.notes.iter().filter(|note| overdue.contains(&note.id)).map(Note::key));
+                }
+                routed.push(candidates);
+            }
+            take(episode, &routed)?;
+        }
+        self.notes.iter().for_each(|note| router.index.remove(&note.id));
+        Ok(())
+    }
+
+    /// Everything that calibration needs to know of an episode.
+    pub fn describe(&self, episode: &Episode, routed: &[Vec<Candidate>]) -> Value {
+        let candidate = |candidate: &Candidate| json!({ "id": candidate.note.id, "features": candidate.features.values, "logits": candidate.logits });
+        let events = episode.events.iter().zip(routed).map(|(event, candidates)| {
+            let open: Vec<Value> =
+                candidates.iter().filter(|open| open.fate != Fate::Delivered).map(candidate).collect();
+            json!({ "holds": event.labels.holds, "may": event.labels.may, "candidates": open })
+        });
+        json!({
+            "suite": self.name,
+            "is_conversation": episode.is_conversation,
+            "feature_names": FEATURE_NAMES,
+            "events": events.collect::<Vec<_>>(),
+        })
+    }
+}

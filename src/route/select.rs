@@ -1,0 +1,70 @@
+//! The two cuts: which candidates the judge sees, and which become hints.
+
+use std::collections::HashSet;
+
+use super::calibration::Calibration;
+use super::{Candidate, Fate};
+use crate::moment::Part;
+
+/// The bare action and the last output drown in their context, so each has places of its own.
+const RESERVED_PLACES: [(Part, usize); 2] = [(Part::Gist, 2), (Part::Output, 1)];
+
+/// The candidates worth judging. They come sorted by their retrieval log-odds.
+pub fn shortlist(candidates: &[Candidate], calibration: &Calibration) -> Vec<usize> {
+    let is_open = |&n: &usize| candidates[n].fate != Fate::Delivered && candidates[n].prior >= calibration.floor;
+    let mut open: Vec<usize> = (0..candidates.len()).filter(is_open).collect();
+    let mut chosen: Vec<usize> = open.iter().copied().take(calibration.places).collect();
+    for (part, places) in RESERVED_PLACES {
+        let nearness = |n: usize| candidates[n].features.nearness(part);
+        open.sort_by(|&a, &b| nearness(b).total_cmp(&nearness(a)));
+        chosen.extend(open.iter().take(places).filter(|&&n| nearness(n) > 0.0));
+    }
+    chosen.sort_unstable();
+    chosen.dedup();
+    chosen
+}
+
+/// Settles the fate of each candidate that has log-odds, and sorts the likeliest first.
+pub fn choose(candidates: &mut [Candidate], threshold: f32, most: usize) {
+    candidates.sort_by(|a, b| b.log_odds.unwrap_or(f32::MIN).total_cmp(&a.log_odds.unwrap_or(f32::MIN)));
+    let mut hints = 0;
+    for n in 0..candidates.len() {
+        let Some(log_odds) = candidates[n].log_odds else { break };
+        let is_said = |other: &Candidate| {
+            matches!(other.fate, Fate::Hinted | Fate::Delivered)
+                && is_duplicate(&other.note.content, &candidates[n].note.content)
+        };
+        candidates[n].fate = if log_odds < threshold {
+            Fate::Rejected
+        } else if hints == most || candidates.iter().any(is_said) {
+            Fate::Crowded
+        } else {
+            hints += 1;
+            Fate::Hinted
+        };
+    }
+}
+
+/// Whether two texts differ only in case, punctuation and filler. Embeddings cannot tell this: a
+/// number or a "not" makes another note, and hardly moves its vector.
+fn is_duplicate(said: &str, text: &str) -> bool {
+    let words = |text: &str| -> Vec<String> {
+        let words =
+            text.split_whitespace().map(|word| word.trim_matches(['.', ',', ';', ':', '!', '`', '"']).to_lowercase());
+        let fillers = HashSet::from(["", "a", "an", "the", "please", "always"]);
+        words.filter(|word| !fillers.contains(word.as_str())).collect()
+    };
+    words(said) == words(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_duplicate;
+
+    #[test]
+    fn only_a_rewording_without_news_is_a_duplicate() {
+        assert!(is_duplicate("Always use `pnpm`, never npm.", "use pnpm never npm"));
+        assert!(!is_duplicate("use pnpm, never npm", "use npm, never pnpm"));
+        assert!(!is_duplicate("the timeout is 30s", "the timeout is 45s"));
+    }
+}
