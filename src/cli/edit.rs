@@ -1,0 +1,77 @@
+//! `oncue edit`
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::write::{project_of, warn_if_unfit};
+use crate::files;
+use crate::note::Note;
+use crate::paths::Paths;
+use crate::store::{self, Store, format};
+
+#[derive(clap::Args)]
+pub struct Edit {
+    /// The note's id, or its first four or more characters
+    id: String,
+    /// Its new text
+    #[arg(long, allow_hyphen_values = true)]
+    text: Option<String>,
+    /// Its new condition
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    when: Option<String>,
+    /// Apply only in this project, or with --project=DIR in that one
+    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = ".")]
+    project: Option<PathBuf>,
+    /// Apply in every project
+    #[arg(long, conflicts_with = "project")]
+    global: bool,
+}
+
+impl Edit {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let path = Store::new(paths).find(&self.id)?;
+        let note = if self.text.is_none() && self.when.is_none() && self.project.is_none() && !self.global {
+            edit_by_hand(&path)?
+        } else {
+            let old = store::read(&path)?;
+            let project = self.project.as_deref().map(project_of).transpose()?.or(old.project).filter(|_| !self.global);
+            let note =
+                Note { content: self.text.unwrap_or(old.content), when: self.when.unwrap_or(old.when), project, ..old }
+                    .tidied()?;
+            files::replace(&path, format::render(&note).as_bytes())?;
+            note
+        };
+        say!("Saved {}", note.id);
+        warn_if_unfit(&note);
+        Ok(())
+    }
+}
+
+/// The editor gets a copy, so that the note is replaced only by a sound one.
+fn edit_by_hand(path: &Path) -> Result<Note> {
+    let chosen =
+        ["VISUAL", "EDITOR"].iter().find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()));
+    ensure!(
+        chosen.is_some() || std::io::stdin().is_terminal(),
+        "there is no terminal for an editor: give --text or --when"
+    );
+    let editor = chosen.unwrap_or_else(|| "vi".to_owned());
+    let before = files::read_text(path)?;
+    let mut copy = tempfile::Builder::new().prefix("oncue-").suffix(".md").tempfile()?;
+    copy.write_all(before.as_bytes())?;
+    let status = Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(copy.path()).status()?;
+    let save = || {
+        ensure!(status.success(), "{editor} failed ({status})");
+        let text = files::read_text(copy.path())?;
+        let note = format::parse(store::id_of(path).unwrap_or_default(), &text)?;
+        ensure!(files::read_text(path)? == before, "something else changed it meanwhile");
+        files::replace(path, text.as_bytes()).map(|()| note)
+    };
+    let saved = save();
+    copy.disable_cleanup(saved.is_err());
+    saved
+        .with_context(|| format!("{} was left as it is, and your edit is in {}", path.display(), copy.path().display()))
+}

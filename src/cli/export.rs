@@ -1,0 +1,31 @@
+//! `oncue export`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::output;
+use crate::files;
+use crate::paths::Paths;
+use crate::store::Store;
+use crate::text::counted;
+
+#[derive(clap::Args)]
+pub struct Export {
+    /// Where to write them, instead of stdout
+    file: Option<PathBuf>,
+}
+
+impl Export {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let listing = Store::new(paths).list()?;
+        if let Some(file) = self.file.filter(|file| file.as_os_str() != "-") {
+            let lines = listing.notes.iter().map(|note| Ok(serde_json::to_string(note)? + "\n"));
+            files::replace(&file, lines.collect::<Result<String>>()?.as_bytes())?;
+            say!("Exported {} to {}", counted(listing.notes.len(), "note"), file.display());
+        } else {
+            listing.notes.iter().try_for_each(output::json)?;
+        }
+        output::fail_on(&listing.faults, "broken note")
+    }
+}

@@ -1,0 +1,42 @@
+//! `oncue list`
+
+use anyhow::Result;
+
+use super::output;
+use crate::paths::Paths;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Show only the newest N
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// List the forgotten notes instead
+    #[arg(long)]
+    forgotten: bool,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+impl List {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let store = Store::new(paths);
+        let listing = if self.forgotten { store.bin() } else { store }.list()?;
+        output::warn_of(&listing.faults);
+        let shown = &listing.notes[..self.limit.unwrap_or(usize::MAX).min(listing.notes.len())];
+        if self.json {
+            return output::json(&shown);
+        }
+        if listing.notes.is_empty() {
+            say!("{}", if self.forgotten { "No forgotten notes." } else { "No notes yet." });
+        }
+        for (number, note) in shown.iter().enumerate() {
+            if number > 0 {
+                say!("");
+            }
+            output::note(note)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! `oncue show`
+
+use anyhow::Result;
+
+use super::output;
+use crate::paths::Paths;
+use crate::store::{self, Store};
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// The note's id, or its first four or more characters
+    id: String,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Show {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let path = Store::new(paths).find(&self.id)?;
+        let note = store::read(&path)?;
+        if self.json {
+            return output::json(&note);
+        }
+        output::note(&note)?;
+        say!("  file: {}", path.display());
+        Ok(())
+    }
+}

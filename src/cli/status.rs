@@ -1,0 +1,88 @@
+//! `oncue status`
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::output;
+use crate::config::Config;
+use crate::daemon::{self, Client, Health};
+use crate::models::{Model, Models};
+use crate::paths::Paths;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Status {
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let listing = Store::new(paths).list()?;
+        let mut problems: Vec<String> = listing.faults.iter().map(|fault| format!("{fault:#}")).collect();
+        let config = Config::load(&paths.config()).unwrap_or_else(|error| {
+            problems.push(format!("the hook is silent because of {error:#}"));
+            Config::default()
+        });
+        problems.extend(
+            config.unknown.iter().map(|name| format!("unknown setting {name} in {}", paths.config().display())),
+        );
+        let (state, running) = match Client::new(paths).health() {
+            Health::Stopped => ("stopped", None),
+            Health::Running(status) => (if status.loading { "loading" } else { "running" }, Some(status)),
+            Health::Stuck(error) => {
+                problems.push(format!("the daemon is stuck or out of reach ({error:#}): `oncue daemon stop` ends it"));
+                ("stuck", None)
+            }
+        };
+        let (routing, reason) = routing(&Models::at(paths.models.clone()), &config, running.as_ref());
+        let last_fault = std::fs::read_to_string(paths.last_fault()).ok();
+        if self.json {
+            return output::json(&json!({
+                "home": paths.home, "models": paths.models, "notes": listing.notes.len(),
+                "routing": routing, "routing_reason": reason, "daemon": state, "process": running,
+                "last_hook_fault": last_fault, "problems": problems,
+            }));
+        }
+        say!("Notes:    {} in {}", listing.notes.len(), paths.notes().display());
+        say!("Models:   {}", paths.models.display());
+        say!("Routing:  {routing}{}", reason.map(|reason| format!(", since {reason}")).unwrap_or_default());
+        match running {
+            Some(daemon::Status { pid, indexed, backlog, kernel, threads, .. }) => {
+                say!(
+                    "Daemon:   {state}, pid {pid}, {indexed} indexed and {backlog} to go, kernel {kernel}, {threads} threads"
+                );
+            }
+            None if state == "stopped" => say!("Daemon:   stopped; the next hook starts it"),
+            None => say!("Daemon:   {state}"),
+        }
+        if let Some(fault) = last_fault {
+            say!("A hook last gave up at {fault}");
+        }
+        for problem in problems {
+            say!("Problem:  {problem}");
+        }
+        Ok(())
+    }
+}
+
+/// What decides on hints, and why if that is less than both models.
+fn routing(models: &Models, config: &Config, running: Option<&daemon::Status>) -> (&'static str, Option<String>) {
+    let fault = |model: Model, loaded: bool| match model {
+        _ if loaded => None,
+        _ if models.is_prepared(model) => models.verify_prepared(model).err().map(|error| format!("{error:#}")),
+        _ if models.has_base(model) => models.verify_base(model).err().map(|error| format!("{error:#}")),
+        _ => Some(format!("the {model}'s files are missing: run `oncue models pull`")),
+    };
+    let running = running.filter(|status| !status.loading && status.failure.is_none());
+    if let Some(fault) = fault(Model::Embedder, running.is_some()) {
+        return ("off", Some(fault));
+    }
+    let judge_is_loaded = running.is_some_and(|status| status.judge_off.is_none());
+    match if config.judge { fault(Model::Judge, judge_is_loaded) } else { Some(daemon::JUDGE_SWITCHED_OFF.to_owned()) }
+    {
+        None => ("embedder and judge", None),
+        reason => ("embedder alone", reason),
+    }
+}

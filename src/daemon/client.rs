@@ -1,0 +1,184 @@
+//! Talks to the daemon, and starts one when there is none.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::endpoint::Endpoint;
+use super::protocol::{self, Ask, Build, Hint, Reply, Request, Status, Visit};
+use crate::files;
+use crate::models::{Model, Models};
+use crate::paths::Paths;
+
+const POLL: Duration = Duration::from_millis(3);
+const PATIENCE: Duration = Duration::from_secs(10);
+const STATUS_PATIENCE: Duration = Duration::from_secs(3);
+/// A daemon that died while starting is not started again for so long.
+const RESTART_PAUSE: Duration = Duration::from_secs(5);
+const MAX_LOG_BYTES: u64 = 64 << 10;
+
+pub struct Client<'a> {
+    paths: &'a Paths,
+    endpoint: Endpoint,
+}
+
+pub enum Health {
+    Stopped,
+    Running(Status),
+    /// It holds the lock, and cannot be reached for this reason.
+    Stuck(anyhow::Error),
+}
+
+impl<'a> Client<'a> {
+    pub fn new(paths: &'a Paths) -> Self {
+        Self { paths, endpoint: Endpoint::of(paths) }
+    }
+
+    /// Hands over the visit's moment, if it has one, and returns the verdicts that are ready in time.
+    pub fn visit(&self, visit: Visit, until: Instant) -> Result<Vec<Hint>> {
+        match self.ask(&Ask::Route(Box::new(visit)), until, Some(until))? {
+            Reply::Hints(hints) => Ok(hints),
+            _ => bail!("the daemon gave an answer to another question"),
+        }
+    }
+
+    /// Starts the daemon if need be. With `wait`, returns once it can route every note.
+    pub fn start(&self, wait: bool) -> Result<Status> {
+        match self.ask(if wait { &Ask::Ready } else { &Ask::Status }, Instant::now() + PATIENCE, None)? {
+            Reply::Status(Status { failure: Some(failure), .. }) => bail!(failure),
+            Reply::Status(status) => Ok(status),
+            _ => bail!("the daemon gave an answer to another question"),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.endpoint.is_claimed()
+    }
+
+    pub fn reset(&self, conversation: u64, until: Instant) -> Result<()> {
+        exchange(&self.endpoint.connect()?, &Ask::Reset(conversation), Some(until)).map(drop)
+    }
+
+    pub fn health(&self) -> Health {
+        let until = Instant::now() + STATUS_PATIENCE;
+        let ask = || exchange(&self.endpoint.connect()?, &Ask::Status, Some(until));
+        match ask() {
+            Ok(Reply::Status(status)) => Health::Running(status),
+            Err(error) if self.is_running() => Health::Stuck(error),
+            _ => Health::Stopped,
+        }
+    }
+
+    /// Returns once the daemon is gone, with whether there was one. One that does not leave is killed.
+    pub fn stop(&self) -> Result<bool> {
+        if !self.is_running() {
+            return Ok(false);
+        }
+        let is_gone_within = |time: Duration| {
+            let until = Instant::now() + time;
+            while self.is_running() && Instant::now() < until {
+                sleep(POLL);
+            }
+            !self.is_running()
+        };
+        let ask = || exchange(&self.endpoint.connect()?, &Ask::Stop, Some(Instant::now() + STATUS_PATIENCE));
+        if !is_gone_within(if ask().is_ok() { PATIENCE } else { Duration::ZERO }) {
+            if let Some(pid) = self.endpoint.owner().and_then(Pid::from_raw) {
+                kill_process(pid, Signal::KILL).context("cannot stop the daemon")?;
+            }
+            ensure!(is_gone_within(PATIENCE), "the daemon does not stop");
+        }
+        Ok(true)
+    }
+
+    fn ask(&self, ask: &Ask, connect_by: Instant, reply_by: Option<Instant>) -> Result<Reply> {
+        let mut has_spawned = false;
+        loop {
+            let fault = match self.endpoint.connect() {
+                Ok(stream) => match exchange(&stream, ask, reply_by) {
+                    Ok(Reply::Error(message)) => bail!(message),
+                    Ok(Reply::Outdated) => anyhow!("an older daemon is still leaving"),
+                    Ok(reply) => return Ok(reply),
+                    // It may have been exiting just then.
+                    Err(error) => error,
+                },
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
+                    has_spawned = has_spawned || self.spawn()?;
+                    anyhow!("the daemon has not started: see {}", self.endpoint.log().display())
+                }
+                Err(error) => {
+                    return Err(error).with_context(|| format!("cannot reach {}", self.endpoint.socket().display()));
+                }
+            };
+            if Instant::now() >= connect_by {
+                return Err(fault);
+            }
+            sleep(POLL);
+        }
+    }
+
+    /// Starts a daemon, unless one lives or was just started.
+    fn spawn(&self) -> Result<bool> {
+        let models = Models::at(self.paths.models.clone());
+        ensure!(
+            models.is_present(Model::Embedder),
+            "there are no models in {}: run `oncue models pull`",
+            models.root().display()
+        );
+        let mut marker = files::open_private(&self.endpoint.start_marker())?;
+        if marker.try_lock().is_err() || self.is_running() {
+            return Ok(false);
+        }
+        let meta = marker.metadata()?;
+        if meta.len() > 0 && meta.modified()?.elapsed().is_ok_and(|age| age < RESTART_PAUSE) {
+            return Ok(false);
+        }
+        marker.set_len(0)?;
+        marker.write_all(b"\n").ok();
+        if fs::metadata(self.endpoint.log()).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
+            fs::remove_file(self.endpoint.log())?;
+        }
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["daemon", "run"]).env("ONCUE_HOME", &self.paths.home).env("ONCUE_MODELS", &self.paths.models);
+        command
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(files::open_private(&self.endpoint.log())?);
+        detach(&mut command);
+        let mut child = command.spawn().context("cannot start the daemon")?;
+        std::thread::spawn(move || child.wait());
+        Ok(true)
+    }
+}
+
+/// Keeps the daemon out of the hook's process group, and away from the agent's pipes: an agent
+/// waits until every copy of those is closed.
+fn detach(command: &mut Command) {
+    let names = fs::read_dir("/dev/fd").into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let inherited: Vec<i32> = names.filter_map(|name| name.to_str()?.parse().ok()).filter(|&fd| fd > 2).collect();
+    // SAFETY: the closure makes only system calls, and one on a closed descriptor just fails.
+    unsafe {
+        command.pre_exec(move || {
+            for &fd in &inherited {
+                rustix::io::fcntl_setfd(std::os::fd::BorrowedFd::borrow_raw(fd), rustix::io::FdFlags::CLOEXEC).ok();
+            }
+            Ok(rustix::process::setsid().map(drop)?)
+        });
+    }
+}
+
+fn exchange(stream: &UnixStream, ask: &Ask, until: Option<Instant>) -> Result<Reply> {
+    let patience = until.map(|until| until.saturating_duration_since(Instant::now()).max(POLL));
+    stream.set_read_timeout(patience)?;
+    stream.set_write_timeout(patience)?;
+    protocol::send(stream, &Request { build: Build::own(), ask: serde_json::to_value(ask)? })?;
+    protocol::receive(stream).context("the daemon does not answer")
+}

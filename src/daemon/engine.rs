@@ -1,0 +1,190 @@
+//! The one thread that owns the models. It judges events first, and indexes notes between them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, anyhow};
+
+use super::board::{Board, State};
+use super::endpoint::Endpoint;
+use super::protocol::Hint;
+use super::queue::Job;
+use super::watch::NotesWatch;
+use crate::config::Config;
+use crate::infer::{self, Kernel};
+use crate::models::{Model, Models};
+use crate::paths::Paths;
+use crate::route::{Calibration, Fate, Router};
+
+/// Notes embedded between two looks at the queue.
+const INDEX_BATCH: usize = 8;
+/// A backlog up to this size is indexed before an event, so that a note just written can fire.
+const SMALL_BACKLOG: usize = 64;
+const SAVE_AFTER: Duration = Duration::from_secs(5);
+const MOST_LOG_LINES: usize = 100;
+
+pub struct Engine {
+    paths: Paths,
+    models: Models,
+    board: Arc<Board>,
+    watch: NotesWatch,
+    config: Config,
+    router: Option<Router>,
+    /// For each model, why it did not load. It is tried again only once its files have changed.
+    failures: [Option<Failure>; 2],
+    logged: usize,
+}
+
+struct Failure {
+    reason: String,
+    files: Vec<Option<SystemTime>>,
+}
+
+impl Engine {
+    pub fn new(paths: &Paths, config: Config, board: Arc<Board>) -> Self {
+        Self {
+            paths: paths.clone(),
+            models: Models::at(paths.models.clone()),
+            watch: NotesWatch::new(paths, board.clone()),
+            board,
+            config,
+            router: None,
+            failures: [None, None],
+            logged: 0,
+        }
+    }
+
+    /// Serves until it is told to stop, or has been idle for long enough.
+    pub fn run(mut self) {
+        self.work();
+        // Loading did not bring the process down, so the next start need not be held back.
+        std::fs::remove_file(Endpoint::of(&self.paths).start_marker()).ok();
+        loop {
+            let idle = Duration::from_secs(self.config.idle_seconds);
+            let is_saved = self.router.as_ref().is_none_or(|router| router.index.is_saved());
+            let has_work = |state: &State| {
+                state.queue.has_work()
+                    || !state.touched.is_empty()
+                    || state.rescans_asked > state.rescans_done
+                    || state.status.backlog > 0
+            };
+            let state = self
+                .board
+                .wait(if is_saved { idle } else { idle.min(SAVE_AFTER) }, |state| state.stopping || has_work(state));
+            let (is_stopping, is_busy) = (state.stopping, has_work(&state));
+            drop(state);
+            if is_busy && !is_stopping {
+                self.work();
+                continue;
+            }
+            // A home that was removed under the daemon is not brought back for a cache.
+            if !is_saved && self.paths.notes().exists() {
+                self.attempt(|engine| {
+                    engine.router.as_mut().map_or(Ok(()), |router| router.index.save(&engine.paths.vectors()))
+                });
+            }
+            if is_stopping || is_saved || !self.paths.notes().exists() {
+                return;
+            }
+        }
+    }
+
+    fn work(&mut self) {
+        let (touched, asked, mut rescan) = self.board.update(|state| {
+            (std::mem::take(&mut state.touched), state.rescans_asked, state.rescans_asked > state.rescans_done)
+        });
+        // Settings that cannot be read leave the last sound ones in force. The hook reports them.
+        self.config = Config::load(&self.paths.config()).unwrap_or_else(|_| self.config.clone());
+        rescan |= self.load_models();
+        self.attempt(|engine| {
+            let Some(router) = &mut engine.router else { return Ok(()) };
+            for (id, note) in engine.watch.changes(touched, rescan)? {
+                engine.board.lock().queue.withdraw(&id);
+                match note {
+                    Some(note) => router.index.put(note),
+                    None => router.index.remove(&id),
+                }
+            }
+            let backlog = router.index.backlog();
+            router.catch_up(if backlog <= SMALL_BACKLOG { backlog } else { INDEX_BATCH })
+        });
+        self.publish_status(asked);
+        let job = self.board.lock().queue.take();
+        if let Some(job) = job {
+            let hints = self.attempt(|engine| engine.route(&job)).unwrap_or_default();
+            self.board.update(|state| state.queue.finish(&job, hints));
+        }
+    }
+
+    fn route(&mut self, job: &Job) -> Result<Vec<Hint>> {
+        let Some(router) = &mut self.router else { return Ok(Vec::new()) };
+        let candidates = router.route(&job.moment, &job.place, &job.delivered, &self.config)?;
+        let hinted = candidates.iter().filter(|candidate| candidate.fate == Fate::Hinted);
+        Ok(hinted
+            .map(|hint| Hint { note: hint.note.clone(), probability: hint.probability().unwrap_or_default() })
+            .collect())
+    }
+
+    /// Loads what the settings want and the files allow. True if there is a new router to fill.
+    fn load_models(&mut self) -> bool {
+        let is_new = self.router.is_none();
+        if is_new {
+            let cache = self.paths.vectors();
+            self.router = self.load(Model::Embedder, |models| {
+                Router::new(infer::load_embedder(models)?, Calibration::built_in(), Some(&cache))
+            });
+        }
+        if let Some(mut router) = self.router.take() {
+            router.judge = match router.judge.take() {
+                _ if !self.config.judge => None,
+                None => self.load(Model::Judge, |models| infer::load_judge(models, Kernel::best())),
+                loaded => loaded,
+            };
+            self.router = Some(router);
+        }
+        is_new
+    }
+
+    fn load<T>(&mut self, model: Model, load: impl FnOnce(&Models) -> Result<T>) -> Option<T> {
+        let files = self.models.changes(model);
+        if self.failures[model as usize].as_ref().is_some_and(|failure| failure.files == files) {
+            return None;
+        }
+        let loaded = contain(|| load(&self.models));
+        self.failures[model as usize] =
+            loaded.as_ref().err().map(|error| Failure { reason: format!("{error:#}"), files });
+        loaded.inspect_err(|error| self.log(error)).ok()
+    }
+
+    fn publish_status(&self, rescans_done: u64) {
+        let failure = |model: Model| self.failures[model as usize].as_ref().map(|failure| failure.reason.clone());
+        let index = self.router.as_ref().map(|router| &router.index);
+        self.board.update(|state| {
+            state.rescans_done = rescans_done;
+            let status = &mut state.status;
+            status.loading = false;
+            status.failure = failure(Model::Embedder);
+            status.judge_off =
+                if self.config.judge { failure(Model::Judge) } else { Some(super::JUDGE_SWITCHED_OFF.to_owned()) };
+            (status.indexed, status.backlog) = index.map_or((0, 0), |index| (index.indexed(), index.backlog()));
+        });
+    }
+
+    /// One event's error or panic is logged, and ends nothing else.
+    fn attempt<T>(&mut self, task: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+        contain(|| task(self)).inspect_err(|error| self.log(error)).ok()
+    }
+
+    fn log(&mut self, error: &anyhow::Error) {
+        self.logged += 1;
+        if self.logged <= MOST_LOG_LINES {
+            use std::io::Write;
+            writeln!(std::io::stderr(), "{:.0} {error:#}", jiff::Timestamp::now()).ok();
+        }
+    }
+}
+
+fn contain<T>(task: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(task)).unwrap_or_else(|_| Err(anyhow!("oncue panicked")))
+}

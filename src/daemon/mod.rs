@@ -1,0 +1,16 @@
+//! The process that keeps the models loaded, and its client. Users never have to manage it.
+
+mod board;
+mod client;
+mod endpoint;
+mod engine;
+mod protocol;
+mod queue;
+mod server;
+mod watch;
+
+pub use client::{Client, Health};
+pub use protocol::{Hint, Status, Step, Visit};
+pub use server::serve;
+
+pub const JUDGE_SWITCHED_OFF: &str = "judge = false in the settings";

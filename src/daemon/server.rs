@@ -1,0 +1,105 @@
+//! The daemon's front: it takes the socket, and answers each connection on a thread.
+
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::board::{Board, State};
+use super::endpoint::Endpoint;
+use super::engine::Engine;
+use super::protocol::{self, Ask, Build, Reply, Request, Status};
+use crate::config::Config;
+use crate::infer::{self, Kernel};
+use crate::ledger;
+use crate::paths::Paths;
+
+const CLIENT_PATIENCE: Duration = Duration::from_secs(5);
+const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
+
+/// Runs the daemon in this process, until it is stopped or idle.
+pub fn serve(paths: &Paths) -> Result<()> {
+    let endpoint = Endpoint::of(paths);
+    let Some((lock, listener)) = endpoint.claim()? else {
+        bail!("a daemon is already running for {}", paths.home.display())
+    };
+    // A panic's message can quote the text that it was working on, and the log must hold none.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("panic at {}", panic.location().map(ToString::to_string).unwrap_or_default())
+    }));
+    let config = Config::load(&paths.config()).unwrap_or_default();
+    let threads = infer::use_threads(config.threads);
+    let board = Arc::new(Board::default());
+    board.lock().status =
+        Status { pid: std::process::id(), loading: true, kernel: Kernel::best().name(), threads, ..Status::default() };
+    let (shared, build) = (board.clone(), Build::own());
+    // Events are queued from here on, while the models are still loading.
+    thread::spawn(move || {
+        for stream in listener.incoming() {
+            let board = shared.clone();
+            if stream.and_then(|stream| thread::Builder::new().spawn(move || converse(&stream, &board, build))).is_err()
+            {
+                thread::sleep(Duration::from_millis(20));
+            }
+        }
+    });
+    ledger::prune(paths);
+    Engine::new(paths, config, board).run();
+    if endpoint.owner() == Some(std::process::id().cast_signed()) {
+        std::fs::remove_file(endpoint.socket()).ok();
+    }
+    // The lock lasts until the process is gone, which is what `daemon stop` waits for.
+    std::mem::forget(lock);
+    Ok(())
+}
+
+fn converse(stream: &UnixStream, board: &Board, build: Build) -> Result<()> {
+    stream.set_read_timeout(Some(CLIENT_PATIENCE))?;
+    stream.set_write_timeout(Some(CLIENT_PATIENCE))?;
+    let request: Request = protocol::receive(stream)?;
+    let reply = match serde_json::from_value(request.ask) {
+        Ok(Ask::Stop) => Reply::Done,
+        _ if request.build > build => Reply::Outdated,
+        Ok(ask) => return protocol::send(stream, &answer(ask, board)),
+        Err(_) => {
+            return protocol::send(stream, &Reply::Error("a newer oncue's daemon is running: upgrade this one".into()));
+        }
+    };
+    let sent = protocol::send(stream, &reply);
+    answer(Ask::Stop, board);
+    sent
+}
+
+fn answer(ask: Ask, board: &Board) -> Reply {
+    match ask {
+        Ask::Route(visit) => {
+            let (conversation, wait_ms) = (visit.conversation, visit.wait_ms);
+            board.update(|state| state.queue.submit(*visit));
+            let Some(wait) = wait_ms.map(Duration::from_millis) else { return Reply::Hints(Vec::new()) };
+            let mut state = board.wait(wait, |state| state.queue.is_settled(conversation));
+            match &state.status.failure {
+                Some(failure) => Reply::Error(failure.clone()),
+                None => Reply::Hints(state.queue.collect(conversation)),
+            }
+        }
+        Ask::Reset(conversation) => {
+            board.update(|state| state.queue.reset(conversation));
+            Reply::Done
+        }
+        Ask::Status => Reply::Status(board.lock().status.clone()),
+        Ask::Ready => {
+            let ticket = board.update(|state| {
+                state.rescans_asked += 1;
+                state.rescans_asked
+            });
+            let is_ready = |state: &State| state.rescans_done >= ticket && state.status.backlog == 0;
+            Reply::Status(board.wait(FOR_EVER, is_ready).status.clone())
+        }
+        Ask::Stop => {
+            board.update(|state| state.stopping = true);
+            Reply::Done
+        }
+    }
+}
