@@ -41,6 +41,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> Result<()> {
         let draft = draft(&target, bytes)?;
         if let Ok(old) = fs::metadata(&target) {
+            ensure!(old.is_file(), "it is not a plain file");
             ensure!(!old.permissions().readonly(), "the file is read-only");
             draft.as_file().set_permissions(old.permissions())?;
         }

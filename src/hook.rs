@@ -97,10 +97,11 @@ impl Hook {
         if hints.is_empty() {
             return Ok(());
         }
-        let reservation = ledger.reserve()?;
+        let mut reservation = ledger.reserve()?;
         let fresh = hints.iter().map(|hint| &*hint.note).filter(|note| !reservation.delivered.contains(&note.key()));
         let (context, keys) = compose(fresh.take(config.max_hints));
         if !keys.is_empty() {
+            reservation.check_space()?;
             let mut stdout = std::io::stdout().lock();
             writeln!(stdout, "{}", claude::reply(&event, &context)).and_then(|()| stdout.flush())?;
         }
@@ -159,14 +160,18 @@ impl Hook {
                 keys.extend(Some(Path::new(path)).filter(|path| path.starts_with(store.folder())).and_then(key_in));
             }
             for arguments in action.own_calls() {
-                let saved = output.lines().filter_map(|line| line.strip_prefix("Saved "));
-                keys.extend(saved.filter_map(|id| key_in(&store.existing(id)?)));
-                match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
-                    // Whichever argument is the text, its key is among these.
-                    Some(("write", rest)) => keys.extend(rest.iter().map(|text| Key::of(text))),
-                    Some(("show" | "edit", rest)) => {
-                        let ids = rest.iter().filter(|word| !word.starts_with('-')).take(1);
-                        keys.extend(ids.filter_map(|id| key_in(&store.find(id).ok()?)));
+                let Some((command, rest)) = arguments.split_first() else { continue };
+                // Whichever argument is the note's text, its key is among these.
+                let texts = rest.iter().map(|text| Key::of(text));
+                match command.as_str() {
+                    "write" => {
+                        let saved = output.lines().filter_map(|line| line.strip_prefix("Saved "));
+                        keys.extend(texts.chain(saved.filter_map(|id| key_in(&store.existing(id)?))));
+                    }
+                    "edit" => keys.extend(texts),
+                    "show" => {
+                        let id = rest.iter().find(|word| !word.starts_with('-'));
+                        keys.extend(id.and_then(|id| key_in(&store.find(id).ok()?)));
                     }
                     _ => {}
                 }

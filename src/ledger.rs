@@ -55,6 +55,11 @@ impl Ledger {
 }
 
 impl Reservation {
+    /// Fails on a full disk, where a hint could not be recorded and so would go out at every event.
+    pub fn check_space(&mut self) -> Result<()> {
+        Ok(self.file.write_all(b"\n")?)
+    }
+
     pub fn confirm(mut self, keys: &[Key]) -> Result<()> {
         // The line break comes first, to end a line that a full disk may have cut short.
         let lines: String =

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use serde_json::json;
 
 use super::output;
 use crate::config::Config;
@@ -19,7 +20,7 @@ pub struct Retrieve {
     /// What you might say to your agent
     #[arg(allow_hyphen_values = true)]
     query: String,
-    /// Print a JSON array, with each note's probability
+    /// Print a JSON array, with each note's id, content, when and probability
     #[arg(long)]
     json: bool,
 }
@@ -40,7 +41,8 @@ impl Retrieve {
             )?;
         }
         if self.json {
-            return output::json(&hints);
+            let record = |Hint { note, probability }: &Hint| json!({ "id": note.id, "content": note.content, "when": note.when, "probability": probability });
+            return output::json(&hints.iter().map(record).collect::<Vec<_>>());
         }
         if hints.is_empty() {
             say!("{}", if has_notes { "No matches." } else { "No notes yet." });

@@ -20,8 +20,8 @@ use crate::paths::Paths;
 const POLL: Duration = Duration::from_millis(3);
 const PATIENCE: Duration = Duration::from_secs(10);
 const STATUS_PATIENCE: Duration = Duration::from_secs(3);
-/// A daemon that died while starting is not started again for so long.
-const RESTART_PAUSE: Duration = Duration::from_secs(5);
+/// The pause after a daemon died while starting. It doubles with each such death, up to 8 times.
+const RESTART_PAUSE: Duration = Duration::from_secs(2);
 const MAX_LOG_BYTES: u64 = 64 << 10;
 
 pub struct Client<'a> {
@@ -51,7 +51,11 @@ impl<'a> Client<'a> {
 
     /// Starts the daemon if need be. With `wait`, returns once it can route every note.
     pub fn start(&self, wait: bool) -> Result<Status> {
-        match self.ask(if wait { &Ask::Ready } else { &Ask::Status }, Instant::now() + PATIENCE, None)? {
+        // Someone who asks for a start need not sit out the pause after a failed one.
+        fs::remove_file(self.endpoint.start_marker()).ok();
+        let until = Instant::now() + PATIENCE;
+        let reply = self.ask(&Ask::Status, until, Some(until))?;
+        match if wait { self.ask(&Ask::Ready, Instant::now() + PATIENCE, None)? } else { reply } {
             Reply::Status(Status { failure: Some(failure), .. }) => bail!(failure),
             Reply::Status(status) => Ok(status),
             _ => bail!("the daemon gave an answer to another question"),
@@ -99,18 +103,18 @@ impl<'a> Client<'a> {
     }
 
     fn ask(&self, ask: &Ask, connect_by: Instant, reply_by: Option<Instant>) -> Result<Reply> {
-        let mut has_spawned = false;
         loop {
             let fault = match self.endpoint.connect() {
                 Ok(stream) => match exchange(&stream, ask, reply_by) {
                     Ok(Reply::Error(message)) => bail!(message),
-                    Ok(Reply::Outdated) => anyhow!("an older daemon is still leaving"),
+                    Ok(Reply::Leaving) => anyhow!("the last daemon is still leaving"),
                     Ok(reply) => return Ok(reply),
+                    Err(error) if error.is::<serde_json::Error>() => return Err(error),
                     // It may have been exiting just then.
                     Err(error) => error,
                 },
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
-                    has_spawned = has_spawned || self.spawn()?;
+                    self.spawn()?;
                     anyhow!("the daemon has not started: see {}", self.endpoint.log().display())
                 }
                 Err(error) => {
@@ -124,8 +128,8 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Starts a daemon, unless one lives or was just started.
-    fn spawn(&self) -> Result<bool> {
+    /// Starts a daemon, unless one lives or is starting.
+    fn spawn(&self) -> Result<()> {
         let models = Models::at(self.paths.models.clone());
         ensure!(
             models.is_present(Model::Embedder),
@@ -134,28 +138,25 @@ impl<'a> Client<'a> {
         );
         let mut marker = files::open_private(&self.endpoint.start_marker())?;
         if marker.try_lock().is_err() || self.is_running() {
-            return Ok(false);
+            return Ok(());
         }
         let meta = marker.metadata()?;
-        if meta.len() > 0 && meta.modified()?.elapsed().is_ok_and(|age| age < RESTART_PAUSE) {
-            return Ok(false);
+        if let Some(doublings) = meta.len().checked_sub(1) {
+            let is_pausing = meta.modified()?.elapsed().is_ok_and(|age| age < RESTART_PAUSE * (1 << doublings.min(8)));
+            ensure!(!is_pausing, "the daemon died while starting: see {}", self.endpoint.log().display());
         }
-        marker.set_len(0)?;
         marker.write_all(b"\n").ok();
         if fs::metadata(self.endpoint.log()).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
             fs::remove_file(self.endpoint.log())?;
         }
+        // With the marker as its stdin, the child keeps it locked for as long as it lives.
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["daemon", "run"]).env("ONCUE_HOME", &self.paths.home).env("ONCUE_MODELS", &self.paths.models);
-        command
-            .current_dir("/")
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(files::open_private(&self.endpoint.log())?);
+        command.current_dir("/").stdin(marker).stdout(Stdio::null()).stderr(files::open_private(&self.endpoint.log())?);
         detach(&mut command);
         let mut child = command.spawn().context("cannot start the daemon")?;
         std::thread::spawn(move || child.wait());
-        Ok(true)
+        Ok(())
     }
 }
 

@@ -35,7 +35,7 @@ impl Endpoint {
         self.folder.join("daemon.log")
     }
 
-    /// Holds the time of a start that has not yet got as far as loading the models.
+    /// Gains a byte with each start, and is removed by a daemon that has survived loading the models.
     pub fn start_marker(&self) -> PathBuf {
         self.folder.join("starting")
     }

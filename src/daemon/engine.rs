@@ -69,22 +69,26 @@ impl Engine {
                     || state.rescans_asked > state.rescans_done
                     || state.status.backlog > 0
             };
-            let state = self
+            let mut state = self
                 .board
                 .wait(if is_saved { idle } else { idle.min(SAVE_AFTER) }, |state| state.stopping || has_work(state));
-            let (is_stopping, is_busy) = (state.stopping, has_work(&state));
+            let is_busy = has_work(&state);
+            // Decided under the lock, so that no event is accepted and then left behind.
+            state.stopping |= is_saved && !is_busy;
+            let is_stopping = state.stopping;
             drop(state);
             if is_busy && !is_stopping {
                 self.work();
                 continue;
             }
             // A home that was removed under the daemon is not brought back for a cache.
-            if !is_saved && self.paths.notes().exists() {
+            let has_home = Endpoint::of(&self.paths).folder.exists();
+            if !is_saved && has_home {
                 self.attempt(|engine| {
                     engine.router.as_mut().map_or(Ok(()), |router| router.index.save(&engine.paths.vectors()))
                 });
             }
-            if is_stopping || is_saved || !self.paths.notes().exists() {
+            if is_stopping || !has_home {
                 return;
             }
         }
@@ -106,6 +110,10 @@ impl Engine {
                     None => router.index.remove(&id),
                 }
             }
+            Ok(())
+        });
+        self.attempt(|engine| {
+            let Some(router) = &mut engine.router else { return Ok(()) };
             let backlog = router.index.backlog();
             router.catch_up(if backlog <= SMALL_BACKLOG { backlog } else { INDEX_BATCH })
         });

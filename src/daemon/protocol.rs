@@ -77,14 +77,13 @@ pub enum Reply {
     Hints(Vec<Hint>),
     Status(Status),
     Done,
-    /// The client is newer, and the daemon is exiting to make way.
-    Outdated,
+    /// The daemon is exiting, and the client should ask the next one.
+    Leaving,
     Error(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hint {
-    #[serde(flatten)]
     pub note: Arc<Note>,
     pub probability: f32,
 }

@@ -61,7 +61,7 @@ fn converse(stream: &UnixStream, board: &Board, build: Build) -> Result<()> {
     let request: Request = protocol::receive(stream)?;
     let reply = match serde_json::from_value(request.ask) {
         Ok(Ask::Stop) => Reply::Done,
-        _ if request.build > build => Reply::Outdated,
+        _ if request.build > build => Reply::Leaving,
         Ok(ask) => return protocol::send(stream, &answer(ask, board)),
         Err(_) => {
             return protocol::send(stream, &Reply::Error("a newer oncue's daemon is running: upgrade this one".into()));
@@ -76,7 +76,9 @@ fn answer(ask: Ask, board: &Board) -> Reply {
     match ask {
         Ask::Route(visit) => {
             let (conversation, wait_ms) = (visit.conversation, visit.wait_ms);
-            board.update(|state| state.queue.submit(*visit));
+            if board.update(|state| (!state.stopping).then(|| state.queue.submit(*visit))).is_none() {
+                return Reply::Leaving;
+            }
             let Some(wait) = wait_ms.map(Duration::from_millis) else { return Reply::Hints(Vec::new()) };
             let mut state = board.wait(wait, |state| state.queue.is_settled(conversation));
             match &state.status.failure {

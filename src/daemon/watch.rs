@@ -24,6 +24,8 @@ pub struct NotesWatch {
     /// None where the system has no watcher to spare. Then each event looks at every file.
     watcher: Option<RecommendedWatcher>,
     stamps: HashMap<PathBuf, Stamp>,
+    /// Notes that are symlinks, whose targets the watcher does not see.
+    links: HashSet<PathBuf>,
     folder_stamp: Option<Stamp>,
     is_watching: bool,
 }
@@ -31,11 +33,13 @@ pub struct NotesWatch {
 impl NotesWatch {
     pub fn new(paths: &Paths, board: Arc<Board>) -> Self {
         let store = Store::new(paths);
+        files::create_private_dir(store.folder()).ok();
         let endpoint = Endpoint::of(paths);
         let (notes, socket) = (store.folder().to_owned(), endpoint.socket());
         let watcher = notify::recommended_watcher(move |event: notify::Result<Event>| match event {
             Ok(event) if event.kind.is_access() => {}
-            Ok(event) if !event.need_rescan() => board.update(|state| {
+            // An event on the folder itself may mean that its watch went with it.
+            Ok(event) if !event.need_rescan() && !event.paths.contains(&notes) => board.update(|state| {
                 // Some systems report a path with its links resolved.
                 let names =
                     event.paths.iter().filter(|path| store::id_of(path).is_some()).filter_map(|path| path.file_name());
@@ -47,7 +51,14 @@ impl NotesWatch {
         });
         let watcher = watcher
             .and_then(|mut watcher| watcher.watch(&endpoint.folder, RecursiveMode::NonRecursive).map(|()| watcher));
-        Self { store, watcher: watcher.ok(), stamps: HashMap::new(), folder_stamp: None, is_watching: false }
+        Self {
+            store,
+            watcher: watcher.ok(),
+            stamps: HashMap::new(),
+            links: HashSet::new(),
+            folder_stamp: None,
+            is_watching: false,
+        }
     }
 
     /// Each note that differs from the last call: its id, and the note unless it is gone or broken.
@@ -58,14 +69,15 @@ impl NotesWatch {
         let is_unexplained = folder_stamp != self.folder_stamp && touched.is_empty();
         self.folder_stamp = folder_stamp;
         if rescan || is_new_folder || is_unexplained || !self.is_watching {
-            files::create_private_dir(self.store.folder())?;
             let folder = self.store.folder();
             self.is_watching =
                 self.watcher.as_mut().is_some_and(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive).is_ok());
             touched.extend(self.store.files()?.into_iter().chain(self.stamps.keys().cloned()));
         }
+        touched.extend(self.links.drain());
         let mut changes = Vec::new();
         for path in touched {
+            self.links.extend(path.is_symlink().then(|| path.clone()));
             let now = stamp(&path);
             let before = match now {
                 Some(stamp) => self.stamps.insert(path.clone(), stamp),

@@ -68,7 +68,9 @@ fn verdicts(judge: &mut Judge, prefix: &Prefix, conditions: &[&str]) -> Vec<f32>
 #[test]
 fn the_embedder_matches_candles_bert_alone_and_in_a_batch() -> Result<()> {
     let weights = VarBuilder::from_tensors(reference_weights(Model::Embedder), DType::F32, &Device::Cpu);
-    let reference = bert::BertModel::load(weights, &bert::Config::_all_mini_lm_l6_v2())?;
+    let shape =
+        bert::Config { hidden_size: 384, num_hidden_layers: 6, intermediate_size: 1536, ..bert::Config::default() };
+    let reference = bert::BertModel::load(weights, &shape)?;
     let (float, int8) = (Embedder::new(merged(&MODELS, Model::Embedder)?, Kernel::best())?, load_embedder(&MODELS)?);
     let (floats, batched) = (float.embed(&TEXTS)?, int8.embed(&TEXTS)?);
     for (n, text) in TEXTS.into_iter().enumerate() {

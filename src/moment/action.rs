@@ -126,18 +126,32 @@ fn foreign_commands(script: &str) -> Option<(Vec<Command>, String)> {
 }
 
 /// The commands in about `size` characters, shared so that a long one hides no other.
+/// The middle ones of a long script keep their first two words, once each.
 fn chain(commands: &[Command], size: usize) -> String {
-    const MOST: usize = 10;
-    let skipped = MOST / 2..commands.len().saturating_sub(MOST / 2);
-    let shown: Vec<_> = commands.iter().enumerate().filter(|(n, _)| !skipped.contains(n)).map(|(_, c)| c).collect();
-    let fits = |each: &usize| shown.iter().map(|command| command.text.len().min(*each)).sum::<usize>() <= size;
+    const AT_EACH_END: usize = 5;
+    const IN_THE_MIDDLE: usize = 16;
+    let middle = AT_EACH_END..commands.len().saturating_sub(AT_EACH_END);
+    let (mut shown, mut briefs) = (Vec::new(), HashSet::new());
+    for (number, command) in commands.iter().enumerate() {
+        let brief = command.text.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
+        if !middle.contains(&number) {
+            shown.push((command.joint, command.text.clone()));
+        } else if command.joint != "|"
+            && command.program() != "echo"
+            && briefs.len() < IN_THE_MIDDLE
+            && briefs.insert(brief.clone())
+        {
+            shown.push((command.joint, brief));
+        }
+    }
+    let fits = |each: &usize| shown.iter().map(|(_, command)| command.len().min(*each)).sum::<usize>() <= size;
     let each = (28..=size).rev().find(fits).unwrap_or(28);
     let mut text = String::new();
-    for command in shown {
+    for (joint, command) in shown {
         if !text.is_empty() {
-            text.extend([" ", command.joint, " "]);
+            text.extend([" ", joint, " "]);
         }
-        text += &excerpt(&command.text, each - each / 5, if each > 60 { each / 5 } else { 0 });
+        text += &excerpt(&command, each - each / 5, if each > 60 { each / 5 } else { 0 });
     }
     text
 }

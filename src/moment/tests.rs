@@ -53,6 +53,14 @@ fn a_long_command_or_output_hides_nothing_that_matters() {
 }
 
 #[test]
+fn the_middle_of_a_long_script_is_named() {
+    let filler = "mkdir -p build/some/folder\n".repeat(40);
+    assert!(
+        rendered(Cue::Call(run(&format!("{filler}git commit -m done\n{filler}"))), &[]).unwrap().contains("git commit")
+    );
+}
+
+#[test]
 fn our_own_commands_and_their_output_are_no_part_of_a_moment() {
     assert_eq!(rendered(Cue::Call(run("cd x && ~/bin/oncue list | grep auth")), &[]), None);
     let history = [Turn::Tool { action: run("oncue list"), output: "auth note".into() }];
@@ -68,7 +76,7 @@ fn any_text_gives_a_bounded_moment() {
         let edit = Action::Edit { path: text(), old: text(), new: text() };
         let history = [Turn::User(text()), Turn::Tool { action: run(&text()), output: text() }, Turn::Agent(text())];
         for cue in [Cue::Prompt(text()), Cue::Call(edit), Cue::Call(run(&text()))] {
-            assert!(rendered(cue, &history).unwrap_or_default().chars().count() < 1600);
+            assert!(rendered(cue, &history).unwrap_or_default().chars().count() < 2200);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use tempfile::TempPath;
 
 use super::{Listing, Store, format, now, read};
@@ -60,24 +60,23 @@ impl Store {
             };
             match read(&path) {
                 Ok(old) if old.says_the_same(&note) => report.unchanged += 1,
-                Ok(_) => {
-                    self.keep_copy(&path)?;
-                    files::replace(&path, text.as_bytes())?;
-                    report.updated += 1;
-                }
+                Ok(_) => match self.keep_copy(&path).and_then(|_| files::replace(&path, text.as_bytes())) {
+                    Ok(()) => report.updated += 1,
+                    Err(fault) => report.faults.push(fault),
+                },
                 Err(fault) => report.faults.push(fault.context(format!("{} was left out", note.id))),
             }
         }
         if !drafts.is_empty() {
-            report.added = drafts.len();
-            publish(&self.folder, drafts).with_context(|| format!("cannot write to {}", self.folder.display()))?;
+            publish(&self.folder, drafts, &mut report)
+                .with_context(|| format!("cannot write to {}", self.folder.display()))?;
         }
         Ok(report)
     }
 }
 
 /// Gives the drafts their names once all are on the disk. One flush for all is many times faster.
-fn publish(folder: &Path, drafts: Vec<(TempPath, PathBuf)>) -> Result<()> {
+fn publish(folder: &Path, drafts: Vec<(TempPath, PathBuf)>, report: &mut Imported) -> Result<()> {
     #[cfg(target_os = "linux")]
     rustix::fs::syncfs(File::open(folder)?)?;
     #[cfg(not(target_os = "linux"))]
@@ -85,7 +84,10 @@ fn publish(folder: &Path, drafts: Vec<(TempPath, PathBuf)>) -> Result<()> {
         rustix::fs::fsync(File::open(draft)?)?;
     }
     for (draft, path) in drafts {
-        draft.persist_noclobber(path).map_err(|failure| failure.error)?;
+        match draft.persist_noclobber(&path) {
+            Ok(()) => report.added += 1,
+            Err(failure) => report.faults.push(anyhow!("cannot write {}: {}", path.display(), failure.error)),
+        }
     }
     files::sync_folder(folder)
 }

@@ -90,3 +90,13 @@ fn a_newer_binary_replaces_the_daemon_once_and_an_older_never() {
     }
     assert!(pids.iter().all(|&pid| pid == pids[0] && pid != first), "{first}, then {pids:?}");
 }
+
+#[test]
+fn a_daemon_that_cannot_start_is_not_started_at_every_hook() {
+    let home = Home::with_commit_note();
+    home.file("home/run/daemon.sock/in the way", "");
+    (0..30).for_each(|_| assert!(home.hints(&commit_event("s")).is_empty()));
+    let starts = fs::read_to_string(home.path.join("run/daemon.log")).unwrap().matches("cannot listen").count();
+    assert!((1..=8).contains(&starts), "{starts}");
+    home.fails(&["daemon", "start"], "daemon.log");
+}

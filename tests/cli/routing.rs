@@ -126,6 +126,11 @@ fn files_changed_by_hand_take_effect_without_a_restart() {
     assert_eq!(home.hints(&commit_event("c")), ["again"]);
     fs::write(home.path.join("notes/again.md"), "---\nwhen: choosing a font\n---\nSign it").unwrap();
     assert_eq!(home.hints(&commit_event("d")), NONE);
+    let target = home.file("dotfiles/linked.md", "---\nwhen: choosing a font\n---\nSign it");
+    std::os::unix::fs::symlink(&target, home.path.join("notes/linked.md")).unwrap();
+    assert_eq!(home.hints(&commit_event("e")), NONE);
+    fs::write(&target, "---\nwhen: about to commit\nprobability: mine\n---\nSign it").unwrap();
+    assert_eq!(home.hints(&commit_event("f")), ["linked"]);
     assert_eq!(home.pid(), pid);
 }
 
