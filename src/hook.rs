@@ -112,6 +112,8 @@ impl Hook {
     fn consult(&self, event: &Event, ledger: &Ledger, deadline: Duration) -> Result<Vec<Hint>> {
         let (client, until) = (Client::new(&self.paths), self.started + deadline.max(HANDOVER) + GRACE);
         let cue = match &event.kind {
+            // With no notes, nothing is worth a daemon's memory.
+            Kind::Cue(_) | Kind::Started if Store::new(&self.paths).is_empty() => return Ok(Vec::new()),
             Kind::Cue(cue) => Some(cue.clone()),
             Kind::Results(results) => claude::refusal(results).map(Cue::Prompt),
             // A visit with no business gets the models loaded before the first prompt.

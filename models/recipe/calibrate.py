@@ -2,6 +2,7 @@
 
 It writes models/calibration.json, from the features that the binary reports on assets/suites.
 Thresholds and the printed figures come from fits that left the scored suite out.
+
 """
 
 import argparse
@@ -15,9 +16,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from data import MODELS
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
+
+from data import MODELS
 
 Json = dict[str, Any]
 Floats = NDArray[np.float64]
@@ -62,11 +64,11 @@ class Sample:
         ]  # fmt: skip
 
 
-def collect(binary: Path, calibration: Json, judge: bool, cache: Path) -> Sample:
-    if not cache.exists():
-        trial = cache.with_suffix(".json")
-        trial.write_text(json.dumps(calibration))
-        suites = sorted((MODELS.parent / "assets/suites").iterdir())
+def collect(binary: Path, calibration: Json, judge: bool, cache: Path, reuse: bool) -> Sample:
+    trial = cache.with_suffix(".json")
+    trial.write_text(json.dumps(calibration))
+    suites = sorted((MODELS.parent / "assets/suites").iterdir())
+    if not reuse:
         flags = ["--features", "--calibration", str(trial), *([] if judge else ["--no-judge"])]
         cache.write_bytes(subprocess.check_output([binary, "eval", *flags, *suites]))
     return Sample(cache.read_text("utf-8"))
@@ -100,9 +102,9 @@ def fit(pairs: list[Pair], names: list[str], judged: bool) -> tuple[Json, Floats
 
 
 def score(sample: Sample, passing: list[Pair], size: int, conversations: bool) -> Json:
-    """The figures when each suite's notes are dealt into stores of `size`. Pairs come best first."""
+    """The figures with each suite's notes dealt into stores of `size`. Pairs come best first."""
     notes = sorted({(pair.suite, pair.note) for pair in passing})
-    store_of = {}
+    store_of: dict[tuple[str, str], int] = {}
     for suite in sorted({suite for suite, _ in notes}):
         own = [note for note in notes if note[0] == suite]
         random.Random(size).shuffle(own)
@@ -141,7 +143,9 @@ def choose_threshold(sample: Sample, pairs: list[Pair], log_odds: Floats) -> flo
         return {case: score(sample, passing, *case) for case in cases}
 
     grid = {step / 10: figures(step / 10) for step in range(-20, 31)}
-    quiet = [t for t in grid if grid[t][STORE_SIZES[-1], True]["wrong_per_100"] <= WRONG_PER_100_EVENTS]
+    quiet = [
+        t for t in grid if grid[t][STORE_SIZES[-1], True]["wrong_per_100"] <= WRONG_PER_100_EVENTS
+    ]
 
     def merit(threshold: float) -> float:
         # Averaged over its neighbours, since the curve is rough.
@@ -161,7 +165,8 @@ def print_reliability(pairs: list[Pair], log_odds: Floats) -> None:
     labels = np.array([pair.holds for pair in pairs])[is_clear]
     for low, high in [(0.1, 0.3), (0.3, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1.0)]:
         within = (low < chance) & (chance <= high)
-        print(f"  said {chance[within].mean():.2f}, held {labels[within].mean():.2f} of {within.sum()}")
+        said, held = chance[within].mean(), labels[within].mean()
+        print(f"  said {said:.2f}, held {held:.2f} of {within.sum()}")
 
 
 def lowest(values: list[float], kept: float) -> float:
@@ -172,6 +177,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=MODELS.parent / "target/release/oncue")
     parser.add_argument("--work", type=Path, default=MODELS.parent / "target/calibration")
+    parser.add_argument("--reuse", action="store_true", help="fit on the last run's features")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     blank = {"weights": {}, "judge_weight": 0.0, "bias": 0.0, "threshold": 0.0}
@@ -179,14 +185,14 @@ def main() -> None:
     calibration |= {"places": WIDE_PLACES, "cuts": [-1e9, -1e9]}
 
     print("The embedder alone")
-    sample = collect(args.bin, calibration, False, args.work / "retrieval.jsonl")
+    sample = collect(args.bin, calibration, False, args.work / "retrieval.jsonl", args.reuse)
     retrieval, log_odds = fit(sample.pairs, sample.names, judged=False)
     retrieval["threshold"] = choose_threshold(sample, sample.pairs, log_odds)
     print_reliability(sample.pairs, log_odds)
     calibration["retrieval"] = retrieval
 
     print("With the judge")
-    sample = collect(args.bin, calibration, True, args.work / "judged.jsonl")
+    sample = collect(args.bin, calibration, True, args.work / "judged.jsonl", args.reuse)
     pairs = [pair for pair in sample.pairs if pair.logits]
     judged, log_odds = fit(pairs, sample.names, judged=True)
     judged["threshold"] = choose_threshold(sample, pairs, log_odds)

@@ -6,13 +6,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import torch
-from data import MODELS, Row
-from loop import fit
-from lora import Adapted, adapter_tensors
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
+
+from data import MODELS, Row
+from loop import fit
+from lora import Adapted, adapter_tensors
 
 LAYERS, HEADS, WIDTH, MAX_TOKENS = 6, 12, 384, 192
 RANK, RATE, EPOCHS, SHARPNESS = 32, 1e-3, 2, 20.0
@@ -69,7 +70,8 @@ class Embedder(nn.Module):
 
     def forward(self, texts: list[str]) -> dict[str, Tensor]:
         ids = {text: self.tokenizer.encode(text).ids for text in texts}
-        waiting, vectors = sorted(ids, key=lambda text: -len(ids[text])), {}
+        waiting = sorted(ids, key=lambda text: -len(ids[text]))
+        vectors: dict[str, Tensor] = {}
         while waiting:
             longest = len(ids[waiting[0]])
             alike = [text for text in waiting if len(ids[text]) >= 0.7 * longest]
@@ -102,7 +104,9 @@ def batches(rows: list[Row], seed: int) -> list[list[Row]]:
     found = list(conversations.values())
     for group in singles.values():
         shuffle(group)
-        found += [group[at : at + SINGLES_IN_BATCH] for at in range(0, len(group), SINGLES_IN_BATCH)]
+        found += [
+            group[at : at + SINGLES_IN_BATCH] for at in range(0, len(group), SINGLES_IN_BATCH)
+        ]
     shuffle(found)
     return found
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from data import MODELS, Row
-from loop import fit
-from lora import Adapted, adapter_tensors
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
+
+from data import MODELS, Row
+from loop import fit
+from lora import Adapted, adapter_tensors
 
 LAYERS, HEADS, KV_HEADS, HEAD_WIDTH, WIDTH, THETA = 22, 15, 5, 64, 960, 100_000.0
 FIRST_TUNED_LAYER = 6

@@ -42,5 +42,7 @@ def fit(
             torch.save(state | {"step": step + 1}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
             mean, seconds = sum(losses) / len(losses), time.monotonic() - started
-            print(f"{checkpoint.stem} {step + 1}/{steps} loss {mean:.3f} {seconds:.0f}s", flush=True)
+            print(
+                f"{checkpoint.stem} {step + 1}/{steps} loss {mean:.3f} {seconds:.0f}s", flush=True
+            )
             losses.clear()

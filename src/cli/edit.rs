@@ -22,8 +22,8 @@ pub struct Edit {
     /// Its new condition
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     when: Option<String>,
-    /// Apply only in this project, or with --project=DIR in that one
-    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = ".")]
+    /// Apply only in this project, or in the one at DIR
+    #[arg(long, value_name = "DIR", num_args = 0..=1,  default_missing_value = ".")]
     project: Option<PathBuf>,
     /// Apply in every project
     #[arg(long, conflicts_with = "project")]

@@ -30,7 +30,7 @@ impl Retrieve {
         Config::load(&paths.config())?;
         let place = Place::of(&std::env::current_dir().context("cannot find the current folder")?);
         let moment = Moment::of_prompt(&self.query, &place.name()).context("the query is empty")?;
-        let has_notes = !Store::new(paths).files()?.is_empty();
+        let has_notes = !Store::new(paths).is_empty();
         let mut hints = Vec::new();
         if has_notes {
             let client = Client::new(paths);

@@ -14,25 +14,29 @@ use crate::store::Store;
 #[derive(clap::Args)]
 pub struct Write {
     /// What the agent should know
-    #[arg(allow_hyphen_values = true)]
-    text: String,
+    #[arg(allow_hyphen_values = true, required_unless_present = "project")]
+    text: Option<String>,
     /// When it should be told, in plain English: "about to commit"
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     when: String,
     /// A name for the note, instead of a generated one
     #[arg(long)]
     id: Option<String>,
-    /// Apply only in this project, or with --project=DIR in that one
-    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = ".")]
-    project: Option<PathBuf>,
+    /// Apply only in this project, or in the one at DIR
+    #[arg(long, value_name = "DIR", num_args = 0..=1, )]
+    project: Option<Option<String>>,
 }
 
 impl Write {
     pub fn run(self, paths: &Paths) -> Result<()> {
         self.id.as_deref().map(check_id).transpose()?;
-        let project = self.project.as_deref().map(project_of).transpose()?;
-        let note =
-            Note { id: self.id.unwrap_or_default(), content: self.text, when: self.when, project, ..Note::default() };
+        // In `write --project TEXT`, what looks like the flag's value is the note.
+        let (content, folder) = match (self.text, self.project) {
+            (Some(text), folder) => (text, folder),
+            (None, text) => (text.flatten().unwrap_or_default(), Some(None)),
+        };
+        let project = folder.map(|folder| project_of(Path::new(folder.as_deref().unwrap_or(".")))).transpose()?;
+        let note = Note { id: self.id.unwrap_or_default(), content, when: self.when, project, ..Note::default() };
         let (note, is_new) = Store::new(paths).add(note)?;
         say!("{} {}", if is_new { "Saved" } else { "Already saved as" }, note.id);
         warn_if_unfit(&note);

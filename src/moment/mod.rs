@@ -14,7 +14,8 @@ pub use action::Action;
 use crate::text::{excerpt, head, tail, windows};
 
 const PROMPT_WINDOW: usize = 600;
-const MOST_PROMPT_WINDOWS: usize = 8;
+const MOST_PROMPT_WINDOWS: usize = 6;
+const END_WINDOW: usize = 200;
 const ACTION_SIZE: usize = 260;
 const ACTION_WINDOW: usize = 400;
 const QUESTION: &str = "Does this apply now:";
@@ -81,7 +82,7 @@ impl Moment {
         let mut moment = Self { project: head(project, 40).to_owned(), ..Self::default() };
         match cue {
             Cue::Prompt(prompt) => {
-                moment.prompt = windows(&action::relative(prompt, cwd), PROMPT_WINDOW, MOST_PROMPT_WINDOWS);
+                moment.prompt = prompt_windows(&action::relative(prompt, cwd));
                 moment.prompt.first()?;
                 if !stands_alone(prompt) {
                     moment.recall(history, cwd);
@@ -194,6 +195,18 @@ pub fn stands_alone(prompt: &str) -> bool {
     let points_back =
         words.iter().flat_map(|word| word.split(|c: char| !c.is_alphanumeric())).any(|word| POINTERS.contains(&word));
     head(prompt, 160).len() < prompt.len() || words.len() > if points_back { 16 } else { 6 }
+}
+
+/// In a long prompt the first and last lines also get windows of their own: a request that stands
+/// before or after a pasted log would drown in it.
+fn prompt_windows(prompt: &str) -> Vec<String> {
+    let mut pieces = windows(prompt, PROMPT_WINDOW, MOST_PROMPT_WINDOWS);
+    if pieces.len() > 1 {
+        let mut lines = prompt.trim().lines();
+        let first = lines.next().unwrap_or_default();
+        pieces.extend([excerpt(first, END_WINDOW, 0), excerpt(lines.next_back().unwrap_or(first), 0, END_WINDOW)]);
+    }
+    pieces
 }
 
 /// An output's end, after its first error if it has one, or else after its start.

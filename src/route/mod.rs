@@ -95,7 +95,7 @@ impl Router {
         }
         let mut candidates = self.search(moment, place, delivered)?;
         let threshold = if self.judge.is_some() {
-            self.judge_shortlist(moment, &mut candidates)?;
+            self.judge_shortlist(moment, &mut candidates, config.max_hints)?;
             self.calibration.judged.threshold
         } else {
             let open = candidates.iter_mut().filter(|candidate| candidate.fate != Fate::Delivered);
@@ -135,10 +135,10 @@ impl Router {
     }
 
     /// One pass of the judge; or, for a long prompt, one for each window that a candidate is nearest to.
-    fn judge_shortlist(&mut self, moment: &Moment, candidates: &mut [Candidate]) -> Result<()> {
+    fn judge_shortlist(&mut self, moment: &Moment, candidates: &mut [Candidate], most_hints: usize) -> Result<()> {
         let Some(judge) = &mut self.judge else { return Ok(()) };
         let mut by_window: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for n in select::shortlist(candidates, &self.calibration) {
+        for n in select::shortlist(candidates, &self.calibration, most_hints) {
             by_window.entry(candidates[n].features.window).or_default().push(n);
         }
         for (window, group) in by_window {

@@ -10,10 +10,10 @@ use crate::moment::Part;
 const RESERVED_PLACES: [(Part, usize); 2] = [(Part::Gist, 2), (Part::Output, 1)];
 
 /// The candidates worth judging. They come sorted by their retrieval log-odds.
-pub fn shortlist(candidates: &[Candidate], calibration: &Calibration) -> Vec<usize> {
+pub fn shortlist(candidates: &[Candidate], calibration: &Calibration, most_hints: usize) -> Vec<usize> {
     let is_open = |&n: &usize| candidates[n].fate != Fate::Delivered && candidates[n].prior >= calibration.floor;
     let mut open: Vec<usize> = (0..candidates.len()).filter(is_open).collect();
-    let mut chosen: Vec<usize> = open.iter().copied().take(calibration.places).collect();
+    let mut chosen: Vec<usize> = open.iter().copied().take(calibration.places.max(most_hints)).collect();
     for (part, places) in RESERVED_PLACES {
         let nearness = |n: usize| candidates[n].features.nearness(part);
         open.sort_by(|&a, &b| nearness(b).total_cmp(&nearness(a)));

@@ -51,6 +51,11 @@ impl Store {
         Ok(entries.flatten().map(|entry| entry.path()).filter(|path| id_of(path).is_some()).collect())
     }
 
+    /// Looks no further than the first note, so that a hook can afford to ask.
+    pub fn is_empty(&self) -> bool {
+        !fs::read_dir(&self.folder).into_iter().flatten().flatten().any(|entry| id_of(&entry.path()).is_some())
+    }
+
     /// Newest first.
     pub fn list(&self) -> Result<Listing> {
         let mut listing = Listing::default();

@@ -10,6 +10,7 @@ const NONE: [&str; 0] = [];
 #[test]
 fn every_failure_is_silent_and_shows_in_status() {
     let home = Home::without_models();
+    home.write("commit", COMMIT_NOTE, "about to commit");
     let event = commit_event("s");
     let check = |arguments: &[&str], input: &str, fault: &str| {
         assert_eq!(hints_of(feed(&mut home.command(arguments), input), &event), NONE);
@@ -24,6 +25,13 @@ fn every_failure_is_silent_and_shows_in_status() {
     check(&["hook"], &event.to_string(), "bad settings");
     let unusable = feed(home.command(&["hook"]).env("ONCUE_HOME", "/dev/null/home"), event.to_string());
     assert_eq!(hints_of(unusable, &event), NONE);
+}
+
+#[test]
+fn no_daemon_is_started_for_no_notes() {
+    let home = Home::new();
+    assert_eq!(home.hints(&commit_event("s")), NONE);
+    assert_eq!(home.pid(), None);
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn an_editor_cannot_break_a_note() {
 fn an_export_imports_as_it_was_and_only_once() {
     let (from, to) = (Home::without_models(), Home::without_models());
     from.write("a", "語 🙂\nline", "null");
-    from.run(&["write", "here", "--when", "x", "--project"]);
+    from.run(&["write", "--project", "here", "--when", "x"]);
     let file = to.file("notes.jsonl", from.run(&["export"]));
     assert!(to.run(&["import", &file]).contains("2 new"));
     assert!(to.run(&["import", &file]).contains("2 unchanged"));

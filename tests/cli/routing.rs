@@ -141,7 +141,7 @@ fn a_projects_note_fires_in_its_folders_and_worktrees_only() {
     let script = "git init -q a/app && git init -q b/app && mkdir a/app/src && ln -s a/app link && cd a/app && \
         git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m t && git worktree add -q ../../tree";
     succeeded(Command::new("sh").args(["-c", script]).current_dir(folder("")).output().unwrap());
-    home.run(&["write", COMMIT_NOTE, "--when", "about to commit", "--project=a/app/src"]);
+    home.run(&["write", COMMIT_NOTE, "--when", "about to commit", "--project", "a/app/src"]);
     let count = |cwd: &str| home.hints(&with(commit_event(cwd), json!({ "cwd": folder(cwd) }))).len();
     assert_eq!(["a/app", "a/app/gone", "link/src", "tree", "b/app", "a"].map(count), [1, 1, 1, 1, 0, 0]);
 }
