@@ -2,7 +2,6 @@
 
 It writes models/calibration.json, from the features that the binary reports on assets/suites.
 Thresholds and the printed figures come from fits that left the scored suite out.
-
 """
 
 import argparse
