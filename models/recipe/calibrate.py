@@ -28,7 +28,7 @@ PLACES, MOST_HINTS, LATE = 4, 3, 3
 WIDE_PLACES, WIDE_FLOOR = 5, -5.0
 """The shortlist while calibrating, which must hold all that the final one will."""
 KEPT_BY_FLOOR, KEPT_BY_EACH_CUT = 0.985, 0.995
-WRONG_PER_100_EVENTS = 1.5
+WRONG_PER_100_EVENTS = 2.0
 """The most that conversations may get, with 80 notes."""
 
 
