@@ -82,6 +82,15 @@ impl Action {
         Some(squeeze(&text))
     }
 
+    /// "editing PATH" for the first few files that a script edits, which its words would not say.
+    pub fn shell_edits(&self, cwd: &Path) -> Vec<String> {
+        let Self::Run { script, .. } = self else { return Vec::new() };
+        let commands = foreign_commands(script).unwrap_or_default().0;
+        let mut files: Vec<&str> = commands.iter().filter_map(Command::edited_file).collect();
+        files.dedup();
+        files.iter().take(3).map(|file| format!("editing {}", short_path(file, cwd))).collect()
+    }
+
     /// The arguments of each call of oncue in this action.
     pub fn own_calls(&self) -> Vec<Vec<String>> {
         match self {

@@ -1,6 +1,6 @@
 //! The moment: what is happening in a conversation, cut down to what the models read.
 //!
-//! The models were tuned on exactly this rendering, so a change here needs a new training run.
+//! The models were tuned on this rendering, so a change of its form needs a new training run.
 
 mod action;
 pub mod shell;
@@ -47,7 +47,8 @@ pub struct Moment {
     last_words: String,
     /// The new prompt, in windows.
     prompt: Vec<String>,
-    gist: String,
+    /// The bare action, and any edits that it makes from a shell.
+    gists: Vec<String>,
     action: String,
     /// Windows over an action that is too long for `action`.
     action_windows: Vec<String>,
@@ -89,12 +90,14 @@ impl Moment {
                 }
             }
             Cue::Call(action) => {
-                moment.gist = action.gist(cwd)?;
+                let edits = action.shell_edits(cwd);
                 moment.action = action.describe(cwd, ACTION_SIZE)?;
                 let whole = action.describe(cwd, 2 * ACTION_WINDOW)?;
                 if whole.len() > moment.action.len() + ACTION_SIZE / 2 {
                     moment.action_windows = windows(&whole, ACTION_WINDOW, 2);
                 }
+                moment.action.extend(edits.iter().map(|edit| format!(" ({edit})")));
+                moment.gists = [vec![action.gist(cwd)?], edits].concat();
                 moment.recall(history, cwd);
             }
             Cue::Failure { action, output } => {
@@ -162,7 +165,8 @@ impl Moment {
     /// The texts to embed. A prompt's windows come first, in order.
     pub fn parts(&self) -> Vec<(Part, &str)> {
         let mut parts: Vec<(Part, &String)> = self.prompt.iter().map(|text| (Part::Prompt, text)).collect();
-        parts.extend([(Part::Gist, &self.gist), (Part::Action, &self.action)]);
+        parts.extend(self.gists.iter().map(|text| (Part::Gist, text)));
+        parts.push((Part::Action, &self.action));
         parts.extend(self.action_windows.iter().map(|text| (Part::Action, text)));
         parts.extend(self.request.iter().map(|text| (Part::Request, text)));
         parts.extend([(Part::Words, &self.last_words), (Part::Output, &self.last_output)]);

@@ -16,6 +16,23 @@ impl Command {
         let program = words.find(|word| !word.contains('=') && !matches!(*word, "env" | "sudo" | "time"));
         program.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
     }
+
+    /// The file that it changes, if it is one of the usual ways to edit from a shell.
+    pub fn edited_file(&self) -> Option<&str> {
+        let last_word = self.text.split_whitespace().take_while(|word| !word.starts_with(['<', '>'])).last();
+        let file = match self.program() {
+            "echo" | "printf" | "cat" => {
+                let (before, after) = self.text.rsplit_once('>')?;
+                let is_quoted = ['"', '\''].iter().any(|&quote| after.matches(quote).count() % 2 == 1);
+                after.split_whitespace().next().filter(|_| !is_quoted && !before.ends_with(" 2"))
+            }
+            "sed" if self.text.contains(" -i") => self.text.split_whitespace().last(),
+            "tee" => last_word.filter(|&word| word != "tee"),
+            _ => None,
+        };
+        file.map(|file| file.trim_matches(['"', '\'']))
+            .filter(|file| !file.starts_with(['&', '-']) && !file.starts_with("/dev/"))
+    }
 }
 
 /// The script's commands, and the bodies of its heredocs.
@@ -98,6 +115,19 @@ mod tests {
     fn finds_each_command_of_a_chain() {
         assert_eq!(programs("cd a && X=1 /usr/bin/make 2>&1 | tail; echo 'a; b'"), ["cd", "make", "tail", "echo"]);
         assert_eq!(programs("# don't\nls \\\n -l\nsudo rm x"), ["ls", "rm"]);
+    }
+
+    #[test]
+    fn knows_the_usual_ways_to_edit_a_file() {
+        let edited = |script: &str| split(script).0.last().unwrap().edited_file().map(str::to_owned);
+        for script in
+            ["echo 'a' >> x", "cat >\"x\" <<'E'\nb\nE", "sed -i 's/a/b/' x", "make | sudo tee -a x > /dev/null"]
+        {
+            assert_eq!(edited(script).as_deref(), Some("x"), "{script}");
+        }
+        for script in ["echo 'a > b'", "cat x 2>err", "echo a >&2", "make > log", "sed -n 1p x"] {
+            assert_eq!(edited(script), None, "{script}");
+        }
     }
 
     #[test]

@@ -76,7 +76,7 @@ fn any_text_gives_a_bounded_moment() {
         let edit = Action::Edit { path: text(), old: text(), new: text() };
         let history = [Turn::User(text()), Turn::Tool { action: run(&text()), output: text() }, Turn::Agent(text())];
         for cue in [Cue::Prompt(text()), Cue::Call(edit), Cue::Call(run(&text()))] {
-            assert!(rendered(cue, &history).unwrap_or_default().chars().count() < 2200);
+            assert!(rendered(cue, &history).unwrap_or_default().chars().count() < 2500);
         }
     }
 }
