@@ -170,7 +170,7 @@ fn the_demo_shows_hints_and_leaves_the_users_home_alone() {
     let home = Home::new();
     let played = home.run(&["demo", "--offline"]);
     assert!(played.contains("token-expiry: auth token expiry is 900s") && played.contains("keywords"), "{played}");
-    assert!(home.run(&["demo", "add a column to the orders table"]).contains("migrations: Never edit"));
+    assert!(home.run(&["demo", "ship it to the live site"]).contains("canary-first: Send 5%"));
     assert!(!home.path.exists());
 }
 
