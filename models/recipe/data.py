@@ -21,6 +21,11 @@ class Row:
     fails: list[str]
     store: list[str]
     """In a conversation, the rest of its conditions: all known not to hold here."""
+    sent: dict[str, bool]
+    """Conditions of other rows that the embedder ranked highest here, and whether each holds."""
+
+    def sent_that(self, hold: bool) -> list[str]:
+        return [text for text, holds in self.sent.items() if holds == hold]
 
 
 def load_rows(binary: Path, work: Path) -> list[Row]:

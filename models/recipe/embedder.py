@@ -1,6 +1,5 @@
 """Tunes all-MiniLM-L6-v2 so that a condition lies near some part of each moment where it holds."""
 
-import json
 import random
 from collections import defaultdict
 from pathlib import Path
@@ -13,12 +12,13 @@ from torch.nn import functional
 
 from data import MODELS, Row
 from loop import fit
-from lora import Adapted, adapter_tensors
+from lora import WORKING, Adapted, adapter_tensors, load_adapter
 
 LAYERS, HEADS, WIDTH, MAX_TOKENS = 6, 12, 384, 192
 RANK, RATE, EPOCHS, SHARPNESS = 32, 1e-3, 2, 20.0
 SINGLES_IN_BATCH = 20
 BUCKET_TOKENS = 640
+ADAPTER = MODELS / "adapters/embedder.safetensors"
 PARTS = ["prompt", "gist", "action", "request", "words", "output"]
 
 
@@ -36,7 +36,7 @@ class Layer(nn.Module):
         self.biases = {}
         for name, parts in sources.items():
             self.add_module(name, Adapted([self.base[f"{p}.weight"] for p in parts], RANK, 1.0))
-            self.biases[name] = torch.cat([self.base[f"{p}.bias"] for p in parts])
+            self.biases[name] = torch.cat([self.base[f"{p}.bias"] for p in parts]).to(WORKING)
 
     def linear(self, name: str, rows: Tensor) -> Tensor:
         product: Tensor = self.get_submodule(name)(rows)
@@ -91,6 +91,12 @@ class Embedder(nn.Module):
             hidden = layer(hidden, real)
         return functional.normalize((hidden.view(*ids.shape, -1) * real[..., None]).sum(1))
 
+    def scores(self, row: Row, vectors: dict[str, Tensor], conditions: Tensor) -> Tensor:
+        """Each condition's log-odds at the row: a soft maximum over the moment's parts."""
+        cosines = torch.stack([vectors[text] for _, text in row.parts]) @ conditions.T
+        levels = self.levels[[PARTS.index(part) for part, _ in row.parts]]
+        return (SHARPNESS * (cosines - levels[:, None])).logsumexp(0)
+
 
 def batches(rows: list[Row], seed: int) -> list[list[Row]]:
     """A batch is a conversation, or some single moments from one file."""
@@ -111,43 +117,50 @@ def batches(rows: list[Row], seed: int) -> list[list[Row]]:
     return found
 
 
-def batch_loss(model: Embedder, batch: list[Row], lookalikes: dict[str, list[str]]) -> Tensor:
-    """Also records in `lookalikes` how a model that had not yet seen a row ranked its negatives."""
-    conditions = sorted({text for row in batch for text in row.holds + row.fails + row.store})
+def score_batch(model: Embedder, batch: list[Row]) -> tuple[list[str], list[Tensor]]:
+    """The batch's conditions, and their scores at each row."""
+    named = (row.holds + row.fails + row.store + list(row.sent) for row in batch)
+    conditions = sorted({text for texts in named for text in texts})
     vectors = model(conditions + [text for row in batch for _, text in row.parts])
     matrix = torch.stack([vectors[text] for text in conditions])
+    return conditions, [model.scores(row, vectors, matrix) for row in batch]
+
+
+def find_lookalikes(base: Path, rows: list[Row]) -> dict[int, list[str]]:
+    """For each row of a conversation, its other conditions as the tuned embedder ranks them."""
+    model, found = Embedder(base / "embedder"), {}
+    load_adapter(model, load_file(ADAPTER))
+    for batch in batches([row for row in rows if row.store], 0):
+        with torch.no_grad():
+            conditions, scores = score_batch(model, batch)
+        for row, own in zip(batch, scores, strict=True):
+            ranked = [conditions[n] for n in own.argsort(descending=True)]
+            found[row.number] = [text for text in ranked if text in row.store]
+    return found
+
+
+def batch_loss(model: Embedder, batch: list[Row]) -> Tensor:
+    conditions, all_scores = score_batch(model, batch)
     losses = []
-    for row in batch:
-        cosines = torch.stack([vectors[text] for _, text in row.parts]) @ matrix.T
-        levels = model.levels[[PARTS.index(part) for part, _ in row.parts]]
-        scores = (SHARPNESS * (cosines - levels[:, None])).logsumexp(0)
+    for row, scores in zip(batch, all_scores, strict=True):
+        holds = row.holds + row.sent_that(hold=True)
         # Another single moment's conditions are unlabelled here, but few of them hold.
-        false = set(row.fails + row.store) if row.store else set(conditions) - set(row.holds)
-        negatives = [n for n, text in enumerate(conditions) if text in false]
-        ranked = [conditions[negatives[n]] for n in scores[negatives].argsort(descending=True)]
-        lookalikes.setdefault(str(row.number), ranked[:16])
+        false = set(row.fails + row.store + list(row.sent) if row.store else conditions)
+        negatives = [n for n, text in enumerate(conditions) if text in false and text not in holds]
         rival = scores[negatives].logsumexp(0)
-        due = scores[[conditions.index(text) for text in row.holds]]
+        due = scores[[conditions.index(text) for text in holds]]
         ranking = functional.softplus(rival - due).sum()
         silence = functional.softplus(rival) + functional.softplus(-due).sum()
         losses.append(ranking + 0.5 * silence)
     return torch.stack(losses).mean()
 
 
-def train_embedder(base: Path, rows: list[Row], work: Path) -> None:
+def train_embedder(base: Path, rows: list[Row], work: Path, go_on: bool) -> None:
     torch.manual_seed(0)
     model = Embedder(base / "embedder")
+    if go_on:
+        load_adapter(model, load_file(ADAPTER))
     plan = [batch for epoch in range(EPOCHS) for batch in batches(rows, epoch)]
-    found = work / "lookalikes.json"
-    lookalikes = json.loads(found.read_text()) if found.exists() else {}
-
-    def loss_at(step: int) -> Tensor:
-        loss = batch_loss(model, plan[step], lookalikes)
-        if step < len(plan) // EPOCHS:
-            found.with_suffix(".part").write_text(json.dumps(lookalikes))
-            found.with_suffix(".part").replace(found)
-        return loss
-
     optimizer = torch.optim.AdamW(model.parameters(), RATE, (0.9, 0.98), weight_decay=0.0)
-    fit(model, optimizer, loss_at, len(plan), work / "embedder.pt")
-    save_file(adapter_tensors(model), MODELS / "adapters/embedder.safetensors")
+    fit(model, optimizer, lambda n: batch_loss(model, plan[n]), len(plan), work / "embedder.pt")
+    save_file(adapter_tensors(model), ADAPTER)

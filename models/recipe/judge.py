@@ -1,6 +1,5 @@
 """Tunes the first layers of SmolLM2-360M-Instruct to say whether a condition holds at a moment."""
 
-import json
 import random
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from data import MODELS, Row
+from embedder import find_lookalikes
 from loop import fit
-from lora import Adapted, adapter_tensors
+from lora import WORKING, Adapted, adapter_tensors, load_adapter
 
 LAYERS, HEADS, KV_HEADS, HEAD_WIDTH, WIDTH, THETA = 22, 15, 5, 64, 960, 100_000.0
 FIRST_TUNED_LAYER = 6
@@ -22,6 +22,7 @@ EXITS = {12: 0.3, 16: 0.3, 22: 1.0}
 RANK, RATE, HEAD_RATE = 8, 8e-4, 1.5e-4
 MOMENTS_IN_BATCH, MOMENTS_IN_PROBE, BRANCH_TOKENS = 4, 90, 90
 START_TOKEN = 1
+ADAPTER = MODELS / "adapters/judge.safetensors"
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,10 @@ def grow_tree(row: Row, lookalikes: list[str], tokenizer: Tokenizer) -> Tree:
         return list(tokenizer.encode(text, add_special_tokens=False).ids)
 
     chance = random.Random(row.number)
-    mined = [text for text in lookalikes if text not in row.fails]
-    # Outside a conversation they are unlabelled, and the very nearest often hold.
-    mined = mined[:6] if row.store else mined[3:5]
-    holds = chance.sample(row.holds, min(len(row.holds), 3))
-    negatives = mined[:2] + row.fails + mined[2:] if row.store else row.fails + mined
+    holds = chance.sample(row.holds, min(len(row.holds), 3)) + row.sent_that(hold=True)[:1]
+    sent = row.sent_that(hold=False)
+    negatives = lookalikes[:1] + sent[:2] + row.fails[:2] + lookalikes[1:3] + sent[2:] + row.fails
+    negatives = [text for text in dict.fromkeys(negatives) if not row.sent.get(text)]
     ids = [START_TOKEN, *encode(row.prefix["request"]), *encode(row.prefix["event"])]
     trunk = len(ids)
     tree = Tree(ids, list(range(trunk)), [0] * trunk, [])
@@ -119,6 +119,7 @@ class Judge(nn.Module):
         cos, sin = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], 1)
         member = functional.one_hot(torch.tensor(tree.branch_of))[:, 1:].T.float()
         last = (member * torch.arange(len(tree.ids))).argmax(1)
+        cos, sin = cos.to(WORKING), sin.to(WORKING)
         hidden, mask, states = self.words[tree.ids].float(), tree.mask(), []
         for depth, layer in enumerate(self.layers, 1):
             hidden = layer(hidden, cos, sin, mask)
@@ -133,12 +134,24 @@ class Judge(nn.Module):
         losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
         return losses.sum(0) @ torch.tensor(list(EXITS.values()))
 
-    def start_from_probe(self, trees: list[Tree]) -> None:
-        """Fit the heads to the untuned model, so that the first gradients mean something."""
+    def standardize(self, trees: list[Tree]) -> Tensor:
         with torch.no_grad():
             states = torch.cat([self(tree) for tree in trees])
-        labels = [label for tree in trees for label in tree.labels]
         self.mean, self.spread = states.mean(0), states.std(0) + 1e-3
+        return states
+
+    def start_from_adapter(self, tensors: dict[str, Tensor], trees: list[Tree]) -> None:
+        load_adapter(self, tensors)
+        self.standardize(trees)
+        weights = torch.stack([tensors[f"heads.{depth}.weight"] for depth in EXITS])
+        biases = torch.cat([tensors[f"heads.{depth}.bias"] for depth in EXITS])
+        self.head.data = weights * self.spread
+        self.bias.data = biases + (weights * self.mean).sum(1)
+
+    def start_from_probe(self, trees: list[Tree]) -> None:
+        """Fit the heads to the untuned model, so that the first gradients mean something."""
+        states = self.standardize(trees)
+        labels = [label for tree in trees for label in tree.labels]
         optimizer = torch.optim.Adam([self.head, self.bias], 5e-4)
         for _ in range(200):
             (self.loss(states, labels) / len(labels) + 0.5 * self.head.square().sum()).backward()
@@ -155,15 +168,17 @@ class Judge(nn.Module):
         return tensors
 
 
-def train_judge(base: Path, rows: list[Row], work: Path, moments: int | None) -> None:
+def train_judge(base: Path, rows: list[Row], work: Path, moments: int | None, go_on: bool) -> None:
     torch.manual_seed(0)
     model = Judge(base / "judge")
     tokenizer = Tokenizer.from_file(str(base / "judge/tokenizer.json"))
-    lookalikes = json.loads((work / "lookalikes.json").read_text())
-    order = random.Random(0).sample(rows, len(rows))
-    trees = [grow_tree(row, lookalikes[str(row.number)], tokenizer) for row in order]
+    order = random.Random(0).sample(rows, len(rows))[:moments]
+    lookalikes = find_lookalikes(base, order)
+    trees = [grow_tree(row, lookalikes.get(row.number, []), tokenizer) for row in order]
     checkpoint = work / "judge.pt"
-    if not checkpoint.exists():
+    if go_on and not checkpoint.exists():
+        model.start_from_adapter(load_file(ADAPTER), trees[-MOMENTS_IN_PROBE:])
+    elif not checkpoint.exists():
         model.start_from_probe(trees[-MOMENTS_IN_PROBE:])
 
     def loss_at(step: int) -> Tensor:
@@ -174,5 +189,5 @@ def train_judge(base: Path, rows: list[Row], work: Path, moments: int | None) ->
     heads = {"params": [model.head, model.bias], "lr": HEAD_RATE}
     groups = [{"params": list(model.layers.parameters())}, heads]
     optimizer = torch.optim.AdamW(groups, RATE, (0.9, 0.98), weight_decay=0.0)
-    fit(model, optimizer, loss_at, len(trees[:moments]) // MOMENTS_IN_BATCH, checkpoint)
-    save_file(adapter_tensors(model) | model.head_tensors(), MODELS / "adapters/judge.safetensors")
+    fit(model, optimizer, loss_at, len(trees) // MOMENTS_IN_BATCH, checkpoint)
+    save_file(adapter_tensors(model) | model.head_tensors(), ADAPTER)

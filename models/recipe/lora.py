@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 BLOCK = 64
 ZERO_POINT = 64
+WORKING = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+"""The type of what passes into and out of a layer. Parameters and residuals stay float32."""
 
 
 def hadamard() -> Tensor:
@@ -26,7 +28,7 @@ HADAMARD = hadamard()
 
 def rotate(rows: Tensor) -> Tensor:
     """Spread each row's outliers over their block. Dot products stay the same."""
-    return (rows.reshape(-1, BLOCK) @ HADAMARD).view(rows.shape)
+    return (rows.reshape(-1, BLOCK) @ HADAMARD.to(rows.dtype)).view(rows.shape)
 
 
 class Int8Matrix:
@@ -43,11 +45,11 @@ class Int8Matrix:
         rotated = rotate(rows)
         largest = torch.maximum(rotated.amax(1, keepdim=True), -rotated.amin(1, keepdim=True))
         # Seven bits, because AVX2 saturates on eight.
-        scales = largest.clamp_min(1e-30) / 63
-        rounded = rotated.mul_(1 / scales).add_(ZERO_POINT + 0.5).to(torch.int8).view(torch.uint8)
+        scales = largest.clamp_min(1e-30) / 62.5
+        rounded = rotated.div_(scales).round_().to(torch.int8).add_(ZERO_POINT).view(torch.uint8)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, ZERO_POINT, self.packed, self.scales, self.zeros,
-            None, 1.0, 0, torch.float32, "none", [], "",
+            None, 1.0, 0, WORKING, "none", [], "",
         )  # fmt: skip
         return product.mul_(scales)
 
@@ -87,8 +89,9 @@ class Adapted(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         if not self.rank:
-            return self.matrix(rows)
-        product: Tensor = AdaptedProduct.apply(rows, self.down, self.up, self)
+            return self.matrix(rows.to(WORKING))
+        inputs = (tensor.to(WORKING) for tensor in (rows, self.down, self.up))
+        product: Tensor = AdaptedProduct.apply(*inputs, self)
         return product
 
 
@@ -100,3 +103,10 @@ def adapter_tensors(model: nn.Module) -> dict[str, Tensor]:
             tensors[f"{name}.down"] = layer.down.detach().half()
             tensors[f"{name}.up"] = (layer.up.detach() * layer.gain).half()
     return tensors
+
+
+def load_adapter(model: nn.Module, tensors: dict[str, Tensor]) -> None:
+    for name, layer in model.named_modules():
+        if isinstance(layer, Adapted) and layer.rank:
+            layer.down.data = tensors[f"{name}.down"].float()
+            layer.up.data = tensors[f"{name}.up"].float() / layer.gain

@@ -14,15 +14,16 @@ def main() -> None:
     add("--base", type=Path, required=True, help="the `base` folder that `oncue models pull` fills")
     add("--bin", type=Path, default=MODELS.parent / "target/release/oncue")
     add("--work", type=Path, default=MODELS.parent / "target/training", help="for checkpoints")
-    add("--only", choices=["embedder", "judge"], help="the judge needs the embedder's first epoch")
+    add("--only", choices=["embedder", "judge"])
+    add("--go-on", action="store_true", help="start from the present adapters, not from nothing")
     add("--judge-moments", type=int, help="train the judge on so many moments (default: all)")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     rows = load_rows(args.bin, args.work)
     if args.only != "judge":
-        train_embedder(args.base, rows, args.work)
+        train_embedder(args.base, rows, args.work, args.go_on)
     if args.only != "embedder":
-        train_judge(args.base, rows, args.work, args.judge_moments)
+        train_judge(args.base, rows, args.work, args.judge_moments, args.go_on)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ impl Dataset {
                         "holds": labels.holds.iter().chain(&labels.also).map(line).collect::<Vec<_>>(),
                         "may": labels.may.iter().map(line).collect::<Vec<_>>(),
                         "fails": labels.fails.iter().map(line).collect::<Vec<_>>(),
+                        "sent": labels.sent,
                         "store": episode.conditions.keys().filter(unnamed).map(line).collect::<Vec<_>>(),
                     });
                     super::output::json(&row)?;

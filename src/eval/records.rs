@@ -39,6 +39,8 @@ pub struct Labels {
     /// For training: further conditions that hold, and that don't, written out.
     pub also: Vec<String>,
     pub fails: Vec<String>,
+    /// For training: other moments' conditions that the embedder ranks high here, and whether each holds.
+    pub sent: BTreeMap<String, bool>,
 }
 
 #[derive(Deserialize)]
