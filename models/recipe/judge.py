@@ -19,9 +19,9 @@ LAYERS, HEADS, KV_HEADS, HEAD_WIDTH, WIDTH, THETA = 22, 15, 5, 64, 960, 100_000.
 FIRST_TUNED_LAYER = 6
 EXITS = {12: 0.3, 16: 0.3, 22: 1.0}
 """The depths that have a head, and each one's share of the loss."""
-RANK, RATE, HEAD_RATE = 8, 8e-4, 1.5e-4
+RANK, RATE, HEAD_RATE = 8, 6e-4, 1e-4
 MOMENTS_IN_BATCH, MOMENTS_IN_PROBE, BRANCH_TOKENS = 4, 90, 90
-START_TOKEN = 1
+START_TOKEN, LENGTH_STEP = 1, 32
 ADAPTER = MODELS / "adapters/judge.safetensors"
 
 
@@ -47,7 +47,7 @@ def grow_tree(row: Row, lookalikes: list[str], tokenizer: Tokenizer) -> Tree:
         return list(tokenizer.encode(text, add_special_tokens=False).ids)
 
     chance = random.Random(row.number)
-    holds = chance.sample(row.holds, min(len(row.holds), 3)) + row.sent_that(hold=True)[:1]
+    holds = chance.sample(row.holds, min(len(row.holds), 3)) + row.sent_that(hold=True)[:2]
     sent = row.sent_that(hold=False)
     negatives = lookalikes[:1] + sent[:2] + row.fails[:2] + lookalikes[1:3] + sent[2:] + row.fails
     negatives = [text for text in dict.fromkeys(negatives) if not row.sent.get(text)]
@@ -66,7 +66,32 @@ def grow_tree(row: Row, lookalikes: list[str], tokenizer: Tokenizer) -> Tree:
 
 
 def rms_norm(rows: Tensor) -> Tensor:
-    return rows * (torch.linalg.vector_norm(rows, dim=1, keepdim=True) ** 2 / WIDTH + 1e-5).rsqrt()
+    return rows * (rows.square().mean(1, keepdim=True) + 1e-5).rsqrt()
+
+
+@torch.compile(dynamic=True)
+def normalized(rows: Tensor, weight: Tensor) -> Tensor:
+    return (rms_norm(rows) * weight).to(WORKING)
+
+
+@torch.compile(dynamic=True)
+def swiglu(rows: Tensor) -> Tensor:
+    gate, value = rows.chunk(2, 1)
+    return functional.silu(gate) * value
+
+
+@torch.compile(dynamic=True)
+def turn(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    turned, value = heads.split([HEADS + KV_HEADS, KV_HEADS], 1)
+    low, high = turned.chunk(2, 2)
+    turned = torch.cat([low * cos - high * sin, high * cos + low * sin], 2)
+    return torch.cat([turned, value.float()], 1)
+
+
+def attend(heads: Tensor, mask: Tensor) -> Tensor:
+    query, key, value = heads.transpose(0, 1)[None].split([HEADS, KV_HEADS, KV_HEADS], 1)
+    mixed = functional.scaled_dot_product_attention(query, key, value, mask, enable_gqa=True)
+    return mixed[0].transpose(0, 1).reshape(-1, WIDTH)
 
 
 class Layer(nn.Module):
@@ -86,15 +111,12 @@ class Layer(nn.Module):
         self.up = linear("mlp.gate_proj", "mlp.up_proj")
         self.down = linear("mlp.down_proj")
 
-    def forward(self, hidden: Tensor, cos: Tensor, sin: Tensor, mask: Tensor) -> Tensor:
-        heads = self.qkv(rms_norm(hidden) * self.norms[0]).view(len(hidden), -1, HEAD_WIDTH)
-        turned, value = heads.transpose(0, 1)[None].split([HEADS + KV_HEADS, KV_HEADS], 1)
-        turned = turned * cos + turned.roll(HEAD_WIDTH // 2, -1) * sin
-        query, key = turned.split([HEADS, KV_HEADS], 1)
-        mixed = functional.scaled_dot_product_attention(query, key, value, mask, enable_gqa=True)
-        hidden = hidden + self.out(mixed[0].transpose(0, 1).reshape(-1, WIDTH))
-        gate, up = self.up(rms_norm(hidden) * self.norms[1]).chunk(2, 1)
-        change: Tensor = self.down(functional.silu(gate) * up)
+    def forward(self, hidden: Tensor, cos: Tensor, sin: Tensor, masks: list[Tensor]) -> Tensor:
+        heads = self.qkv(normalized(hidden, self.norms[0])).view(len(hidden), -1, HEAD_WIDTH)
+        trees = turn(heads, cos, sin).split([len(mask) for mask in masks])
+        mixed = [attend(tree, mask) for tree, mask in zip(trees, masks, strict=True)]
+        hidden = hidden + self.out(torch.cat(mixed))
+        change: Tensor = self.down(swiglu(self.up(normalized(hidden, self.norms[1]))))
         return hidden + change
 
 
@@ -112,17 +134,22 @@ class Judge(nn.Module):
         self.register_buffer("mean", torch.zeros(len(EXITS), 2 * WIDTH))
         self.register_buffer("spread", torch.ones(len(EXITS), 2 * WIDTH))
 
-    def forward(self, tree: Tree) -> Tensor:
+    def forward(self, trees: list[Tree]) -> Tensor:
         """For each branch and exit: the branch's last hidden state, and its mean one."""
         speeds = THETA ** (-torch.arange(0, HEAD_WIDTH, 2) / HEAD_WIDTH)
-        angles = torch.tensor(tree.positions)[:, None] * speeds
-        cos, sin = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], 1)
-        member = functional.one_hot(torch.tensor(tree.branch_of))[:, 1:].T.float()
-        last = (member * torch.arange(len(tree.ids))).argmax(1)
-        cos, sin = cos.to(WORKING), sin.to(WORKING)
-        hidden, mask, states = self.words[tree.ids].float(), tree.mask(), []
+        # Each new length makes oneDNN compile its kernels anew, so a tree of no branches pads it.
+        padding = [0] * (LENGTH_STEP - sum(len(tree.ids) for tree in trees) % LENGTH_STEP)
+        trees = [*trees, Tree(padding, padding, padding, [])]
+        ids = [token for tree in trees for token in tree.ids]
+        positions = torch.tensor([at for tree in trees for at in tree.positions])
+        angles = positions[:, None, None] * speeds
+        cos, sin = angles.cos(), angles.sin()
+        branches = [functional.one_hot(torch.tensor(tree.branch_of))[:, 1:].T for tree in trees]
+        member = torch.block_diag(*branches).float()
+        last = (member * torch.arange(len(ids))).argmax(1)
+        hidden, masks, states = self.words[ids].float(), [tree.mask() for tree in trees], []
         for depth, layer in enumerate(self.layers, 1):
-            hidden = layer(hidden, cos, sin, mask)
+            hidden = layer(hidden, cos, sin, masks)
             if depth in EXITS:
                 normal = rms_norm(hidden)
                 states.append(torch.cat([normal[last], member @ normal / member.sum(1, True)], 1))
@@ -136,7 +163,7 @@ class Judge(nn.Module):
 
     def standardize(self, trees: list[Tree]) -> Tensor:
         with torch.no_grad():
-            states = torch.cat([self(tree) for tree in trees])
+            states = torch.cat([self(trees[n : n + 4]) for n in range(0, len(trees), 4)])
         self.mean, self.spread = states.mean(0), states.std(0) + 1e-3
         return states
 
@@ -184,7 +211,7 @@ def train_judge(base: Path, rows: list[Row], work: Path, moments: int | None, go
     def loss_at(step: int) -> Tensor:
         batch = trees[step * MOMENTS_IN_BATCH :][:MOMENTS_IN_BATCH]
         labels = [label for tree in batch for label in tree.labels]
-        return model.loss(torch.cat([model(tree) for tree in batch]), labels) / len(labels)
+        return model.loss(model(batch), labels) / len(labels)
 
     heads = {"params": [model.head, model.bias], "lr": HEAD_RATE}
     groups = [{"params": list(model.layers.parameters())}, heads]

@@ -31,6 +31,13 @@ def rotate(rows: Tensor) -> Tensor:
     return (rows.reshape(-1, BLOCK) @ HADAMARD.to(rows.dtype)).view(rows.shape)
 
 
+@torch.compile(dynamic=True)
+def round_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """To seven bits, because AVX2 saturates on eight."""
+    scales = rows.float().abs().amax(1, keepdim=True).clamp_min(1e-30) / 62.5
+    return (rows.float() * (1 / scales) + (ZERO_POINT + 0.5)).to(torch.uint8), scales.to(WORKING)
+
+
 class Int8Matrix:
     """Multiplies rows by the transpose of a fixed matrix."""
 
@@ -42,11 +49,7 @@ class Int8Matrix:
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
 
     def __call__(self, rows: Tensor) -> Tensor:
-        rotated = rotate(rows)
-        largest = torch.maximum(rotated.amax(1, keepdim=True), -rotated.amin(1, keepdim=True))
-        # Seven bits, because AVX2 saturates on eight.
-        scales = largest.clamp_min(1e-30) / 62.5
-        rounded = rotated.div_(scales).round_().to(torch.int8).add_(ZERO_POINT).view(torch.uint8)
+        rounded, scales = round_rows(rotate(rows))
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, ZERO_POINT, self.packed, self.scales, self.zeros,
             None, 1.0, 0, WORKING, "none", [], "",
