@@ -1,15 +1,46 @@
 //! Settings, from `config.toml`.
 
+use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::files;
 
 pub const MOST_HINTS: usize = 5;
+pub const MOST_THREADS: usize = 256;
 const MAX_DEADLINE_MS: u64 = 600_000;
+/// Overrides the `device` setting. `--device` sets it, so that a daemon inherits the choice.
+pub const DEVICE_VARIABLE: &str = "ONCUE_DEVICE";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum DeviceChoice {
+    /// A GPU if this build and machine have one, and else the CPU
+    #[default]
+    Auto,
+    Cpu,
+    Cuda,
+    Metal,
+}
+
+impl TryFrom<String> for DeviceChoice {
+    type Error = anyhow::Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        Self::from_str(name.trim(), true)
+            .map_err(|_| anyhow!("the device must be auto, cpu, cuda or metal, not {name:?}"))
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,12 +53,13 @@ pub struct Config {
     pub prompt_deadline_ms: u64,
     pub idle_seconds: u64,
     pub threads: usize,
+    device: DeviceChoice,
     /// Settings that this version does not know, which `status` points out.
     #[serde(skip)]
     pub unknown: Vec<String>,
 }
 
-pub const SETTINGS: [(&str, &str); 7] = [
+pub const SETTINGS: [(&str, &str); 8] = [
     ("judge", "false routes with the embedder alone"),
     ("max_hints", "the most hints for one event, 1 to 5"),
     ("strictness", "-3 to 3: higher is quieter, lower misses less"),
@@ -35,6 +67,7 @@ pub const SETTINGS: [(&str, &str); 7] = [
     ("prompt_deadline_ms", "the longest that a hook waits at a prompt"),
     ("idle_seconds", "the daemon exits after so long without work"),
     ("threads", "for the models, from the daemon's next start; 0 is automatic"),
+    ("device", "auto, cpu, cuda or metal"),
 ];
 
 impl Default for Config {
@@ -47,6 +80,7 @@ impl Default for Config {
             prompt_deadline_ms: 2000,
             idle_seconds: 1800,
             threads: 0,
+            device: DeviceChoice::Auto,
             unknown: Vec::new(),
         }
     }
@@ -73,8 +107,12 @@ impl Config {
             "a deadline must be at most {MAX_DEADLINE_MS} ms"
         );
         ensure!((1..=u32::MAX.into()).contains(&config.idle_seconds), "idle_seconds must be from 1 to {}", u32::MAX);
-        ensure!(config.threads <= 256, "threads must be at most 256");
+        ensure!(config.threads <= MOST_THREADS, "threads must be at most {MOST_THREADS}");
         Ok(config)
+    }
+
+    pub fn device(&self) -> Result<DeviceChoice> {
+        Ok(forced_device()?.unwrap_or(self.device))
     }
 
     /// How long a hook may wait. `ONCUE_DEADLINE_MS` overrides both settings.
@@ -83,6 +121,11 @@ impl Config {
         let usual = if at_prompt { self.prompt_deadline_ms } else { self.deadline_ms };
         Duration::from_millis(forced.unwrap_or(usual).min(MAX_DEADLINE_MS))
     }
+}
+
+pub fn forced_device() -> Result<Option<DeviceChoice>> {
+    let forced = std::env::var(DEVICE_VARIABLE).ok().filter(|name| !name.is_empty());
+    forced.map(DeviceChoice::try_from).transpose().with_context(|| format!("bad {DEVICE_VARIABLE}"))
 }
 
 /// `Max-Hints` is `max_hints`.

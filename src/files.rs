@@ -1,7 +1,7 @@
 //! Reading and writing files so that a crash loses nothing and an error names the file.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::Write;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -17,6 +17,17 @@ pub fn read_text(path: &Path) -> Result<String> {
 /// The lines that are not blank, each with its number.
 pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty())
+}
+
+/// Passes all of a large file to `take`, piece by piece.
+pub fn stream(source: impl Read, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut reader = BufReader::with_capacity(1 << 18, source);
+    while let bytes @ [_, ..] = reader.fill_buf()? {
+        take(bytes);
+        let length = bytes.len();
+        reader.consume(length);
+    }
+    Ok(())
 }
 
 /// Creates a folder, and any missing parents, that only the owner can enter.

@@ -3,6 +3,7 @@
 //! The command line is the interface. `docs/architecture.md` is the map of these modules.
 
 mod agent;
+mod bench;
 mod cli;
 mod config;
 mod daemon;
@@ -21,3 +22,19 @@ mod store;
 mod text;
 
 pub use cli::run;
+
+/// What `benches/` times. It is no interface, and changes without notice.
+#[cfg(feature = "benches")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::bench::{CONVERSATIONS, NOTES, random_pass};
+    pub use crate::config::Config;
+    pub use crate::eval::records;
+    pub use crate::infer::kernel::{Int8Matrix, Rows};
+    pub use crate::infer::{Backend, Kernel, load_embedder, load_judge, use_threads};
+    pub use crate::models::Models;
+    pub use crate::paths::Paths;
+    pub use crate::project::Place;
+    pub use crate::route::{Calibration, Router};
+    pub use crate::store::import::parse_jsonl;
+}

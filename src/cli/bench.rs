@@ -1,63 +1,78 @@
-//! `oncue bench`: the judge's speed on each int8 kernel that this CPU has, beside candle's f32.
+//! `oncue bench`
 
-use std::time::Instant;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::Result;
-use serde_json::json;
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
 
 use super::output;
-use crate::config::Config;
-use crate::infer::{self, Kernel};
-use crate::models::{Model, Models};
+use crate::bench::{self, ROUNDS, Report};
+use crate::config::{Config, MOST_THREADS};
+use crate::files;
+use crate::infer;
+use crate::models::Models;
 use crate::paths::Paths;
-
-/// A pass of 256 tokens, shaped like a real event: a moment and six conditions.
-const TRUNK: usize = 196;
-const BRANCHES: (usize, usize) = (6, 10);
-const TOKENS: usize = TRUNK + BRANCHES.0 * BRANCHES.1;
-const ROUNDS: usize = 7;
 
 #[derive(clap::Args)]
 pub struct Bench {
-    /// Print a JSON object
+    /// Print a JSON object, or with --compare an array of them
     #[arg(long)]
     json: bool,
+    /// Time nothing, and set results saved with --json side by side
+    #[arg(long, value_name = "FILE", num_args = 2..)]
+    compare: Vec<PathBuf>,
+    /// Also draw the results as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    /// Use so many threads, whatever the setting
+    #[arg(long, conflicts_with = "compare", value_parser = clap::value_parser!(u16).range(1..=MOST_THREADS as i64))]
+    threads: Option<u16>,
 }
 
 impl Bench {
     pub fn run(self, paths: &Paths) -> Result<()> {
-        let threads = infer::use_threads(Config::load(&paths.config())?.threads);
-        let models = Models::at(paths.models.clone());
-        let mut judges = Vec::new();
-        for kernel in Kernel::available() {
-            judges.push((kernel.name(), infer::load_judge(&models, kernel)?, Vec::new()));
+        let read = |path: &PathBuf| {
+            let report = serde_json::from_str::<Report>(&files::read_text(path)?);
+            report.with_context(|| format!("{} is not a result of this version's `oncue bench --json`", path.display()))
+        };
+        let reports = if self.compare.is_empty() {
+            vec![self.measure(paths)?]
+        } else {
+            self.compare.iter().map(read).collect::<Result<_>>()?
+        };
+        match reports.as_slice() {
+            [report] if self.json => output::json(report)?,
+            _ if self.json => output::json(&reports)?,
+            [report] => describe(report)?,
+            _ => say!("{}", bench::table(&reports)),
         }
-        if models.has_base(Model::Judge) {
-            judges.push(("candle-f32".to_owned(), infer::load_float_judge(&models)?, Vec::new()));
-        }
-        let mut random = fastrand::Rng::with_seed(0);
-        let mut tokens = |count: usize| -> Vec<u32> { (0..count).map(|_| random.u32(100..40_000)).collect() };
-        let (trunk, branches): (_, Vec<_>) = (tokens(TRUNK), (0..BRANCHES.0).map(|_| tokens(BRANCHES.1)).collect());
-        // The paths take turns, so that a busy spell slows them alike. The first round warms up.
-        for round in 0..=ROUNDS {
-            for (_, judge, speeds) in &mut judges {
-                let started = Instant::now();
-                judge.judge_tokens(&trunk, &branches)?;
-                speeds.extend((round > 0).then(|| TOKENS as f64 / started.elapsed().as_secs_f64()));
-            }
-        }
-        let mut medians = serde_json::Map::new();
-        for (name, _, mut speeds) in judges {
-            speeds.sort_by(f64::total_cmp);
-            medians.insert(name, (speeds[ROUNDS / 2].round() as u64).into());
-        }
-        if self.json {
-            return output::json(&json!({ "tokens": TOKENS, "threads": threads, "tokens_per_second": medians }));
-        }
-        say!("The judge on {TOKENS} tokens, nothing cached, {threads} threads; median of {ROUNDS} passes");
-        for (name, speed) in medians {
-            say!("  {name:<28} {:>6} tokens/s", speed.to_string());
-        }
-        Ok(())
+        self.chart.map_or(Ok(()), |path| files::replace(&path, bench::chart(&reports).as_bytes()))
     }
+
+    fn measure(&self, paths: &Paths) -> Result<Report> {
+        let config = Config::load(&paths.config())?;
+        let threads = infer::use_threads(self.threads.map_or(config.threads, usize::from));
+        let spinner = ProgressBar::new_spinner().with_message("Timing, for about a minute. Keep the machine quiet.");
+        spinner.enable_steady_tick(Duration::from_secs(1));
+        let report = bench::measure(&Models::at(paths.models.clone()), config.device()?, threads);
+        spinner.finish_and_clear();
+        report
+    }
+}
+
+fn describe(report: &Report) -> Result<()> {
+    say!(
+        "The judge on {} tokens, nothing cached, {} threads; median of {ROUNDS} passes",
+        report.tokens,
+        report.threads
+    );
+    for (name, speed) in &report.tokens_per_second {
+        say!("  {name:<28} {:>6} tokens/s", speed.to_string());
+    }
+    say!("\n{}", bench::table(std::slice::from_ref(report)));
+    if let Some(reason) = &report.no_gpu {
+        say!("\nNo GPU was timed, since {reason}");
+    }
+    Ok(())
 }

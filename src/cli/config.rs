@@ -6,6 +6,7 @@ use toml_edit::{DocumentMut, Item, Value};
 use super::output;
 use crate::config::{self, SETTINGS, is_setting, setting_name};
 use crate::files;
+use crate::infer::Backend;
 use crate::paths::Paths;
 
 #[derive(clap::Args)]
@@ -67,12 +68,16 @@ fn change(paths: &Paths, name: &str, value: Option<&str>) -> Result<()> {
     let mut document: DocumentMut = text.parse().with_context(|| format!("bad settings in {}", path.display()))?;
     document.retain(|key, _| setting_name(key) != name || (key == name && value.is_some()));
     if let Some(value) = value {
-        let mut new: Value = value.to_lowercase().parse().unwrap_or_else(|_| value.into());
+        let mut new: Value = value.to_lowercase().parse().unwrap_or_else(|_| value.to_lowercase().into());
         if let Some(old) = document.get(name).and_then(Item::as_value) {
             *new.decor_mut() = old.decor().clone();
         }
         document[name] = Item::Value(new);
     }
-    config::Config::parse(&document.to_string()).with_context(|| format!("{} was left as it is", path.display()))?;
+    let unchanged = || format!("{} was left as it is", path.display());
+    let changed = config::Config::parse(&document.to_string()).with_context(unchanged)?;
+    if name == "device" {
+        Backend::open(changed.device()?).with_context(unchanged)?;
+    }
     files::replace(&path, document.to_string().as_bytes())
 }

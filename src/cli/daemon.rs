@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use crate::config::Config;
+use crate::config::{Config, DeviceChoice};
 use crate::daemon::{self, Client};
+use crate::infer::Backend;
 use crate::paths::Paths;
 use crate::text::counted;
 
@@ -25,8 +26,11 @@ impl Command {
     pub fn run(self, paths: &Paths) -> Result<()> {
         match self {
             Self::Start { wait } => {
-                Config::load(&paths.config())?;
-                let status = Client::new(paths).start(wait)?;
+                let (device, client) = (Config::load(&paths.config())?.device()?, Client::new(paths));
+                if device != DeviceChoice::Auto && !client.is_running() {
+                    Backend::open(device)?;
+                }
+                let status = client.start(wait)?;
                 let indexed =
                     if wait { format!(", with {} indexed", counted(status.indexed, "note")) } else { String::new() };
                 say!("The daemon is running as pid {}{indexed}", status.pid);

@@ -10,7 +10,7 @@ use super::output;
 use crate::config::Config;
 use crate::eval::{Delivery, Figures, Suite, Tally};
 use crate::files;
-use crate::infer::{self, Kernel};
+use crate::infer::{self, Backend};
 use crate::models::Models;
 use crate::paths::Paths;
 use crate::route::{Calibration, Router};
@@ -48,9 +48,10 @@ impl Eval {
         };
         infer::use_threads(config.threads);
         let models = Models::at(paths.models.clone());
-        let mut router = Router::new(infer::load_embedder(&models)?, calibration, None)?;
+        let (backend, _) = Backend::open(config.device()?)?;
+        let mut router = Router::new(infer::load_embedder(&models, &backend)?, calibration, None)?;
         if config.judge && !self.no_judge {
-            router.judge = Some(infer::load_judge(&models, Kernel::best())?);
+            router.judge = Some(infer::load_judge(&models, &backend)?);
         }
         let bar = ProgressBar::new(
             suites.iter().flat_map(|suite| &suite.episodes).map(|episode| episode.events.len() as u64).sum(),

@@ -29,6 +29,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::{Parser, Subcommand, ValueEnum};
 
+use crate::config::{DEVICE_VARIABLE, DeviceChoice};
 use crate::hook;
 use crate::paths::Paths;
 
@@ -39,6 +40,9 @@ struct Cli {
     /// Forbid downloads, as HF_HUB_OFFLINE=1 does. Only `models pull` and `demo` ever make one
     #[arg(long, global = true)]
     offline: bool,
+    /// Where the models run, whatever the setting. A daemon keeps the choice that it was started with
+    #[arg(long, global = true, value_enum, ignore_case = true)]
+    device: Option<DeviceChoice>,
     #[command(subcommand)]
     command: Command,
 }
@@ -86,7 +90,7 @@ enum Command {
     Daemon(daemon::Command),
     /// Score routing on labelled suites
     Eval(eval::Eval),
-    /// Time the judge on this CPU
+    /// Time the models on this machine's CPU and GPU
     Bench(bench::Bench),
     /// Render training data for the recipe
     #[command(hide = true)]
@@ -130,6 +134,10 @@ fn is_run_as_hook() -> bool {
 
 impl Cli {
     fn run(self) -> Result<()> {
+        if let Some(device) = self.device {
+            // SAFETY: no thread has been started yet.
+            unsafe { std::env::set_var(DEVICE_VARIABLE, device.to_string()) };
+        }
         let paths = Paths::from_env;
         match self.command {
             Command::Hook { .. } if std::io::stdin().is_terminal() => {

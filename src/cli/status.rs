@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::output;
-use crate::config::Config;
+use crate::config::{Config, DeviceChoice};
 use crate::daemon::{self, Client, Health};
+use crate::infer::Backend;
 use crate::models::{Model, Models};
 use crate::paths::Paths;
 use crate::store::Store;
@@ -36,18 +37,25 @@ impl Status {
                 ("stuck", None)
             }
         };
-        let (routing, reason) = routing(&Models::at(paths.models.clone()), &config, running.as_ref());
+        let (mut routing, mut reason) = routing(&Models::at(paths.models.clone()), &config, running.as_ref());
+        let (device, device_reason) = device(&config, running.as_ref()).unwrap_or_else(|error| {
+            (routing, reason) = ("off", Some(format!("{error:#}")));
+            (None, None)
+        });
         let last_fault = std::fs::read_to_string(paths.last_fault()).ok();
         if self.json {
             return output::json(&json!({
                 "home": paths.home, "models": paths.models, "notes": listing.notes.len(),
                 "routing": routing, "routing_reason": reason, "daemon": state, "process": running,
-                "last_hook_fault": last_fault, "problems": problems,
+                "device": device, "device_reason": device_reason, "last_hook_fault": last_fault, "problems": problems,
             }));
         }
         say!("Notes:    {} in {}", listing.notes.len(), paths.notes().display());
         say!("Models:   {}", paths.models.display());
         say!("Routing:  {routing}{}", reason.map(|reason| format!(", since {reason}")).unwrap_or_default());
+        if let Some(device) = device {
+            say!("Device:   {device}{}", device_reason.map(|reason| format!(", since {reason}")).unwrap_or_default());
+        }
         match running {
             Some(daemon::Status { pid, indexed, backlog, kernel, threads, .. }) => {
                 say!(
@@ -64,6 +72,14 @@ impl Status {
             say!("Problem:  {problem}");
         }
         Ok(())
+    }
+}
+
+/// Where the daemon's models run, or would, and why if `auto` falls back to the CPU.
+fn device(config: &Config, running: Option<&daemon::Status>) -> Result<(Option<DeviceChoice>, Option<String>)> {
+    match running.filter(|status| status.device.is_some()) {
+        Some(status) => Ok((status.device, status.device_reason.clone())),
+        None => Backend::open(config.device()?).map(|(backend, reason)| (Some(backend.kind()), reason)),
     }
 }
 

@@ -9,6 +9,7 @@ use crate::hook::LONGEST_HINT;
 use crate::note::{Note, check_id};
 use crate::paths::Paths;
 use crate::project::Place;
+use crate::route::is_too_broad;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -58,6 +59,13 @@ pub fn warn_if_unfit(note: &Note) {
         output::complain(
             "warning",
             "the models read English, and will judge a condition in this script badly or not at all",
+        );
+    }
+    if is_too_broad(&note.when) {
+        output::complain(
+            "warning",
+            "this condition is so broad that it would hold nearly always: name a topic, action or file, \
+             or put the rule in your agent's standing instructions",
         );
     }
     if note.content.encode_utf16().count() > LONGEST_HINT {

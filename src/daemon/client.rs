@@ -13,7 +13,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::endpoint::Endpoint;
 use super::protocol::{self, Ask, Build, Hint, Reply, Request, Status, Visit};
+use crate::config::forced_device;
 use crate::files;
+use crate::infer::Backend;
 use crate::models::{Model, Models};
 use crate::paths::Paths;
 
@@ -50,7 +52,14 @@ impl<'a> Client<'a> {
     }
 
     /// Starts the daemon if need be. With `wait`, returns once it can route every note.
+    /// One that runs on another device than `--device` names is replaced.
     pub fn start(&self, wait: bool) -> Result<Status> {
+        if let Some(forced) = forced_device()? {
+            let wanted = Backend::open(forced)?.0.kind();
+            if matches!(self.health(), Health::Running(status) if status.device != Some(wanted) && !status.loading) {
+                self.stop()?;
+            }
+        }
         // Someone who asks for a start need not sit out the pause after a failed one.
         fs::remove_file(self.endpoint.start_marker()).ok();
         let until = Instant::now() + PATIENCE;

@@ -11,14 +11,16 @@ use super::endpoint::Endpoint;
 use super::protocol::Hint;
 use super::queue::Job;
 use super::watch::NotesWatch;
-use crate::config::Config;
-use crate::infer::{self, Kernel};
+use crate::config::{Config, DeviceChoice};
+use crate::infer::{self, Backend};
 use crate::models::{Model, Models};
 use crate::paths::Paths;
 use crate::route::{Calibration, Fate, Router};
 
 /// Notes embedded between two looks at the queue.
-const INDEX_BATCH: usize = 8;
+const INDEX_BATCH: usize = 16;
+/// Behind a large backlog, an event waits only for so many of the newest notes.
+const FEW_NOTES: usize = 4;
 /// A backlog up to this size is indexed before an event, so that a note just written can fire.
 const SMALL_BACKLOG: usize = 64;
 const SAVE_AFTER: Duration = Duration::from_secs(5);
@@ -30,6 +32,8 @@ pub struct Engine {
     board: Arc<Board>,
     watch: NotesWatch,
     config: Config,
+    /// The device that was asked for, and what came of opening it.
+    device: Option<(DeviceChoice, Result<(Backend, Option<String>)>)>,
     router: Option<Router>,
     /// For each model, why it did not load. It is tried again only once its files have changed.
     failures: [Option<Failure>; 2],
@@ -49,6 +53,7 @@ impl Engine {
             watch: NotesWatch::new(paths, board.clone()),
             board,
             config,
+            device: None,
             router: None,
             failures: [None, None],
             logged: 0,
@@ -115,7 +120,12 @@ impl Engine {
         self.attempt(|engine| {
             let Some(router) = &mut engine.router else { return Ok(()) };
             let backlog = router.index.backlog();
-            router.catch_up(if backlog <= SMALL_BACKLOG { backlog } else { INDEX_BATCH })
+            let is_awaited = engine.board.lock().queue.has_work();
+            router.catch_up(match backlog {
+                ..=SMALL_BACKLOG => backlog,
+                _ if is_awaited => FEW_NOTES,
+                _ => INDEX_BATCH,
+            })
         });
         self.publish_status(asked);
         let job = self.board.lock().queue.take();
@@ -136,22 +146,34 @@ impl Engine {
 
     /// Loads what the settings want and the files allow. True if there is a new router to fill.
     fn load_models(&mut self) -> bool {
+        let Some(backend) = self.open_device() else { return false };
         let is_new = self.router.is_none();
         if is_new {
             let cache = self.paths.vectors();
             self.router = self.load(Model::Embedder, |models| {
-                Router::new(infer::load_embedder(models)?, Calibration::built_in(), Some(&cache))
+                Router::new(infer::load_embedder(models, &backend)?, Calibration::built_in(), Some(&cache))
             });
         }
         if let Some(mut router) = self.router.take() {
             router.judge = match router.judge.take() {
                 _ if !self.config.judge => None,
-                None => self.load(Model::Judge, |models| infer::load_judge(models, Kernel::best())),
+                None => self.load(Model::Judge, |models| infer::load_judge(models, &backend)),
                 loaded => loaded,
             };
             self.router = Some(router);
         }
         is_new
+    }
+
+    /// A change of the setting unloads the models.
+    fn open_device(&mut self) -> Option<Backend> {
+        let choice = self.config.device().unwrap_or_default();
+        if self.device.as_ref().is_none_or(|(known, _)| *known != choice) {
+            (self.router, self.failures) = (None, [None, None]);
+            self.watch.forget();
+            self.device = Some((choice, Backend::open(choice).inspect_err(|error| self.log(error))));
+        }
+        Some(self.device.as_ref()?.1.as_ref().ok()?.0.clone())
     }
 
     fn load<T>(&mut self, model: Model, load: impl FnOnce(&Models) -> Result<T>) -> Option<T> {
@@ -173,6 +195,14 @@ impl Engine {
             let status = &mut state.status;
             status.loading = false;
             status.failure = failure(Model::Embedder);
+            match self.device.as_ref().map(|(_, opened)| opened) {
+                Some(Ok((backend, reason))) => {
+                    (status.device, status.kernel) = (Some(backend.kind()), backend.kernel_name());
+                    status.device_reason.clone_from(reason);
+                }
+                Some(Err(error)) => (status.device, status.failure) = (None, Some(format!("{error:#}"))),
+                None => {}
+            }
             status.judge_off =
                 if self.config.judge { failure(Model::Judge) } else { Some(super::JUDGE_SWITCHED_OFF.to_owned()) };
             (status.indexed, status.backlog) = index.map_or((0, 0), |index| (index.indexed(), index.backlog()));

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::config::DeviceChoice;
 use crate::moment::Moment;
 use crate::note::{Key, Note};
 use crate::project::Place;
@@ -98,6 +99,9 @@ pub struct Status {
     pub judge_off: Option<String>,
     pub indexed: usize,
     pub backlog: usize,
+    pub device: Option<DeviceChoice>,
+    /// Why `auto` fell back to the CPU.
+    pub device_reason: Option<String>,
     pub kernel: String,
     pub threads: usize,
 }

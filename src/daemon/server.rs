@@ -11,8 +11,8 @@ use super::board::{Board, State};
 use super::endpoint::Endpoint;
 use super::engine::Engine;
 use super::protocol::{self, Ask, Build, Reply, Request, Status};
-use crate::config::Config;
-use crate::infer::{self, Kernel};
+use crate::config::{Config, forced_device};
+use crate::infer::{self, Backend};
 use crate::ledger;
 use crate::paths::Paths;
 
@@ -21,6 +21,7 @@ const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// Runs the daemon in this process, until it is stopped or idle.
 pub fn serve(paths: &Paths) -> Result<()> {
+    forced_device()?.map(Backend::open).transpose()?;
     let endpoint = Endpoint::of(paths);
     let Some((lock, listener)) = endpoint.claim()? else {
         bail!("a daemon is already running for {}", paths.home.display())
@@ -32,8 +33,7 @@ pub fn serve(paths: &Paths) -> Result<()> {
     let config = Config::load(&paths.config()).unwrap_or_default();
     let threads = infer::use_threads(config.threads);
     let board = Arc::new(Board::default());
-    board.lock().status =
-        Status { pid: std::process::id(), loading: true, kernel: Kernel::best().name(), threads, ..Status::default() };
+    board.lock().status = Status { pid: std::process::id(), loading: true, threads, ..Status::default() };
     let (shared, build) = (board.clone(), Build::own());
     // Events are queued from here on, while the models are still loading.
     thread::spawn(move || {

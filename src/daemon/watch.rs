@@ -61,6 +61,11 @@ impl NotesWatch {
         }
     }
 
+    /// Makes every note differ at the next rescan.
+    pub fn forget(&mut self) {
+        self.stamps.clear();
+    }
+
     /// Each note that differs from the last call: its id, and the note unless it is gone or broken.
     pub fn changes(&mut self, mut touched: HashSet<PathBuf>, rescan: bool) -> Result<Vec<(String, Option<Note>)>> {
         // The folder's own stamp shows a new file that the watcher has yet to report, or a new folder.

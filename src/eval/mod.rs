@@ -13,6 +13,7 @@ pub use score::{Figures, Tally};
 
 use crate::config::Config;
 use crate::files;
+use crate::moment::Moment;
 use crate::note::Note;
 use crate::project::Place;
 use crate::route::{Candidate, FEATURE_NAMES, Fate, Router};
@@ -99,7 +100,8 @@ impl Suite {
         let events = episode.events.iter().zip(routed).map(|(event, candidates)| {
             let open: Vec<Value> =
                 candidates.iter().filter(|open| open.fate != Fate::Delivered).map(candidate).collect();
-            json!({ "holds": event.labels.holds, "may": event.labels.may, "candidates": open })
+            let (labels, parts) = (&event.labels, event.moment.as_ref().map(Moment::parts).unwrap_or_default());
+            json!({ "holds": labels.holds, "may": labels.may, "kind": labels.kind, "parts": parts, "candidates": open })
         });
         json!({
             "suite": self.name,

@@ -1,18 +1,13 @@
 //! Attention over tokens packed into one sequence, where each sees only some of the others.
 
+mod simd;
+
 use std::ops::Range;
 
-use candle_core::{CpuStorage, CustomOp3, Error, Layout, Result, Shape, Tensor};
-use rayon::prelude::*;
-use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
-use rten_simd::SimdOp;
-use rten_tensor::Matrix;
-use rten_vecmath::Softmax;
+use candle_core::{Device, Result, Tensor};
 
-use super::ops::Backend;
-
-/// Queries are taken so many at a time, each lot against only the keys that some of them see.
-const LOT: usize = 48;
+use super::backend::Backend;
+use super::host;
 
 /// The keys that one query sees: the first `shared`, and its `own` after those.
 #[derive(Clone, Debug)]
@@ -21,118 +16,77 @@ pub struct Sight {
     pub own: Range<usize>,
 }
 
-pub struct Attention<'a> {
-    pub head_width: usize,
+pub struct Attention {
+    head_width: usize,
     /// One for each query.
-    pub sights: &'a [Sight],
+    sights: Vec<Sight>,
+    /// The sights as candle's operations want them.
+    mask: Option<Tensor>,
 }
 
-impl Attention<'_> {
-    /// Each tensor has a row for each token, with its heads side by side. Keys and values may have
-    /// fewer heads than queries.
-    pub fn apply(&self, backend: Backend, query: &Tensor, key: &Tensor, value: &Tensor) -> Result<Tensor> {
-        match backend {
-            Backend::Int8 => query.apply_op3_no_bwd(key, value, self),
-            Backend::Float => self.in_candle(query, key, value),
+impl Attention {
+    pub fn new(backend: &Backend, head_width: usize, sights: Vec<Sight>) -> Result<Self> {
+        let Backend::Candle(device) = backend else { return Ok(Self { head_width, sights, mask: None }) };
+        let keys = sights.last().map_or(0, |sight| sight.own.end);
+        let level = |sight: &Sight, key| if key < sight.shared || sight.own.contains(&key) { 0.0 } else { f32::MIN };
+        let mask = sights.iter().flat_map(|sight| (0..keys).map(move |key| level(sight, key))).collect();
+        Ok(Self { head_width, mask: Some(Tensor::from_vec(mask, (sights.len(), keys), device)?), sights })
+    }
+
+    /// `query` has a row for each of the last so many sights, with its heads side by side. The pieces of `memory`
+    /// together have a row for each token: its keys and then its values, which may have fewer heads.
+    pub fn apply(&self, query: &Tensor, memory: &[&Tensor]) -> Result<Tensor> {
+        let queries = query.dim(0)?;
+        let first = self.sights.len() - queries;
+        match &self.mask {
+            Some(mask) => self.in_candle(query, &Tensor::cat(memory, 0)?, &mask.narrow(0, first, queries)?),
+            None => host::read(&[&[query], memory].concat(), |matrices| {
+                let mixed = simd::attend(matrices[0], &matrices[1..], &self.sights[first..], self.head_width);
+                Tensor::from_vec(mixed, query.shape(), &Device::Cpu)
+            }),
         }
     }
 
-    fn in_candle(&self, query: &Tensor, key: &Tensor, value: &Tensor) -> Result<Tensor> {
-        let ((queries, width), keys) = (query.dims2()?, key.dim(0)?);
+    fn in_candle(&self, query: &Tensor, memory: &Tensor, mask: &Tensor) -> Result<Tensor> {
+        let ((queries, width), (keys, both)) = (query.dims2()?, memory.dims2()?);
         let heads = |rows: &Tensor| rows.reshape((rows.dim(0)?, (), self.head_width))?.transpose(0, 1)?.contiguous();
-        let hidden = |sight: &Sight, key| key >= sight.shared && !sight.own.contains(&key);
-        let mask = self
-            .sights
-            .iter()
-            .flat_map(|sight| (0..keys).map(move |key| if hidden(sight, key) { f32::MIN } else { 0.0 }));
-        let mask = Tensor::from_vec(mask.collect(), (queries, keys), query.device())?;
-        let (key, value) = (heads(key)?, heads(value)?);
+        let (key, value) = (heads(&memory.narrow(1, 0, both / 2)?)?, heads(&memory.narrow(1, both / 2, both / 2)?)?);
         let grouped = heads(query)?.reshape((key.dim(0)?, (), self.head_width))?;
-        let scores = (grouped.matmul(&key.t()?)? * f64::from(self.scale()))?;
-        let scores = scores.reshape(((), queries, keys))?.broadcast_add(&mask)?;
+        let scores = (grouped.matmul(&key.t()?)? / (self.head_width as f64).sqrt())?;
+        let scores = scores.reshape(((), queries, keys))?.broadcast_add(mask)?;
         let shares = candle_nn::ops::softmax_last_dim(&scores)?.reshape((key.dim(0)?, (), keys))?;
         shares.matmul(&value)?.reshape(((), queries, self.head_width))?.transpose(0, 1)?.reshape((queries, width))
     }
-
-    fn scale(&self) -> f32 {
-        (self.head_width as f32).sqrt().recip()
-    }
-
-    /// One head's output for one lot of queries.
-    fn attend(&self, [query, key, value]: &[Heads; 3], head: usize, lot: Range<usize>) -> Result<Vec<f32>> {
-        let sights = &self.sights[lot.clone()];
-        let first = sights.iter().map(|sight| if sight.shared > 0 { 0 } else { sight.own.start }).min().unwrap_or(0);
-        let keys = first..sights.iter().map(|sight| sight.own.end).max().unwrap_or(0);
-        let key_head = head / (query.width / key.width);
-        let gemm = GemmExecutor::<f32>::new();
-        let multiply = |out: &mut [f32], a: Matrix, b: Matrix, alpha| {
-            let options = GemmOptions { alpha, ..GemmOptions::default() };
-            gemm.gemm(out, GemmInputA::Unpacked(a), GemmInputB::Unpacked(b), options).map_err(Error::msg)
-        };
-        let mut scores = vec![0.0; lot.len() * keys.len()];
-        let seen = key.head(key_head, self.head_width, &keys)?;
-        multiply(&mut scores, query.head(head, self.head_width, &lot)?, seen.transposed(), self.scale())?;
-        for (row, sight) in scores.chunks_mut(keys.len()).zip(sights) {
-            let (visible, later) = row.split_at_mut(sight.own.end - first);
-            visible[sight.shared..sight.own.start - first].fill(f32::NEG_INFINITY);
-            Softmax::new_mut(visible).dispatch();
-            later.fill(0.0);
-        }
-        let mut mixed = vec![0.0; lot.len() * self.head_width];
-        let shares = Matrix::from_data([lot.len(), keys.len()], scores.as_slice());
-        multiply(&mut mixed, shares, value.head(key_head, self.head_width, &keys)?, 1.0)?;
-        Ok(mixed)
-    }
 }
 
-impl CustomOp3 for Attention<'_> {
-    fn name(&self) -> &'static str {
-        "packed-attention"
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn cpu_fwd(
-        &self,
-        query: &CpuStorage,
-        query_layout: &Layout,
-        key: &CpuStorage,
-        key_layout: &Layout,
-        value: &CpuStorage,
-        value_layout: &Layout,
-    ) -> Result<(CpuStorage, Shape)> {
-        let inputs = [Heads::new(query, query_layout)?, Heads::new(key, key_layout)?, Heads::new(value, value_layout)?];
-        let (queries, width) = query_layout.shape().dims2()?;
-        let mut out = vec![0.0; queries * width];
-        out.par_chunks_mut(LOT * width).enumerate().try_for_each(|(number, out)| -> Result<()> {
-            let lot = number * LOT..number * LOT + out.len() / width;
-            let heads =
-                (0..width / self.head_width).into_par_iter().map(|head| self.attend(&inputs, head, lot.clone()));
-            for (head, mixed) in heads.collect::<Result<Vec<_>>>()?.iter().enumerate() {
-                for (row, piece) in out.chunks_mut(width).zip(mixed.chunks(self.head_width)) {
-                    row[head * self.head_width..][..self.head_width].copy_from_slice(piece);
-                }
+    #[test]
+    fn simd_matches_candle_on_random_trees() -> Result<()> {
+        let mut random = fastrand::Rng::with_seed(0);
+        for _ in 0..40 {
+            let (cached, trunk) = (random.usize(1..40), random.usize(0..40));
+            // Without a shared trunk, the branches are the embedder's texts.
+            let shared = if trunk == 0 { 0 } else { cached + trunk };
+            let mut sights: Vec<_> = (cached..cached + trunk).map(|at| Sight { shared: 0, own: 0..at + 1 }).collect();
+            for _ in 0..random.usize(1..5) {
+                let (start, length) = (cached + sights.len(), random.usize(1..20));
+                let end = |at: usize| if trunk == 0 { start + length } else { at + 1 };
+                sights.extend((start..start + length).map(|at| Sight { shared, own: start..end(at) }));
             }
-            Ok(())
-        })?;
-        Ok((CpuStorage::F32(out), (queries, width).into()))
-    }
-}
-
-/// A tensor's rows where they lie, which may be some columns of a wider tensor.
-struct Heads<'a> {
-    values: &'a [f32],
-    strides: [usize; 2],
-    width: usize,
-}
-
-impl<'a> Heads<'a> {
-    fn new(storage: &'a CpuStorage, layout: &Layout) -> Result<Self> {
-        let (_, width) = layout.shape().dims2()?;
-        let values = &storage.as_slice::<f32>()?[layout.start_offset()..];
-        Ok(Self { values, strides: [layout.stride()[0], layout.stride()[1]], width })
-    }
-
-    fn head(&self, head: usize, width: usize, rows: &Range<usize>) -> Result<Matrix<'a>> {
-        let values = &self.values[rows.start * self.strides[0] + head * width * self.strides[1]..];
-        Matrix::from_slice_with_strides([rows.len(), width], values, self.strides).map_err(Error::msg)
+            let queries = random.usize(1..=sights.len());
+            let mut noise = |rows: usize, width: usize| {
+                Tensor::from_iter((0..rows * width).map(|_| 4.0 * random.f32() - 2.0), &Device::Cpu)?
+                    .reshape((rows, width))
+            };
+            let (query, past, new) = (noise(queries, 192)?, noise(cached, 128)?, noise(sights.len(), 128)?);
+            let on = |backend| Attention::new(&backend, 32, sights.clone())?.apply(&query, &[&past, &new]);
+            let error =
+                (on(Backend::cpu())? - on(Backend::Candle(Device::Cpu))?)?.abs()?.max_all()?.to_scalar::<f32>()?;
+            assert!(error < 1e-4, "{error} for {sights:?}");
+        }
+        Ok(())
     }
 }

@@ -1,45 +1,45 @@
 //! One layer of SmolLM2-360M, over tokens at any positions and with any mask.
 
-use candle_core::{Device, Result, Tensor};
-use candle_nn::ops::rms_norm;
+use candle_core::{Result, Tensor};
 
 use super::attention::{Attention, Sight};
-use super::kernel::Kernel;
-use super::ops::{Backend, Linear};
+use super::backend::Backend;
+use super::host;
+use super::linear::{Intake, Linear};
 use super::weights::{Layout, Weights};
 
 pub const WIDTH: usize = 960;
 const KEY_WIDTH: usize = 320;
 const HEAD_WIDTH: usize = 64;
 const ROPE_THETA: f32 = 100_000.0;
-pub const NORM_EPSILON: f32 = 1e-5;
 
 pub struct Layer {
-    attention_norm: Tensor,
     qkv: Linear,
     out: Linear,
-    mlp_norm: Tensor,
     up: Linear,
     down: Linear,
-    backend: Backend,
-}
-
-/// What later tokens need of earlier ones in one layer.
-pub struct KeyValues {
-    keys: Tensor,
-    values: Tensor,
 }
 
 /// Where a pass's tokens stand, and what each may see.
 pub struct Placement {
-    cos: Tensor,
-    sin: Tensor,
-    sights: Vec<Sight>,
+    turns: Turns,
+    attention: Attention,
+}
+
+/// The cosine and sine of each token's rotary angles.
+enum Turns {
+    Floats(Vec<(f32, f32)>),
+    Tensors(Tensor, Tensor),
 }
 
 impl Placement {
     /// A trunk that continues `cached` tokens, then branches that each continue the trunk.
-    pub fn of_tree(cached: usize, trunk: usize, branches: impl Iterator<Item = usize>) -> Result<Self> {
+    pub fn of_tree(
+        backend: &Backend,
+        cached: usize,
+        trunk: usize,
+        branches: impl Iterator<Item = usize>,
+    ) -> Result<Self> {
         let shared = cached + trunk;
         let mut positions: Vec<usize> = (cached..shared).collect();
         let mut sights: Vec<Sight> = (cached..shared).map(|at| Sight { shared: 0, own: 0..at + 1 }).collect();
@@ -51,8 +51,35 @@ impl Placement {
         let speeds: Vec<f32> =
             (0..HEAD_WIDTH).step_by(2).map(|n| ROPE_THETA.powf(-(n as f32) / HEAD_WIDTH as f32)).collect();
         let angles = positions.iter().flat_map(|&at| speeds.iter().map(move |speed| at as f32 * speed));
-        let angles = Tensor::from_vec(angles.collect(), (positions.len(), speeds.len()), &Device::Cpu)?;
-        Ok(Self { cos: angles.cos()?, sin: angles.sin()?, sights })
+        let turns = match backend {
+            Backend::Int8(_) => Turns::Floats(angles.map(|angle| (angle.cos(), angle.sin())).collect()),
+            Backend::Candle(device) => {
+                let angles = Tensor::from_vec(angles.collect(), (positions.len(), speeds.len()), device)?;
+                Turns::Tensors(angles.cos()?, angles.sin()?)
+            }
+        };
+        Ok(Self { turns, attention: Attention::new(backend, HEAD_WIDTH, sights)? })
+    }
+
+    /// Turns the queries and keys by their positions, and leaves the values after them alone.
+    fn turn(&self, qkv: &Tensor) -> Result<Tensor> {
+        match &self.turns {
+            Turns::Floats(turns) => host::map_rows(qkv, |token, row| {
+                let turns = &turns.as_chunks::<{ HEAD_WIDTH / 2 }>().0[token];
+                for head in row[..WIDTH + KEY_WIDTH].as_chunks_mut::<HEAD_WIDTH>().0 {
+                    let (low, high) = head.split_at_mut(HEAD_WIDTH / 2);
+                    for ((low, high), (cos, sin)) in low.iter_mut().zip(high).zip(turns) {
+                        (*low, *high) = (*low * cos - *high * sin, *low * sin + *high * cos);
+                    }
+                }
+            }),
+            Turns::Tensors(cos, sin) => {
+                let tokens = qkv.dim(0)?;
+                let heads = qkv.narrow(1, 0, WIDTH + KEY_WIDTH)?.contiguous()?.reshape((1, tokens, (), HEAD_WIDTH))?;
+                let turned = candle_nn::rotary_emb::rope_thd(&heads, cos, sin)?.reshape((tokens, ()))?;
+                Tensor::cat(&[turned, qkv.narrow(1, WIDTH + KEY_WIDTH, KEY_WIDTH)?.contiguous()?], 1)
+            }
+        }
     }
 }
 
@@ -75,43 +102,31 @@ impl Layer {
         ]);
     }
 
-    pub fn new(weights: &Weights, n: usize, kernel: Kernel) -> anyhow::Result<Self> {
-        let linear = |name: &str| weights.linear(&format!("layers.{n}.{name}"), kernel);
+    pub fn new(weights: &Weights, n: usize) -> anyhow::Result<Self> {
+        let linear = |name: &str, intake| weights.linear(&format!("layers.{n}.{name}"), intake);
+        let norm = |name: &str| weights.float(&format!("layers.{n}.{name}")).map(Intake::RmsNorm);
         Ok(Self {
-            attention_norm: weights.float(&format!("layers.{n}.attention_norm"))?,
-            qkv: linear("qkv")?,
-            out: linear("out")?,
-            mlp_norm: weights.float(&format!("layers.{n}.mlp_norm"))?,
-            up: linear("up")?,
-            down: linear("down")?,
-            backend: weights.backend(),
+            qkv: linear("qkv", norm("attention_norm")?)?,
+            out: linear("out", Intake::Plain)?,
+            up: linear("up", norm("mlp_norm")?)?,
+            down: linear("down", Intake::SwiGlu)?,
         })
     }
 
     /// The hidden states of all but the first `skip` tokens, and the keys and values of all.
+    /// `past` has the keys and values of the tokens before these.
     pub fn forward(
         &self,
         hidden: &Tensor,
         placement: &Placement,
-        past: Option<&KeyValues>,
+        past: Option<&Tensor>,
         skip: usize,
-    ) -> Result<(Tensor, KeyValues)> {
-        let tokens = hidden.dim(0)?;
-        let qkv = self.qkv.forward(&rms_norm(hidden, &self.attention_norm, NORM_EPSILON)?)?;
-        let heads = qkv.narrow(1, 0, WIDTH + KEY_WIDTH)?.contiguous()?.reshape((1, tokens, (), HEAD_WIDTH))?;
-        let turned = candle_nn::rotary_emb::rope_thd(&heads, &placement.cos, &placement.sin)?.reshape((tokens, ()))?;
-        let mut keys = turned.narrow(1, WIDTH, KEY_WIDTH)?.force_contiguous()?;
-        let mut values = qkv.narrow(1, WIDTH + KEY_WIDTH, KEY_WIDTH)?.force_contiguous()?;
-        if let Some(past) = past {
-            keys = Tensor::cat(&[&past.keys, &keys], 0)?;
-            values = Tensor::cat(&[&past.values, &values], 0)?;
-        }
-        let hidden = hidden.narrow(0, skip, tokens - skip)?;
-        let query = turned.narrow(1, 0, WIDTH)?.narrow(0, skip, tokens - skip)?;
-        let attention = Attention { head_width: HEAD_WIDTH, sights: &placement.sights[skip..] };
-        let hidden = (hidden + self.out.forward(&attention.apply(self.backend, &query, &keys, &values)?)?)?;
-        let wide = self.up.forward(&rms_norm(&hidden, &self.mlp_norm, NORM_EPSILON)?)?;
-        let change = self.down.forward(&self.backend.swiglu(&wide)?)?;
-        Ok(((hidden + change)?, KeyValues { keys, values }))
+    ) -> Result<(Tensor, Tensor)> {
+        let kept = hidden.dim(0)? - skip;
+        let qkv = placement.turn(&self.qkv.forward(hidden)?)?;
+        let (query, memory) = (qkv.narrow(1, 0, WIDTH)?.narrow(0, skip, kept)?, qkv.narrow(1, WIDTH, 2 * KEY_WIDTH)?);
+        let mixed = placement.attention.apply(&query, &past.into_iter().chain([&memory]).collect::<Vec<_>>())?;
+        let hidden = self.out.add_to(&hidden.narrow(0, skip, kept)?, &mixed)?;
+        Ok((self.down.add_to(&hidden, &self.up.forward(&hidden)?)?, memory))
     }
 }

@@ -1,12 +1,15 @@
 //! The embedder: all-MiniLM-L6-v2, tuned so that a condition lies near the moments where it holds.
 
 use anyhow::Result;
-use candle_core::{Device, Tensor};
+use candle_core::Tensor;
+use rten_simd::SimdOp;
+use rten_vecmath::{Sum, SumSquareSub};
 use tokenizers::{Tokenizer, TruncationParams};
 
 use super::attention::{Attention, Sight};
-use super::kernel::Kernel;
-use super::ops::{Backend, Linear, unit_rows};
+use super::backend::Backend;
+use super::host;
+use super::linear::{Intake, Linear};
 use super::weights::{Layout, Weights};
 
 pub const DIMENSIONS: usize = 384;
@@ -15,6 +18,7 @@ const HEAD_WIDTH: usize = 32;
 const MAX_TOKENS: usize = 192;
 /// Texts are packed into passes of about so many tokens, which keeps a pass inside the CPU's cache.
 const PASS_TOKENS: usize = 384;
+const NORM_EPSILON: f32 = 1e-12;
 const UNKNOWN_TOKEN: u32 = 100;
 
 pub struct Embedder {
@@ -27,17 +31,12 @@ pub struct Embedder {
 }
 
 struct Layer {
-    qkv: Dense,
-    out: Dense,
+    qkv: Linear,
+    out: Linear,
     out_norm: Norm,
-    up: Dense,
-    down: Dense,
+    up: Linear,
+    down: Linear,
     down_norm: Norm,
-}
-
-struct Dense {
-    linear: Linear,
-    bias: Tensor,
 }
 
 struct Norm {
@@ -77,24 +76,21 @@ impl Embedder {
         layout
     }
 
-    pub(super) fn new(weights: Weights, kernel: Kernel) -> Result<Self> {
+    pub(super) fn new(weights: Weights) -> Result<Self> {
         let norm = |name: &str| -> Result<Norm> {
             Ok(Norm {
                 weight: weights.float(&format!("{name}.weight"))?,
                 bias: weights.float(&format!("{name}.bias"))?,
             })
         };
-        let dense = |name: &str| -> Result<Dense> {
-            Ok(Dense { linear: weights.linear(name, kernel)?, bias: weights.float(&format!("{name}.bias"))? })
-        };
         let layer = |n: usize| -> Result<Layer> {
             let name = |part: &str| format!("layers.{n}.{part}");
             Ok(Layer {
-                qkv: dense(&name("qkv"))?,
-                out: dense(&name("out"))?,
+                qkv: weights.linear(&name("qkv"), Intake::Plain)?,
+                out: weights.linear(&name("out"), Intake::Plain)?,
                 out_norm: norm(&name("out_norm"))?,
-                up: dense(&name("up"))?,
-                down: dense(&name("down"))?,
+                up: weights.linear(&name("up"), Intake::Plain)?,
+                down: weights.linear(&name("down"), Intake::Gelu)?,
                 down_norm: norm(&name("down_norm"))?,
             })
         };
@@ -105,7 +101,7 @@ impl Embedder {
             tokenizer,
             positions: weights.float("position")?.broadcast_add(&weights.float("token_type")?.get(0)?)?,
             norm: norm("norm")?,
-            layers: (0..LAYERS).map(layer).collect::<Result<_>>()?,
+            layers: weights.layers(LAYERS, layer)?,
             weights,
         })
     }
@@ -122,7 +118,7 @@ impl Embedder {
                 tokens <= PASS_TOKENS
             });
             let (pass, later) = rest.split_at(fitting.count());
-            vectors.extend(self.forward(pass)?.to_vec2::<f32>()?);
+            vectors.extend(self.weights.backend.run(|| self.forward(pass))?);
             rest = later;
         }
         for (vector, ids) in vectors.iter_mut().zip(&encoded) {
@@ -138,7 +134,7 @@ impl Embedder {
         Ok(self.tokenizer.encode_fast(text, true).map_err(anyhow::Error::msg)?.get_ids().to_vec())
     }
 
-    fn forward(&self, texts: &[Vec<u32>]) -> Result<Tensor> {
+    fn forward(&self, texts: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
         let (mut sights, mut spans, mut positions) = (Vec::new(), Vec::new(), Vec::new());
         for ids in texts {
             let own = sights.len()..sights.len() + ids.len();
@@ -146,36 +142,47 @@ impl Embedder {
             positions.extend(0..ids.len() as u32);
             spans.push(own);
         }
-        let positions = self.positions.index_select(&Tensor::new(positions, &Device::Cpu)?, 0)?;
-        let mut hidden = self.norm.forward(&(self.weights.words(&texts.concat())? + positions)?)?;
-        let attention = Attention { head_width: HEAD_WIDTH, sights: &sights };
+        let backend = &self.weights.backend;
+        let positions = self.positions.index_select(&Tensor::new(positions, backend.device())?, 0)?;
+        let mut hidden = self.norm.forward(&(self.weights.words(&texts.concat())? + positions)?, backend)?;
+        let attention = Attention::new(backend, HEAD_WIDTH, sights)?;
         for layer in &self.layers {
-            hidden = layer.forward(&hidden, &attention, self.weights.backend())?;
+            hidden = layer.forward(&hidden, &attention, backend)?;
         }
-        let sums = spans.iter().map(|span| hidden.narrow(0, span.start, span.len())?.sum(0));
-        Ok(unit_rows(&Tensor::stack(&sums.collect::<Result<Vec<_>, _>>()?, 0)?)?)
+        let states = hidden.to_vec2::<f32>()?;
+        Ok(spans.into_iter().map(|span| direction(states[span].iter().map(Vec::as_slice))).collect())
     }
+}
+
+/// The vectors' sum, scaled to length 1.
+pub fn direction<'a>(vectors: impl Iterator<Item = &'a [f32]>) -> Vec<f32> {
+    let mut sum = vec![0.0; DIMENSIONS];
+    vectors.for_each(|vector| sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value));
+    let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt().max(1e-6);
+    sum.into_iter().map(|value| value / length).collect()
 }
 
 impl Layer {
-    fn forward(&self, hidden: &Tensor, attention: &Attention, backend: Backend) -> candle_core::Result<Tensor> {
+    fn forward(&self, hidden: &Tensor, attention: &Attention, backend: &Backend) -> candle_core::Result<Tensor> {
         let qkv = self.qkv.forward(hidden)?;
-        let third = |n: usize| qkv.narrow(1, n * DIMENSIONS, DIMENSIONS);
-        let mixed = attention.apply(backend, &third(0)?, &third(1)?, &third(2)?)?;
-        let hidden = self.out_norm.forward(&(hidden + self.out.forward(&mixed)?)?)?;
-        let wide = backend.biased_gelu(&self.up.linear.forward(&hidden)?, &self.up.bias)?;
-        self.down_norm.forward(&(hidden + self.down.forward(&wide)?)?)
-    }
-}
-
-impl Dense {
-    fn forward(&self, rows: &Tensor) -> candle_core::Result<Tensor> {
-        self.linear.forward(rows)?.broadcast_add(&self.bias)
+        let mixed = attention.apply(&qkv.narrow(1, 0, DIMENSIONS)?, &[&qkv.narrow(1, DIMENSIONS, 2 * DIMENSIONS)?])?;
+        let hidden = self.out_norm.forward(&self.out.add_to(hidden, &mixed)?, backend)?;
+        self.down_norm.forward(&self.down.add_to(&hidden, &self.up.forward(&hidden)?)?, backend)
     }
 }
 
 impl Norm {
-    fn forward(&self, rows: &Tensor) -> candle_core::Result<Tensor> {
-        candle_nn::ops::layer_norm(rows, &self.weight, &self.bias, 1e-12)
+    fn forward(&self, rows: &Tensor, backend: &Backend) -> candle_core::Result<Tensor> {
+        if let Backend::Candle(_) = backend {
+            return candle_nn::ops::layer_norm(rows, &self.weight, &self.bias, NORM_EPSILON);
+        }
+        let (weight, bias) = (self.weight.to_vec1::<f32>()?, self.bias.to_vec1::<f32>()?);
+        host::map_rows(rows, |_, row| {
+            let mean = Sum::new(row).dispatch() / DIMENSIONS as f32;
+            let scale = (SumSquareSub::new(row, mean).dispatch() / DIMENSIONS as f32 + NORM_EPSILON).sqrt().recip();
+            for ((value, weight), bias) in row.iter_mut().zip(&weight).zip(&bias) {
+                *value = (*value - mean) * scale * weight + bias;
+            }
+        })
     }
 }

@@ -6,11 +6,11 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use candle_core::{DType, Device, Tensor};
+use candle_core::Tensor;
 use tokenizers::Tokenizer;
 
-use super::decoder::{KeyValues, Layer, NORM_EPSILON, Placement, WIDTH};
-use super::kernel::Kernel;
+use super::decoder::{Layer, Placement, WIDTH};
+use super::linear::inverse_rms;
 use super::weights::{Layout, Weights};
 use crate::moment::Prefix;
 
@@ -32,12 +32,22 @@ pub struct Judge {
     tokenizer: Tokenizer,
     layers: Vec<Layer>,
     heads: Vec<Head>,
-    /// The latest requests' tokens, with their keys and values in each layer. Newest first.
-    requests: VecDeque<(Vec<u32>, Vec<KeyValues>)>,
+    /// The latest requests, newest first.
+    requests: VecDeque<Request>,
+    /// How many tokens have gone through a layer, summed over layers.
+    token_layers: usize,
+}
+
+/// The start of a trunk, which many events share. It is read only as deep as some branch has needed.
+struct Request {
+    ids: Vec<u32>,
+    hidden: Tensor,
+    /// Its keys and values in each layer so far.
+    memories: Vec<Tensor>,
 }
 
 struct Head {
-    weight: Tensor,
+    weight: Vec<f32>,
     bias: f32,
 }
 
@@ -51,31 +61,43 @@ impl Judge {
         layout
     }
 
-    pub(super) fn new(weights: Weights, kernel: Kernel) -> Result<Self> {
+    pub(super) fn new(weights: Weights) -> Result<Self> {
         let head = |depth: &usize| -> Result<Head> {
-            let bias = weights.float(&format!("heads.{depth}.bias"))?.squeeze(0)?.to_scalar()?;
-            Ok(Head { weight: weights.float(&format!("heads.{depth}.weight"))?, bias })
+            let floats = |kind: &str| anyhow::Ok(weights.float(&format!("heads.{depth}.{kind}"))?.to_vec1::<f32>()?);
+            Ok(Head { weight: floats("weight")?, bias: floats("bias")?.iter().sum() })
         };
-        Ok(Self {
-            tokenizer: weights.tokenizer()?,
-            layers: (0..LAYERS).map(|n| Layer::new(&weights, n, kernel)).collect::<Result<_>>()?,
-            heads: EXITS.iter().map(head).collect::<Result<_>>()?,
-            requests: VecDeque::new(),
-            weights,
-        })
+        let (tokenizer, layers) =
+            rayon::join(|| weights.tokenizer(), || weights.layers(LAYERS, |n| Layer::new(&weights, n)));
+        let heads = EXITS.iter().map(head).collect::<Result<_>>()?;
+        Ok(Self { tokenizer: tokenizer?, layers: layers?, heads, requests: VecDeque::new(), token_layers: 0, weights })
     }
 
     /// For each condition, the logit of each head that it reached.
     pub fn judge(&mut self, prefix: &Prefix, conditions: &[&str], cuts: Cuts) -> Result<Vec<Vec<f32>>> {
-        let request = [vec![START_TOKEN], self.encode(&prefix.request, MAX_PART_TOKENS)?].concat();
-        self.remember(request)?;
+        let ids = [vec![START_TOKEN], self.encode(&prefix.request, MAX_PART_TOKENS)?].concat();
+        let trunk = self.encode(&prefix.event, MAX_PART_TOKENS)?;
         let branches = conditions.iter().map(|condition| self.branch(condition)).collect::<Result<Vec<_>>>()?;
-        self.pass(self.requests.front(), &self.encode(&prefix.event, MAX_PART_TOKENS)?, &branches, cuts)
+        self.weights.backend.clone().run(|| {
+            let known = self.requests.iter().position(|request| request.ids == ids);
+            let mut request = match known.and_then(|at| self.requests.remove(at)) {
+                Some(request) => request,
+                None => Request { hidden: self.weights.words(&ids)?, ids, memories: Vec::new() },
+            };
+            let logits = self.pass(Some(&mut request), &trunk, &branches, cuts)?;
+            self.requests.truncate(CACHED_REQUESTS - 1);
+            self.requests.push_front(request);
+            Ok(logits)
+        })
     }
 
     /// One whole pass over given tokens, with nothing cached.
-    pub fn judge_tokens(&self, trunk: &[u32], branches: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
-        self.pass(None, trunk, branches, NO_CUTS)
+    pub fn judge_tokens(&mut self, trunk: &[u32], branches: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
+        self.weights.backend.clone().run(|| self.pass(None, trunk, branches, NO_CUTS))
+    }
+
+    /// The work done so far, in tokens through all layers.
+    pub fn tokens_read(&self) -> f64 {
+        self.token_layers as f64 / LAYERS as f64
     }
 
     /// The text's tokens, less its middle if there are more than `most`.
@@ -91,28 +113,9 @@ impl Judge {
         Ok([self.encode(&format!(" {condition}"), MAX_CONDITION_TOKENS)?, self.encode("?", 2)?].concat())
     }
 
-    /// Brings the request to the front of the cache, reading it first if it is new.
-    fn remember(&mut self, request: Vec<u32>) -> Result<()> {
-        if let Some(at) = self.requests.iter().position(|(known, _)| *known == request) {
-            self.requests.make_contiguous()[..=at].rotate_right(1);
-            return Ok(());
-        }
-        let placement = Placement::of_tree(0, request.len(), std::iter::empty())?;
-        let (mut hidden, mut layers) = (self.weights.words(&request)?, Vec::new());
-        for (depth, layer) in (1..).zip(&self.layers) {
-            let skip = if depth == LAYERS { request.len() - 1 } else { 0 };
-            let (next, key_values) = layer.forward(&hidden, &placement, None, skip)?;
-            hidden = next;
-            layers.push(key_values);
-        }
-        self.requests.truncate(CACHED_REQUESTS - 1);
-        self.requests.push_front((request, layers));
-        Ok(())
-    }
-
     fn pass(
-        &self,
-        request: Option<&(Vec<u32>, Vec<KeyValues>)>,
+        &mut self,
+        mut request: Option<&mut Request>,
         trunk: &[u32],
         branches: &[Vec<u32>],
         cuts: Cuts,
@@ -120,30 +123,40 @@ impl Judge {
         let mut logits = vec![Vec::new(); branches.len()];
         let mut alive: Vec<usize> = (0..branches.len()).collect();
         let mut hidden = self.weights.words(&[trunk, &branches.concat()].concat())?;
-        let (cached, mut depth) = (request.map_or(0, |(ids, _)| ids.len()), 0);
+        let (cached, mut depth) = (request.as_ref().map_or(0, |request| request.ids.len()), 0);
         for (stage, (exit, head)) in EXITS.into_iter().zip(&self.heads).enumerate() {
-            if alive.is_empty() {
-                break;
-            }
-            let placement = Placement::of_tree(cached, trunk.len(), alive.iter().map(|&n| branches[n].len()))?;
-            // Of the trunk, the last layer needs only the keys and values.
-            let skipped = |depth| if depth == LAYERS { trunk.len() } else { 0 };
-            for n in depth..exit {
-                let past = request.map(|(_, layers)| &layers[n]);
-                hidden = self.layers[n].forward(&hidden, &placement, past, skipped(n + 1))?.0;
+            let (backend, lengths) = (&self.weights.backend, alive.iter().map(|&n| branches[n].len()));
+            let placement = Placement::of_tree(backend, cached, trunk.len(), lengths)?;
+            let behind = request.as_ref().is_some_and(|request| request.memories.len() < exit);
+            let start = behind.then(|| Placement::of_tree(backend, 0, cached, std::iter::empty())).transpose()?;
+            // Of what comes before the branches, the last layer needs only the keys and values.
+            let skipped = |depth, tokens| if depth == LAYERS { tokens } else { 0 };
+            for (n, layer) in self.layers.iter().enumerate().take(exit).skip(depth) {
+                if let (Some(request), Some(start)) = (&mut request, &start) {
+                    let (next, memory) = layer.forward(&request.hidden, start, None, skipped(n + 1, cached - 1))?;
+                    request.hidden = next;
+                    request.memories.push(memory.contiguous()?);
+                    self.token_layers += cached;
+                }
+                self.token_layers += hidden.dim(0)?;
+                let past = request.as_ref().map(|request| &request.memories[n]);
+                hidden = layer.forward(&hidden, &placement, past, skipped(n + 1, trunk.len()))?.0;
             }
             depth = exit;
-            let mut row = trunk.len() - skipped(depth);
-            let mut kept = vec![hidden.narrow(0, 0, row)?];
+            let first = trunk.len() - skipped(depth, trunk.len());
+            let states = hidden.narrow(0, first, hidden.dim(0)? - first)?.to_vec2::<f32>()?;
+            let (mut kept, mut row) = (vec![hidden.narrow(0, 0, first)?], 0);
             for n in std::mem::take(&mut alive) {
-                let states = hidden.narrow(0, row, branches[n].len())?;
-                row += branches[n].len();
-                let logit = head.logit(&states)?;
+                let logit = head.logit(&states[row..][..branches[n].len()]);
                 logits[n].push(logit);
                 if cuts.get(stage).is_some_and(|&cut| logit >= cut) {
                     alive.push(n);
-                    kept.push(states);
+                    kept.push(hidden.narrow(0, first + row, branches[n].len())?);
                 }
+                row += branches[n].len();
+            }
+            if alive.is_empty() {
+                break;
             }
             hidden = Tensor::cat(&kept, 0)?;
         }
@@ -152,17 +165,20 @@ impl Judge {
 
     #[cfg(test)]
     pub(super) fn last_hidden_state(&self, ids: &[u32]) -> Result<Tensor> {
-        let placement = Placement::of_tree(0, ids.len(), std::iter::empty())?;
+        let placement = Placement::of_tree(&self.weights.backend, 0, ids.len(), std::iter::empty())?;
         let step = |hidden: Tensor, layer: &Layer| layer.forward(&hidden, &placement, None, 0).map(|(next, _)| next);
         Ok(self.layers.iter().try_fold(self.weights.words(ids)?, step)?.get(ids.len() - 1)?)
     }
 }
 
 impl Head {
-    /// Reads a branch's last hidden state and its mean one.
-    fn logit(&self, states: &Tensor) -> candle_core::Result<f32> {
-        let normal = candle_nn::ops::rms_norm(states, &Tensor::ones(WIDTH, DType::F32, &Device::Cpu)?, NORM_EPSILON)?;
-        let features = Tensor::cat(&[normal.get(normal.dim(0)? - 1)?, normal.mean(0)?], 0)?;
-        Ok((features * &self.weight)?.sum_all()?.to_scalar::<f32>()? + self.bias)
+    /// Reads a branch's last hidden state and its mean one, each normalised.
+    fn logit(&self, states: &[Vec<f32>]) -> f32 {
+        let (for_last, for_mean) = self.weight.split_at(WIDTH);
+        let read = |state: &[f32], weight: &[f32]| {
+            state.iter().zip(weight).map(|(value, weight)| value * weight).sum::<f32>() * inverse_rms(state)
+        };
+        let mean = states.iter().map(|state| read(state, for_mean)).sum::<f32>() / states.len() as f32;
+        states.last().map_or(0.0, |last| read(last, for_last)) + mean + self.bias
     }
 }

@@ -1,17 +1,20 @@
 //! The two models: text in, numbers out. No tensor leaves this module.
 
 mod attention;
+mod backend;
 mod decoder;
 mod embedder;
+mod host;
 mod judge;
-mod kernel;
-mod ops;
+pub mod kernel;
+mod linear;
 mod tensor_file;
 mod weights;
 
 use anyhow::Result;
 
-pub use embedder::{DIMENSIONS, Embedder};
+pub use backend::Backend;
+pub use embedder::{DIMENSIONS, Embedder, direction};
 pub use judge::{Cuts, EXITS, Judge};
 pub use kernel::Kernel;
 
@@ -34,23 +37,23 @@ pub fn prepare(models: &Models, model: Model, progress: &dyn Fn(usize, usize)) -
     models.prepare(model, |folder| merged(models, model)?.quantize_into(folder, progress))
 }
 
-pub fn load_embedder(models: &Models) -> Result<Embedder> {
-    Embedder::new(prepared(models, Model::Embedder)?, Kernel::best())
+pub fn load_embedder(models: &Models, backend: &Backend) -> Result<Embedder> {
+    Embedder::new(prepared(models, Model::Embedder, backend)?)
 }
 
-pub fn load_judge(models: &Models, kernel: Kernel) -> Result<Judge> {
-    Judge::new(prepared(models, Model::Judge)?, kernel)
+pub fn load_judge(models: &Models, backend: &Backend) -> Result<Judge> {
+    Judge::new(prepared(models, Model::Judge, backend)?)
 }
 
 /// The same judge, unquantized and on candle's own f32 operations.
 pub fn load_float_judge(models: &Models) -> Result<Judge> {
-    Judge::new(merged(models, Model::Judge)?, Kernel::best())
+    Judge::new(merged(models, Model::Judge)?)
 }
 
-fn prepared(models: &Models, model: Model) -> Result<Weights> {
+fn prepared(models: &Models, model: Model, backend: &Backend) -> Result<Weights> {
     prepare(models, model, &|_, _| ())?;
     models.verify_prepared(model)?;
-    Weights::prepared(&models.prepared_dir(model), layout(model))
+    Weights::prepared(&models.prepared_dir(model), layout(model), backend.clone())
 }
 
 fn merged(models: &Models, model: Model) -> Result<Weights> {

@@ -10,6 +10,7 @@ use indicatif::ProgressBar;
 
 use super::judge::{LAYERS, NO_CUTS};
 use super::*;
+use crate::config::DeviceChoice;
 use crate::eval::records;
 use crate::models::{Source, WEIGHTS};
 use crate::moment::Prefix;
@@ -71,7 +72,7 @@ fn the_embedder_matches_candles_bert_alone_and_in_a_batch() -> Result<()> {
     let shape =
         bert::Config { hidden_size: 384, num_hidden_layers: 6, intermediate_size: 1536, ..bert::Config::default() };
     let reference = bert::BertModel::load(weights, &shape)?;
-    let (float, int8) = (Embedder::new(merged(&MODELS, Model::Embedder)?, Kernel::best())?, load_embedder(&MODELS)?);
+    let (float, int8) = (Embedder::new(merged(&MODELS, Model::Embedder)?)?, load_embedder(&MODELS, &Backend::cpu())?);
     let (floats, batched) = (float.embed(&TEXTS)?, int8.embed(&TEXTS)?);
     for (n, text) in TEXTS.into_iter().enumerate() {
         let ids = Tensor::new(float.encode(text)?, &Device::Cpu)?.unsqueeze(0)?;
@@ -109,14 +110,15 @@ fn the_judge_matches_candles_llama() -> Result<()> {
 #[test]
 fn a_branch_scores_the_same_alone_in_a_batch_and_over_a_cached_request() -> Result<()> {
     // In int8, a sum's last bit can tip a rounding, so its tolerance is that of the rounding itself.
-    for (mut judge, tolerance) in [(load_float_judge(&MODELS)?, 0.005), (load_judge(&MODELS, Kernel::best())?, 0.5)] {
+    for (mut judge, tolerance) in [(load_float_judge(&MODELS)?, 0.005), (load_judge(&MODELS, &Backend::cpu())?, 0.5)] {
         let prefix = &prefixes()[4];
         let batched = verdicts(&mut judge, prefix, &CONDITIONS);
         assert_eq!(verdicts(&mut judge, prefix, &CONDITIONS), batched);
         let trunk = [vec![1], judge.encode(&prefix.request, 500)?, judge.encode(&prefix.event, 500)?].concat();
         for (condition, batched) in CONDITIONS.into_iter().zip(batched) {
             let alone = verdicts(&mut judge, prefix, &[condition])[0];
-            let uncached = judge.judge_tokens(&trunk, &[judge.branch(condition)?])?[0][EXITS.len() - 1];
+            let branch = judge.branch(condition)?;
+            let uncached = judge.judge_tokens(&trunk, &[branch])?[0][EXITS.len() - 1];
             assert!((alone - batched).abs() < tolerance, "{condition}: {alone} alone, {batched} in a batch");
             assert!((uncached - batched).abs() < tolerance, "{condition}: {uncached} uncached, {batched} cached");
         }
@@ -126,7 +128,7 @@ fn a_branch_scores_the_same_alone_in_a_batch_and_over_a_cached_request() -> Resu
 
 #[test]
 fn a_cut_ends_only_the_branches_under_it() -> Result<()> {
-    let (mut judge, prefix) = (load_judge(&MODELS, Kernel::best())?, &prefixes()[7]);
+    let (mut judge, prefix) = (load_judge(&MODELS, &Backend::cpu())?, &prefixes()[7]);
     let whole = judge.judge(prefix, &CONDITIONS, NO_CUTS)?;
     let best = whole.iter().map(|logits| logits[0]).fold(f32::MIN, f32::max);
     for (cut, whole) in judge.judge(prefix, &CONDITIONS, [best, f32::MIN])?.iter().zip(&whole) {
@@ -145,11 +147,45 @@ fn int8_keeps_floats_decisions_on_every_kernel() -> Result<()> {
     let floats = all(load_float_judge(&MODELS)?);
     assert!(floats.iter().any(|&logit| logit > 1.0) && floats.iter().any(|&logit| logit < -1.0));
     for kernel in Kernel::available() {
-        let pairs: Vec<(f32, f32)> = floats.iter().copied().zip(all(load_judge(&MODELS, kernel)?)).collect();
+        let pairs: Vec<(f32, f32)> =
+            floats.iter().copied().zip(all(load_judge(&MODELS, &Backend::Int8(kernel))?)).collect();
         let error = (pairs.iter().map(|(float, int8)| (float - int8).powi(2)).sum::<f32>() / pairs.len() as f32).sqrt();
         println!("{}: logit error {error:.3} rms", kernel.name());
         assert!(error < 0.3, "{}: {error}", kernel.name());
         assert!(pairs.iter().all(|(float, int8)| float.abs() < 0.5 || float.signum() == int8.signum()), "{pairs:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_request_that_was_read_only_to_a_cut_gives_the_same_verdicts_later() -> Result<()> {
+    let (mut judge, prefixes) = (load_judge(&MODELS, &Backend::cpu())?, prefixes());
+    let fresh = verdicts(&mut load_judge(&MODELS, &Backend::cpu())?, &prefixes[4], &CONDITIONS);
+    judge.judge(&prefixes[4], &CONDITIONS, [f32::MAX; 2])?;
+    assert_eq!(verdicts(&mut judge, &prefixes[4], &CONDITIONS), fresh);
+    Ok(())
+}
+
+/// On the CPU always, and on a GPU if this build has its feature and the machine has one.
+#[test]
+fn the_gpu_path_agrees_with_int8() -> Result<()> {
+    let gpu = Some(Backend::open(DeviceChoice::Auto)?.0).filter(|backend| backend.kind() != DeviceChoice::Cpu);
+    let (mut int8, prefixes) = (load_judge(&MODELS, &Backend::cpu())?, prefixes());
+    let vectors = load_embedder(&MODELS, &Backend::cpu())?.embed(&TEXTS)?;
+    for backend in [Backend::Candle(Device::Cpu)].into_iter().chain(gpu) {
+        println!("{}", backend.kernel_name());
+        backend::try_out(backend.device())?;
+        for (got, expected) in load_embedder(&MODELS, &backend)?.embed(&TEXTS)?.iter().zip(&vectors) {
+            assert!(cosine(got, expected) > 0.995);
+        }
+        let mut judge = load_judge(&MODELS, &backend)?;
+        for prefix in [&prefixes[4], &prefixes[7]] {
+            let cuts = [-2.0, -2.0];
+            let (got, expected) = (judge.judge(prefix, &CONDITIONS, cuts)?, int8.judge(prefix, &CONDITIONS, NO_CUTS)?);
+            assert!(got.iter().all(|logits| logits.len() == EXITS.len() || logits[logits.len() - 1] < -2.0));
+            let mut pairs = got.iter().zip(&expected).flat_map(|(got, expected)| got.iter().zip(expected));
+            assert!(pairs.all(|(got, expected)| (got - expected).abs() < 0.8), "{got:?} for {expected:?}");
+        }
     }
     Ok(())
 }

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use candle_core::{DType, Device, Tensor};
+use rayon::prelude::*;
 use tokenizers::Tokenizer;
 
-use super::kernel::{Int8Matrix, Kernel, Rows};
-use super::ops::{Backend, Linear};
+use super::backend::Backend;
+use super::kernel::{Int8Matrix, Rows};
+use super::linear::{Blocks, Intake, Linear, Product};
 use super::tensor_file::TensorFile;
 use crate::models::{Model, TOKENIZER, WEIGHTS};
 
@@ -27,22 +29,20 @@ pub struct Weights {
     folder: PathBuf,
     file: TensorFile,
     layout: Layout,
+    pub backend: Backend,
     /// Present when `file` is the base model, which is then merged as it is read.
     adapter: Option<HashMap<String, Tensor>>,
 }
 
 impl Weights {
-    pub fn prepared(folder: &Path, layout: Layout) -> Result<Self> {
-        Ok(Self { folder: folder.to_owned(), file: TensorFile::open(&folder.join(WEIGHTS))?, layout, adapter: None })
+    pub fn prepared(folder: &Path, layout: Layout, backend: Backend) -> Result<Self> {
+        let file = TensorFile::open(&folder.join(WEIGHTS))?;
+        Ok(Self { folder: folder.to_owned(), file, layout, backend, adapter: None })
     }
 
     pub fn merged(base: &Path, model: Model, layout: Layout) -> Result<Self> {
         let adapter = candle_core::safetensors::load_buffer(model.adapter(), &Device::Cpu)?;
-        Ok(Self { adapter: Some(adapter), ..Self::prepared(base, layout)? })
-    }
-
-    pub fn backend(&self) -> Backend {
-        if self.adapter.is_some() { Backend::Float } else { Backend::Int8 }
+        Ok(Self { adapter: Some(adapter), ..Self::prepared(base, layout, Backend::Candle(Device::Cpu))? })
     }
 
     /// The tokenizer, without whatever padding and truncation its file asks for.
@@ -57,19 +57,33 @@ impl Weights {
     }
 
     pub fn words(&self, ids: &[u32]) -> Result<Tensor> {
-        self.file.rows(self.layout.words, ids)
+        Ok(self.file.rows(self.layout.words, ids)?.to_device(self.backend.device())?)
     }
 
-    pub fn linear(&self, name: &str, kernel: Kernel) -> Result<Linear> {
-        if self.backend() == Backend::Float {
-            return Ok(Linear::Float(self.float(name)?));
+    /// With its bias, if the layout has one.
+    pub fn linear(&self, name: &str, intake: Intake) -> Result<Linear> {
+        let rows = || -> Result<Rows> {
+            Ok(Rows { bytes: self.file.bytes(name)?, scales: self.file.tensor(&format!("{name}.scales"))?.to_vec1()? })
+        };
+        let product = match &self.backend {
+            _ if self.adapter.is_some() => Product::Float(self.float(name)?),
+            Backend::Int8(kernel) => Product::Int8(Int8Matrix::new(rows()?, *kernel)?),
+            Backend::Candle(device) => Product::Blocks(Blocks::new(&rows()?, device)?),
+        };
+        let bias = Some(format!("{name}.bias")).filter(|bias| self.layout.floats.contains_key(bias));
+        Ok(Linear { intake, product, bias: bias.map(|bias| self.float(&bias)).transpose()? })
+    }
+
+    /// Loads `count` layers: on the CPU, on all threads.
+    pub fn layers<T: Send>(&self, count: usize, load: impl Fn(usize) -> Result<T> + Send + Sync) -> Result<Vec<T>> {
+        match self.backend {
+            Backend::Int8(_) => (0..count).into_par_iter().map(load).collect(),
+            Backend::Candle(_) => self.backend.run(|| (0..count).map(load).collect()),
         }
-        let scales = self.file.tensor(&format!("{name}.scales"))?.to_vec1()?;
-        Ok(Linear::Int8(Int8Matrix::new(Rows { bytes: self.file.bytes(name)?, scales }, kernel)?))
     }
 
     pub fn float(&self, name: &str) -> Result<Tensor> {
-        let Some(adapter) = &self.adapter else { return self.file.tensor(name) };
+        let Some(adapter) = &self.adapter else { return Ok(self.file.tensor(name)?.to_device(self.backend.device())?) };
         let tuned = |name: &str| adapter.get(name).map(|tensor| tensor.to_dtype(DType::F32)).transpose();
         let sources = self.layout.matrices.get(name).or(self.layout.floats.get(name));
         let sources = sources.with_context(|| format!("the model has no tensor named {name}"))?;

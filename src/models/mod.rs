@@ -8,7 +8,6 @@ mod pull;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -155,15 +154,7 @@ fn checksums(folder: &Path) -> Result<BTreeMap<&'static str, u32>> {
     [WEIGHTS, TOKENIZER].into_iter().map(checksum).collect()
 }
 
-fn stream(path: &Path, mut take: impl FnMut(&[u8])) -> Result<()> {
-    let mut read = || -> std::io::Result<()> {
-        let mut reader = BufReader::with_capacity(1 << 18, File::open(path)?);
-        while let bytes @ [_, ..] = reader.fill_buf()? {
-            take(bytes);
-            let length = bytes.len();
-            reader.consume(length);
-        }
-        Ok(())
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+fn stream(path: &Path, take: impl FnMut(&[u8])) -> Result<()> {
+    let read = File::open(path).and_then(|file| files::stream(file, take));
+    read.with_context(|| format!("cannot read {}", path.display()))
 }

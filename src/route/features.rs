@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::index::{Entry, Index, View};
 use super::lexical::{Term, terms};
+use crate::infer::direction;
 use crate::moment::Part;
 
 /// Cosines count from here, the level of unrelated texts, so a missing part is an unrelated one.
@@ -69,12 +70,7 @@ fn is_event(part: Part) -> bool {
 
 impl<'a> Probe<'a> {
     pub fn new(parts: &[(Part, &str)], vectors: Vec<&'a [f32]>) -> Self {
-        let mut whole = vec![0.0; vectors.first().map_or(0, |vector| vector.len())];
-        for vector in &vectors {
-            whole.iter_mut().zip(*vector).for_each(|(sum, value)| *sum += value);
-        }
-        let length = dot(&whole, &whole).sqrt().max(1e-6);
-        whole.iter_mut().for_each(|value| *value /= length);
+        let whole = direction(vectors.iter().copied());
         let terms_of = |event: bool| {
             parts.iter().filter(move |(part, _)| is_event(*part) == event).flat_map(|(_, text)| terms(text))
         };

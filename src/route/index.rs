@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use super::lexical::{Bm25, Term, terms};
 use super::vectors::Vectors;
@@ -79,9 +80,8 @@ impl Index {
         let texts: BTreeSet<String> = notes.iter().flat_map(|(_, note)| view_texts(note)).collect();
         let missing: Vec<&str> =
             texts.iter().map(String::as_str).filter(|text| !self.vectors.contains(fingerprint(&[text]))).collect();
-        for (text, vector) in missing.iter().zip(embedder.embed(&missing)?) {
-            self.vectors.insert(fingerprint(&[text]), &vector)?;
-        }
+        self.vectors
+            .insert(missing.iter().map(|text| fingerprint(&[text])).zip(embedder.embed(&missing)?).collect())?;
         notes.into_iter().for_each(|(slot, note)| self.enter(slot, note));
         Ok(())
     }
@@ -124,16 +124,15 @@ impl Index {
         vectors: &[&[f32]],
         query: &HashSet<Term>,
         count: usize,
-        wanted: impl Fn(&Entry) -> bool,
+        wanted: impl Fn(&Entry) -> bool + Sync,
     ) -> Result<Vec<&Entry>> {
         let wanted = |slot: usize| wanted(&self.entries[&slot]);
         let owners = |key: u64| self.owners.get(&key).into_iter().flatten().copied().filter(|&slot| wanted(slot));
         let mut slots: BTreeSet<usize> = self.bm25.search(query, count / 2, wanted).into_iter().collect();
-        for vector in vectors {
-            for key in self.vectors.nearest(vector, count, |key| owners(key).next().is_some())? {
-                // Thousands of notes may share a clause; its newest few stand for them.
-                slots.extend(owners(key).rev().take(count / 4));
-            }
+        let nearest = |vector: &&[f32]| self.vectors.nearest(vector, count, |key| owners(key).next().is_some());
+        for key in vectors.par_iter().map(nearest).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            // Thousands of notes may share a clause; its newest few stand for them.
+            slots.extend(owners(key).rev().take(count / 4));
         }
         Ok(slots.iter().map(|slot| &self.entries[slot]).collect())
     }
@@ -151,7 +150,7 @@ fn view_texts(note: &Note) -> Vec<String> {
 }
 
 /// The items of a list, or the sentences of a description, that name a case in which it holds.
-fn clauses(condition: &str) -> Vec<&str> {
+pub fn clauses(condition: &str) -> Vec<&str> {
     const EXCEPTIONS: [&str; 6] = ["do not ", "don't ", "not ", "unless ", "except ", "but not "];
     let is_exception = |clause: &&str| EXCEPTIONS.iter().any(|start| clause.to_lowercase().starts_with(start));
     let pieces: Vec<&str> = if condition.len() > 160 && condition.contains(". ") {

@@ -1,5 +1,6 @@
 //! Routing: from a moment to the few notes whose conditions hold. It knows no socket and no agent.
 
+mod breadth;
 mod calibration;
 mod features;
 mod index;
@@ -10,10 +11,12 @@ mod vectors;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
 
+pub use breadth::is_too_broad;
 pub use calibration::Calibration;
 pub use features::NAMES as FEATURE_NAMES;
 
@@ -38,6 +41,16 @@ pub struct Router {
     calibration: Calibration,
     /// Embeddings of recent moments' parts, most of which the next event has too.
     parts: HashMap<String, Vec<f32>>,
+    /// Of the last event.
+    pub timings: Timings,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Timings {
+    pub embed: Duration,
+    pub search: Duration,
+    pub judge: Duration,
+    pub total: Duration,
 }
 
 /// A note that the search found, and what became of it.
@@ -74,7 +87,14 @@ impl Router {
     /// Starts from the vectors in `cache`, if that is sound and this embedder's.
     pub fn new(embedder: Embedder, calibration: Calibration, cache: Option<&Path>) -> Result<Self> {
         let vectors = cache.and_then(|path| Vectors::load(path).ok()).map_or_else(Vectors::new, Ok)?;
-        Ok(Self { embedder, judge: None, index: Index::new(vectors), calibration, parts: HashMap::new() })
+        Ok(Self {
+            embedder,
+            judge: None,
+            index: Index::new(vectors),
+            calibration,
+            parts: HashMap::new(),
+            timings: Timings::default(),
+        })
     }
 
     /// Embeds up to `count` of the notes that wait for it.
@@ -93,7 +113,11 @@ impl Router {
         if self.index.indexed() == 0 {
             return Ok(Vec::new());
         }
+        let started = Instant::now();
+        self.embed_parts(moment)?;
+        let embedded = Instant::now();
         let mut candidates = self.search(moment, place, delivered)?;
+        let found = Instant::now();
         let threshold = if self.judge.is_some() {
             self.judge_shortlist(moment, &mut candidates, config.max_hints)?;
             self.calibration.judged.threshold
@@ -102,19 +126,28 @@ impl Router {
             open.for_each(|candidate| candidate.log_odds = Some(candidate.prior));
             self.calibration.retrieval.threshold
         };
+        let judge = found.elapsed();
         select::choose(&mut candidates, threshold + config.strictness as f32, config.max_hints);
+        self.timings = Timings { embed: embedded - started, search: found - embedded, judge, total: started.elapsed() };
         Ok(candidates)
     }
 
-    /// The notes in scope that are near the moment, likeliest first.
-    fn search(&mut self, moment: &Moment, place: &Place, delivered: &HashSet<Key>) -> Result<Vec<Candidate>> {
+    fn embed_parts(&mut self, moment: &Moment) -> Result<()> {
         let parts = moment.parts();
         if self.parts.len() > REMEMBERED_PARTS {
             self.parts.clear();
         }
-        let new: Vec<&str> =
+        let mut new: Vec<&str> =
             parts.iter().map(|(_, text)| *text).filter(|text| !self.parts.contains_key(*text)).collect();
+        // A plain action is its own gist.
+        new.dedup();
         self.parts.extend(new.iter().map(|&text| text.to_owned()).zip(self.embedder.embed(&new)?));
+        Ok(())
+    }
+
+    /// The notes in scope that are near the moment, likeliest first.
+    fn search(&self, moment: &Moment, place: &Place, delivered: &HashSet<Key>) -> Result<Vec<Candidate>> {
+        let parts = moment.parts();
         let probe = Probe::new(&parts, parts.iter().map(|(_, text)| self.parts[*text].as_slice()).collect());
         // Delivered notes are found too, to silence their duplicates, and must not crowd out the rest.
         let count = NEIGHBOURS + (2 * delivered.len()).min(4 * NEIGHBOURS);

@@ -1,20 +1,27 @@
 //! Embeddings in a usearch index, each under the hash of its text, and their cache on disk.
 
 use std::collections::HashSet;
-use std::fs;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use usearch::{IndexOptions, MetricKind, ScalarKind};
 
 use crate::files;
 use crate::infer::DIMENSIONS;
 use crate::models::Model;
 
+/// Up to this size vectors are added in order, so that a small store's graph is always the same.
+const ORDERLY_SIZE: usize = 16_384;
+/// So few new vectors are made again faster than a large index is saved.
+const MOST_UNSAVED: usize = 64;
+
 pub struct Vectors {
     index: usearch::Index,
     keys: HashSet<u64>,
-    is_saved: bool,
+    unsaved: usize,
 }
 
 impl Vectors {
@@ -23,55 +30,73 @@ impl Vectors {
             dimensions: DIMENSIONS,
             metric: MetricKind::IP,
             quantization: ScalarKind::F16,
+            expansion_add: 96,
             expansion_search: 96,
             ..IndexOptions::default()
         };
-        Ok(Self { index: usearch::Index::new(&options)?, keys: HashSet::new(), is_saved: true })
+        Ok(Self { index: usearch::Index::new(&options)?, keys: HashSet::new(), unsaved: 0 })
     }
 
     /// Fails on a file that is damaged or is another model's. usearch would crash on such bytes.
+    ///
+    /// The file is usearch's own, then our stamp and the keys, then where those start, and a checksum of it all.
     pub fn load(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path)?;
-        let (body, checksum) = bytes.split_last_chunk().context("the cache is empty")?;
-        ensure!(crc32fast::hash(body) == u32::from_le_bytes(*checksum), "the cache is damaged");
-        let body = body.strip_prefix(header().as_bytes()).context("the cache is another model's")?;
-        let (keys, index): (HashSet<u64>, _) = postcard::take_from_bytes(body)?;
-        let vectors = Self { keys, ..Self::new()? };
-        vectors.index.load_from_buffer(index)?;
+        let mut file = File::open(path)?;
+        let length = file.metadata()?.len().checked_sub(12).context("the cache is empty")?;
+        let (mut start, mut expected, mut ours) = ([0; 8], [0; 4], Vec::new());
+        let found = checksum((&file).take(length))?;
+        file.read_exact(&mut start).and_then(|()| file.read_exact(&mut expected))?;
+        ensure!(found == u32::from_le_bytes(expected), "the cache is damaged");
+        file.seek(SeekFrom::Start(u64::from_le_bytes(start))).and_then(|_| file.read_to_end(&mut ours))?;
+        let keys = ours.strip_prefix(stamp().as_bytes()).context("the cache is another model's")?;
+        let vectors = Self { keys: postcard::from_bytes(keys)?, ..Self::new()? };
+        vectors.index.load(path.to_str().context("the cache's path is not UTF-8")?)?;
+        vectors.reserve(0)?;
         Ok(vectors)
     }
 
-    /// Drops the vectors that are not `in_use`, and saves the rest.
+    /// Drops the vectors that are not `in_use`, and saves the rest, with no second copy in memory.
     pub fn save(&mut self, path: &Path, in_use: impl Fn(u64) -> bool) -> Result<()> {
         // Also after a failure: a full disk is not worth a retry at every pause.
-        self.is_saved = true;
+        self.unsaved = 0;
         for key in self.keys.extract_if(|&key| !in_use(key)) {
             self.index.remove(key)?;
         }
-        let mut bytes = postcard::to_extend(&self.keys, header().into_bytes())?;
-        let start = bytes.len();
-        bytes.resize(start + self.index.serialized_length(), 0);
-        self.index.save_to_buffer(&mut bytes[start..])?;
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        files::replace(path, &bytes)
+        let mut draft = files::draft(path, &[])?;
+        self.index.save(draft.path().to_str().context("the cache's path is not UTF-8")?)?;
+        let start = draft.seek(SeekFrom::End(0))?;
+        draft.write_all(&postcard::to_extend(&self.keys, stamp().into_bytes())?)?;
+        draft.rewind()?;
+        let sum = checksum(&mut draft)?;
+        draft.write_all(&[start.to_le_bytes().as_slice(), &sum.to_le_bytes()].concat())?;
+        draft.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(())
     }
 
+    /// Whether saving now would gain nothing to speak of.
     pub fn is_saved(&self) -> bool {
-        self.is_saved
+        self.unsaved <= MOST_UNSAVED.min(self.keys.len() / 500)
     }
 
     pub fn contains(&self, key: u64) -> bool {
         self.keys.contains(&key)
     }
 
-    pub fn insert(&mut self, key: u64, vector: &[f32]) -> Result<()> {
-        if self.index.size() + 1 >= self.index.capacity() {
-            self.index.reserve((self.index.capacity() * 3 / 2).max(256))?;
+    pub fn insert(&mut self, vectors: Vec<(u64, Vec<f32>)>) -> Result<()> {
+        if self.index.size() + vectors.len() >= self.index.capacity() {
+            self.reserve(vectors.len() + self.index.size() / 2 + 256)?;
         }
-        self.index.add(key, vector)?;
-        self.keys.insert(key);
-        self.is_saved = false;
+        let together = if self.keys.len() < ORDERLY_SIZE { vectors.len().max(1) } else { 1 };
+        vectors.par_iter().with_min_len(together).try_for_each(|(key, vector)| self.index.add(*key, vector))?;
+        self.keys.extend(vectors.iter().map(|(key, _)| key));
+        self.unsaved += vectors.len();
         Ok(())
+    }
+
+    /// Makes room for more vectors, and for all our threads to add or search at once.
+    fn reserve(&self, more: usize) -> Result<()> {
+        let capacity = self.index.capacity().max(self.index.size() + more);
+        Ok(self.index.reserve_capacity_and_threads(capacity, rayon::current_num_threads() + 1)?)
     }
 
     pub fn get(&self, key: u64) -> Result<[f32; DIMENSIONS]> {
@@ -88,6 +113,12 @@ impl Vectors {
     }
 }
 
-fn header() -> String {
-    format!("oncue vectors 1, usearch {}, embedder {}\n", usearch::version(), Model::Embedder.stamp())
+fn stamp() -> String {
+    format!("oncue vectors 2, usearch {}, embedder {}\n", usearch::version(), Model::Embedder.stamp())
+}
+
+fn checksum(source: impl Read) -> Result<u32> {
+    let mut hasher = crc32fast::Hasher::new();
+    files::stream(source, |bytes| hasher.update(bytes))?;
+    Ok(hasher.finalize())
 }

@@ -6,17 +6,18 @@
 
 use std::arch::asm;
 use std::arch::x86_64::{
-    __m256i, _mm256_add_epi32, _mm256_cvtepi32_ps, _mm256_loadu_ps, _mm256_madd_epi16, _mm256_mul_ps,
-    _mm256_set1_epi16, _mm256_set1_ps, _mm256_setzero_si256, _mm256_storeu_ps,
+    __m256i, _MM_HINT_T1, _mm_prefetch, _mm256_add_epi32, _mm256_madd_epi16, _mm256_set1_epi16, _mm256_setzero_si256,
 };
 
 use rayon::prelude::*;
 
-use super::Rows;
+use super::TILE_ROWS;
+use super::output::Output;
 use super::quantize::{BLOCK, ZERO_POINT};
 
-pub const TILE_ROWS: usize = 6;
-pub const TILE_COLUMNS: usize = 16;
+/// The sums that fit in the registers.
+const ROWS: usize = 6;
+const TILE_COLUMNS: usize = 16;
 /// Inputs multiplied by one instruction, for each output.
 const STEP: usize = 4;
 
@@ -59,50 +60,39 @@ impl Packed {
         Some(Self { blocks, inputs })
     }
 
-    pub fn multiply(&self, rows: &Rows, scales: &[f32]) -> Vec<f32> {
-        assert_eq!(rows.bytes.len(), rows.scales.len().next_multiple_of(TILE_ROWS) * self.inputs);
-        assert_eq!(scales.len() * self.inputs, self.blocks.len() * BLOCK * TILE_COLUMNS);
-        let length = rows.scales.len() * scales.len();
-        let mut product = Vec::with_capacity(length);
-        let out = Output(product.as_mut_ptr());
+    /// Puts every place of `out`. `tiles` holds the activations, laid out as `Int8Matrix` does.
+    pub fn multiply(&self, tiles: &[u8], out: &Output) {
+        assert_eq!(tiles.len(), out.rows().next_multiple_of(TILE_ROWS) * self.inputs);
         self.blocks.par_chunks(self.inputs / BLOCK).enumerate().for_each(|(panel, blocks)| {
             // SAFETY: `new` found AVX2, the shapes were checked above, and panels share no column.
-            unsafe { multiply_panel(rows, blocks, scales, panel * TILE_COLUMNS, &out) }
+            unsafe { multiply_panel(tiles, blocks, panel * TILE_COLUMNS, out) }
         });
-        // SAFETY: the panels together have written every column of every row.
-        unsafe { product.set_len(length) };
-        product
     }
 }
 
-struct Output(*mut f32);
-
-// SAFETY: threads write to it in disjoint columns.
-unsafe impl Sync for Output {}
-
-/// Fills one tile's width of columns, from `first` on, in every row of `out`.
+/// Fills one tile's width of columns, from `first` on, in every row of `out`. Meanwhile it fetches the next panel.
 #[target_feature(enable = "avx2")]
-unsafe fn multiply_panel(rows: &Rows, blocks: &[Block], scales: &[f32], first: usize, out: &Output) {
-    let inputs = blocks.len() * BLOCK;
+unsafe fn multiply_panel(tiles: &[u8], blocks: &[Block], first: usize, out: &Output) {
     let ones = _mm256_set1_epi16(1);
-    for (tile, bytes) in rows.bytes.chunks_exact(TILE_ROWS * inputs).enumerate() {
-        let mut sums = [_mm256_setzero_si256(); 2 * TILE_ROWS];
+    let mut ahead = blocks.as_ptr_range().end.cast::<i8>();
+    let lines = size_of::<Block>().div_ceil(64 * out.rows().div_ceil(ROWS).max(1));
+    for top in (0..out.rows()).step_by(ROWS) {
+        let tile = &tiles[top / TILE_ROWS * TILE_ROWS * blocks.len() * BLOCK + top % TILE_ROWS * BLOCK..];
+        let mut sums = [_mm256_setzero_si256(); 2 * ROWS];
         for (number, block) in blocks.iter().enumerate() {
-            // SAFETY: `bytes` holds six rows, each with a block of inputs at this offset.
-            let lanes = unsafe { multiply_block(bytes.as_ptr().add(number * BLOCK), inputs, block) };
+            for _ in 0..lines {
+                _mm_prefetch::<_MM_HINT_T1>(ahead);
+                ahead = ahead.wrapping_add(64);
+            }
+            // SAFETY: the tile holds six rows' blocks of inputs at this offset.
+            let lanes = unsafe { multiply_block(tile.as_ptr().add(number * TILE_ROWS * BLOCK), BLOCK, block) };
             for (sum, lanes) in sums.iter_mut().zip(lanes) {
                 *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(lanes, ones));
             }
         }
-        for (row, halves) in (tile * TILE_ROWS..rows.scales.len()).zip(sums.as_chunks::<2>().0) {
-            for (column, sum) in [first, first + 8].into_iter().zip(halves) {
-                let scaled = _mm256_mul_ps(_mm256_cvtepi32_ps(*sum), _mm256_set1_ps(rows.scales[row]));
-                // SAFETY: the eight columns from `column` are inside `scales` and the output's row.
-                unsafe {
-                    let scaled = _mm256_mul_ps(scaled, _mm256_loadu_ps(scales.as_ptr().add(column)));
-                    _mm256_storeu_ps(out.0.add(row * scales.len() + column), scaled);
-                }
-            }
+        for (row, halves) in (top..out.rows()).zip(sums.as_chunks::<2>().0) {
+            // SAFETY: any bytes are valid integers, and the caller owns these columns.
+            unsafe { out.put(row, first, &std::mem::transmute::<[__m256i; 2], [i32; TILE_COLUMNS]>(*halves)) };
         }
     }
 }
@@ -111,32 +101,22 @@ unsafe fn multiply_panel(rows: &Rows, blocks: &[Block], scales: &[f32], first: u
 /// In assembly because it needs all sixteen registers, which leaves a compiler no room to reorder.
 #[target_feature(enable = "avx2")]
 #[inline]
-unsafe fn multiply_block(rows: *const u8, stride: usize, block: &Block) -> [__m256i; 2 * TILE_ROWS] {
+unsafe fn multiply_block(rows: *const u8, stride: usize, block: &Block) -> [__m256i; 2 * ROWS] {
     macro_rules! row {
         ($address:literal, $left:literal, $right:literal) => {
             concat!(
-                "vpbroadcastd ymm14, dword ptr [",
-                $address,
-                "]\n",
+                concat!("vpbroadcastd ymm14, dword ptr [", $address, "]\n"),
                 "vpmaddubsw ymm15, ymm14, ymm12\n",
                 "vpmaddubsw ymm14, ymm14, ymm13\n",
-                "vpaddw ",
-                $left,
-                ", ",
-                $left,
-                ", ymm15\n",
-                "vpaddw ",
-                $right,
-                ", ",
-                $right,
-                ", ymm14",
+                concat!("vpaddw ", $left, ", ", $left, ", ymm15\n"),
+                concat!("vpaddw ", $right, ", ", $right, ", ymm14"),
             )
         };
     }
     // SAFETY: any bytes are a valid pair of vectors, and the loop reads one block of each operand.
     unsafe {
         let starts: [__m256i; 2] = std::mem::transmute(block.starts);
-        let mut sums: [__m256i; 2 * TILE_ROWS] = std::array::from_fn(|n| starts[n % 2]);
+        let mut sums: [__m256i; 2 * ROWS] = std::array::from_fn(|n| starts[n % 2]);
         asm!(
             "2:",
             "vmovdqa ymm12, [{weights}]",
