@@ -35,7 +35,10 @@ def transcripts_of(path: Path) -> list[list[Json]]:
             call = f"call-{len(transcripts[-1])}"
             result = turn.get("result", "")
             blocks += [
-                (role, {"type": "tool_use", "id": call, "name": turn["name"], "input": turn["input"]}),
+                (
+                    role,
+                    {"type": "tool_use", "id": call, "name": turn["name"], "input": turn["input"]},
+                ),
                 ("user", {"type": "tool_result", "tool_use_id": call, "content": result}),
             ]
         transcripts[-1] += [{"type": r, "cwd": cwd, "message": {"content": [b]}} for r, b in blocks]

@@ -52,7 +52,9 @@ def time_passes(path: Path, threads: int) -> list[float]:
     """Milliseconds for loading with the first pass, and then for each further pass."""
     started = time.perf_counter()
     llama_cpp.llama_backend_init()
-    model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
+    model = llama_cpp.llama_model_load_from_file(
+        bytes(path), llama_cpp.llama_model_default_params()
+    )
     settings = llama_cpp.llama_context_default_params()
     settings.n_ctx = TOKENS
     settings.n_threads = settings.n_threads_batch = threads

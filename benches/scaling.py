@@ -132,7 +132,9 @@ def main() -> None:
                 indexing_s = round(time.perf_counter() - started, 1)
                 times = sorted(home.replay(transcripts))
                 p95_ms = round(times[len(times) * 95 // 100], 1)
-                report("hook", notes=count, events=len(times), median_ms=median(times), p95_ms=p95_ms)
+                report(
+                    "hook", notes=count, events=len(times), median_ms=median(times), p95_ms=p95_ms
+                )
                 write_ms = time_write(home)
                 if size == 1000:
                     time_nothing_to_route(home)

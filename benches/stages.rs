@@ -1,11 +1,10 @@
 //! Each stage alone, on the real models: `cargo bench --features benches`, after `oncue models pull`.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use oncue::internals::{
-    Backend, CONVERSATIONS, Calibration, Config, Int8Matrix, Kernel, Models, NOTES, Paths, Place, Router, Rows,
+    Backend, CONVERSATIONS, Calibration, Config, Int8Matrix, Kernel, Models, NOTES, Paths, Router, Rows, Scope,
     load_embedder, load_judge, parse_jsonl, random_pass, records, use_threads,
 };
 
@@ -69,7 +68,7 @@ fn shortlist(criterion: &mut Criterion) {
         router.catch_up(usize::MAX).unwrap();
         criterion.bench_function(&format!("shortlist/{} notes", router.index.indexed()), |bencher| {
             let mut search = |_| {
-                router.route(moments.next().unwrap(), &Place::default(), &HashSet::new(), &Config::default()).unwrap();
+                router.route(moments.next().unwrap(), &Scope::default(), &Config::default()).unwrap();
                 router.timings.search
             };
             bencher.iter_custom(|rounds| (0..rounds).map(&mut search).sum());

@@ -42,6 +42,14 @@ impl fmt::Display for DeviceChoice {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Nudge {
+    Off,
+    Rare,
+    Always,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Config {
@@ -54,12 +62,16 @@ pub struct Config {
     pub idle_seconds: u64,
     pub threads: usize,
     device: DeviceChoice,
+    pub budget: usize,
+    pub show_hints: bool,
+    pub opening: bool,
+    pub nudge: Nudge,
     /// Settings that this version does not know, which `status` points out.
     #[serde(skip)]
     pub unknown: Vec<String>,
 }
 
-pub const SETTINGS: [(&str, &str); 8] = [
+pub const SETTINGS: [(&str, &str); 12] = [
     ("judge", "false routes with the embedder alone"),
     ("max_hints", "the most hints for one event, 1 to 5"),
     ("strictness", "-3 to 3: higher is quieter, lower misses less"),
@@ -68,6 +80,10 @@ pub const SETTINGS: [(&str, &str); 8] = [
     ("idle_seconds", "the daemon exits after so long without work"),
     ("threads", "for the models, from the daemon's next start; 0 is automatic"),
     ("device", "auto, cpu, cuda or metal"),
+    ("budget", "the most characters that hooks add to a conversation between compactions"),
+    ("show_hints", "show you a line for each hint"),
+    ("opening", "tell each session its project, git state and topics"),
+    ("nudge", "suggest saving a note: rare, off, or always (after every tool call)"),
 ];
 
 impl Default for Config {
@@ -81,6 +97,10 @@ impl Default for Config {
             idle_seconds: 1800,
             threads: 0,
             device: DeviceChoice::Auto,
+            budget: 60_000,
+            show_hints: true,
+            opening: true,
+            nudge: Nudge::Rare,
             unknown: Vec::new(),
         }
     }
@@ -97,7 +117,9 @@ impl Config {
 
     pub fn parse(text: &str) -> Result<Self> {
         let table: toml::Table = text.parse()?;
-        let table: toml::Table = table.into_iter().map(|(key, value)| (setting_name(&key), value)).collect();
+        let in_lower_case = |value: toml::Value| value.as_str().map(|text| text.to_lowercase().into()).unwrap_or(value);
+        let table: toml::Table =
+            table.into_iter().map(|(key, value)| (setting_name(&key), in_lower_case(value))).collect();
         let unknown = table.keys().filter(|key| !is_setting(key)).cloned().collect();
         let config = Self { unknown, ..table.try_into()? };
         ensure!((1..=MOST_HINTS).contains(&config.max_hints), "max_hints must be from 1 to {MOST_HINTS}");

@@ -2,10 +2,11 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 /// A UTF-8 file, less its byte-order mark and with plain line ends.
@@ -28,6 +29,20 @@ pub fn stream(source: impl Read, mut take: impl FnMut(&[u8])) -> io::Result<()> 
         reader.consume(length);
     }
     Ok(())
+}
+
+pub fn sha256(source: impl Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    stream(source, |bytes| hasher.update(bytes))?;
+    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// Differs whenever a file has been changed or replaced.
+pub type Stamp = [i64; 4];
+
+pub fn stamp(path: &Path) -> Option<Stamp> {
+    let meta = fs::metadata(path).ok()?;
+    Some([meta.ino().cast_signed(), meta.len().cast_signed(), meta.ctime(), meta.ctime_nsec()])
 }
 
 /// Creates a folder, and any missing parents, that only the owner can enter.

@@ -7,19 +7,27 @@ mod bench;
 mod cli;
 mod config;
 mod daemon;
+mod doctor;
 mod eval;
 mod files;
 mod hook;
 mod infer;
+mod install;
 mod ledger;
+mod lexical;
+mod mcp;
 mod models;
 mod moment;
 mod note;
 mod paths;
 mod project;
 mod route;
+mod saving;
+mod search;
 mod store;
 mod text;
+mod topics;
+mod triggers;
 
 pub use cli::run;
 
@@ -34,7 +42,6 @@ pub mod internals {
     pub use crate::infer::{Backend, Kernel, load_embedder, load_judge, use_threads};
     pub use crate::models::Models;
     pub use crate::paths::Paths;
-    pub use crate::project::Place;
-    pub use crate::route::{Calibration, Router};
+    pub use crate::route::{Calibration, Router, Scope};
     pub use crate::store::import::parse_jsonl;
 }

@@ -1,8 +1,9 @@
 //! A note: a text, and the condition under which an agent should see it.
 
+use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -18,7 +19,10 @@ const MAX_ID_BYTES: usize = 120;
 pub struct Note {
     pub id: String,
     pub content: String,
+    /// Empty in a note that has only triggers.
     pub when: String,
+    #[serde(flatten)]
+    pub triggers: Triggers,
     /// The folder that the note is confined to. Without one it applies everywhere.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<PathBuf>,
@@ -29,13 +33,64 @@ pub struct Note {
     pub extra: Map<String, Value>,
 }
 
+/// What can be matched with no model. Any one path, keyword or command will do; beside a condition, both must hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Triggers {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub always: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keywords: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
+    /// Refuse the call once, instead of hinting after it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub guard: bool,
+}
+
+impl Triggers {
+    pub fn is_exact(&self) -> bool {
+        self.lists().iter().any(|(_, list)| !list.is_empty())
+    }
+
+    pub fn lists(&self) -> [(&'static str, &[String]); 3] {
+        [("paths", &self.paths), ("keywords", &self.keywords), ("commands", &self.commands)]
+    }
+
+    fn check(&self, has_condition: bool) -> Result<()> {
+        let items = || self.lists().into_iter().flat_map(|(_, list)| list);
+        ensure!(items().all(|item| !item.trim().is_empty()), "a path, keyword or command is empty");
+        ensure!(
+            items().map(String::len).sum::<usize>() <= MAX_CONDITION_BYTES,
+            "the triggers are over the limit of {MAX_CONDITION_BYTES} bytes"
+        );
+        for glob in &self.paths {
+            fast_glob::validate(glob).map_err(|error| anyhow!("{glob:?} is not a glob: {error}"))?;
+            ensure!(!glob.starts_with('!'), "{glob:?} is not a glob that oncue takes: name the files that do match");
+        }
+        ensure!(!self.guard || !self.paths.is_empty() || !self.commands.is_empty(), "a guard needs a command or paths");
+        ensure!(
+            !self.guard || (!has_condition && self.keywords.is_empty()),
+            "only commands and paths can guard, not a condition or keywords"
+        );
+        ensure!(
+            !self.always || (!has_condition && !self.is_exact()),
+            "an always-on note takes no condition or other trigger"
+        );
+        ensure!(has_condition || self.always || self.is_exact(), "the note's condition (`when`) is empty");
+        Ok(())
+    }
+}
+
 impl Note {
     /// Trims the note, gives it an id if it has none, and checks it.
     pub fn tidied(mut self) -> Result<Self> {
         self.content = self.content.trim().replace("\r\n", "\n");
         self.when = self.when.trim().replace("\r\n", "\n");
         ensure!(!self.content.is_empty(), "the note's text is empty");
-        ensure!(!self.when.is_empty(), "the note's condition (`when`) is empty");
+        self.triggers.check(!self.when.is_empty())?;
         ensure!(self.content.len() <= MAX_TEXT_BYTES, "the note's text is over the limit of {MAX_TEXT_BYTES} bytes");
         ensure!(
             self.when.len() <= MAX_CONDITION_BYTES,
@@ -44,7 +99,7 @@ impl Note {
         if self.id.is_empty() {
             // Derived from the note, so that saving it twice saves it once.
             let project = self.project.as_deref().map(|path| path.to_string_lossy()).unwrap_or_default();
-            self.id = format!("{:010x}", fingerprint(&[&self.content, &self.when, &project]) >> 24);
+            self.id = format!("{:010x}", fingerprint(&[&self.content, &self.cue(), &project]) >> 24);
         }
         check_id(&self.id)?;
         Ok(self)
@@ -63,6 +118,45 @@ impl Note {
     pub fn date(&self) -> Option<String> {
         self.created.map(|time| time.strftime("%Y-%m-%d").to_string())
     }
+
+    /// How a hint names it: its id and date. Of a UUID, the start is enough to find it by.
+    pub fn label(&self) -> String {
+        let is_uuid = self.id.len() == 36 && self.id.chars().all(|letter| letter.is_ascii_hexdigit() || letter == '-');
+        let id = if is_uuid { &self.id[..8] } else { &self.id };
+        self.date().map_or_else(|| id.to_owned(), |date| format!("{id}, {date}"))
+    }
+
+    /// When it fires, in a line: its condition, and any triggers.
+    pub fn cue(&self) -> String {
+        let lists = self.triggers.lists().into_iter().filter(|(_, list)| !list.is_empty());
+        let exact: Vec<String> = lists.map(|(name, list)| format!("{name} {}", list.join(", "))).collect();
+        match (exact.join("; or "), &self.when) {
+            _ if self.triggers.always => "always".to_owned(),
+            (exact, _) if self.triggers.guard => format!("guards {exact}"),
+            (exact, when) if exact.is_empty() || when.is_empty() => exact + when,
+            (exact, when) => format!("{when} (only on {exact})"),
+        }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "[{}] {}\n  when: {}", self.date().unwrap_or_default(), self.content, squeeze(&self.cue()))?;
+        if let Some(project) = &self.project {
+            writeln!(out, "  project: {}", project.display())?;
+        }
+        write!(out, "  id: {}", self.id)
+    }
+}
+
+/// Splits at the commas outside braces, which a glob uses for its own choices.
+pub fn split_list(list: &str) -> Vec<String> {
+    let mut depth = 0;
+    let items = list.split(|letter| {
+        depth += i32::from(letter == '{') - i32::from(letter == '}');
+        letter == ',' && depth == 0
+    });
+    items.map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
 /// What the ledger knows a note by. It depends on the text alone, so an edited note is news,

@@ -33,6 +33,24 @@ impl Paths {
         self.home.join("cache/vectors")
     }
 
+    /// The triggers and topics that a hook reads.
+    pub fn compiled(&self) -> PathBuf {
+        self.home.join("cache/compiled")
+    }
+
+    pub fn catalog(&self) -> PathBuf {
+        self.home.join("cache/catalog")
+    }
+
+    pub fn activity(&self) -> PathBuf {
+        self.home.join("state/activity")
+    }
+
+    /// The agents' files that did not exist before `init`.
+    pub fn files_made(&self) -> PathBuf {
+        self.home.join("state/files-made")
+    }
+
     pub fn ledgers(&self) -> PathBuf {
         self.home.join("state/ledger")
     }

@@ -13,6 +13,8 @@ pub struct Place {
     folder: PathBuf,
     /// The git repository's main checkout, which its worktrees share; or else the folder itself.
     pub project: PathBuf,
+    /// The top of the git checkout or worktree that the folder is in.
+    pub checkout: Option<PathBuf>,
 }
 
 impl Place {
@@ -22,7 +24,7 @@ impl Place {
         let checkout = folder.ancestors().find(|ancestor| ancestor.join(".git").exists());
         let project =
             checkout.map_or_else(|| folder.clone(), |top| main_checkout(top).unwrap_or_else(|| top.to_owned()));
-        Self { folder, project }
+        Self { checkout: checkout.map(Path::to_owned), folder, project }
     }
 
     pub fn name(&self) -> String {
@@ -30,12 +32,22 @@ impl Place {
     }
 
     pub fn admits(&self, note: &Note) -> bool {
-        note.project.as_ref().is_none_or(|scope| self.project.starts_with(scope) || self.folder.starts_with(scope))
+        self.is_in(note.project.as_deref())
+    }
+
+    /// No scope is everywhere.
+    pub fn is_in(&self, scope: Option<&Path>) -> bool {
+        scope.is_none_or(|scope| self.project.starts_with(scope) || self.folder.starts_with(scope))
+    }
+
+    /// What a relative glob may start from.
+    pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.checkout.iter().chain([&self.folder])
     }
 }
 
 /// The path with the symlinks in its existing part resolved.
-fn resolve(path: &Path) -> PathBuf {
+pub fn resolve(path: &Path) -> PathBuf {
     let resolved = path.ancestors().find_map(|start| {
         let rest = path.strip_prefix(start).ok()?;
         Some(fs::canonicalize(start).ok()?.components().chain(rest.components()).collect())

@@ -54,6 +54,19 @@ pub fn windows(text: &str, size: usize, most: usize) -> Vec<String> {
     (0..=gaps).map(|n| letters[n * slack / gaps..][..size].iter().collect()).collect()
 }
 
+/// The text less each `<TAG>…</TAG>`.
+pub fn without_elements(text: &str, tags: &[&str]) -> String {
+    tags.iter().fold(text.to_owned(), |text, tag| {
+        let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
+        let mut pieces = text.split(&open);
+        let first = pieces.next();
+        first
+            .into_iter()
+            .chain(pieces.map(|piece| piece.split_once(&close).map_or(piece, |(_, after)| after)))
+            .collect()
+    })
+}
+
 /// A hash of some texts that is the same in every release.
 pub fn fingerprint(parts: &[&str]) -> u64 {
     let mut hasher = Sha256::new();

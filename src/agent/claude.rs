@@ -1,57 +1,46 @@
-//! Claude Code: its hook events, its transcript, and the reply that it takes.
+//! Claude Code: its hook events and its transcript.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::json::text_of;
+use super::recent::Recent;
 use super::tail::Tail;
 use super::{Event, Kind, json, tools};
-use crate::moment::{Action, Cue, Turn, stands_alone};
-use crate::text::fingerprint;
+use crate::moment::{Action, Cue, Turn};
+use crate::text::without_elements;
 
-/// Past this many UTF-16 units the client moves a hook's text into a file, and shows a preview.
-pub const CONTEXT_LIMIT: usize = 10_000;
-/// More steps than a moment holds, since calls of oncue itself don't count there.
-const RECENT_STEPS: usize = 6;
-const MOST_PROMPTS: usize = 4;
 const NOT_THE_USER: [&str; 6] =
     ["<command-", "<local-command", "<task-notification", "<bash-", "<teammate-message", "[Request interrupted"];
 const WRAPPERS: [&str; 4] = ["ide_opened_file", "ide_selection", "ide_diagnostics", "system-reminder"];
 const REFUSAL: &str = "The user doesn't want to proceed with this tool use";
 const REASON_MARKS: [&str; 2] = ["reason for the rejection:", "the user said:"];
 
-pub fn parse_event(bytes: &[u8]) -> Result<Event> {
-    let wire = json::parse(bytes).context("the event is not JSON")?;
+pub fn read(wire: &Value, event: &mut Event) {
     let field = |key: &str| wire[key].as_str().unwrap_or_default();
-    let name = wire["hook_event_name"].as_str().context("the event has no hook_event_name")?;
     let action = |call: &Value| tools::action(call["tool_name"].as_str().unwrap_or_default(), &call["tool_input"]);
-    let result =
-        |call: &Value| (action(call), text_of(call["tool_response"].get("stdout").unwrap_or(&call["tool_response"])));
-    let kind = match name {
+    let output = |call: &Value| text_of(call["tool_response"].get("stdout").unwrap_or(&call["tool_response"]));
+    event.transcript = own_transcript(field("transcript_path"), field("agent_id"));
+    event.kind = match event.name.as_str() {
         "UserPromptSubmit" => users_words(field("prompt")).map_or(Kind::Ignored, |words| Kind::Cue(Cue::Prompt(words))),
-        "PreToolUse" => Kind::Cue(Cue::Call(action(&wire))),
-        "PostToolUseFailure" if wire["is_interrupt"] != true => {
-            Kind::Cue(Cue::Failure { action: action(&wire), output: field("error").to_owned() })
+        "PreToolUse" => {
+            event.actions.push(action(wire));
+            Kind::Cue(Cue::Call(action(wire)))
         }
-        "PostToolUse" => Kind::Results(vec![result(&wire)]),
-        "PostToolBatch" => Kind::Results(wire["tool_calls"].as_array().into_iter().flatten().map(result).collect()),
+        "PostToolUseFailure" if wire["is_interrupt"] != true => {
+            Kind::Cue(Cue::Failure { action: action(wire), output: field("error").to_owned() })
+        }
+        "PostToolUse" => Kind::Succeeded(action(wire), output(wire)),
+        "PostToolBatch" => Kind::Results(
+            wire["tool_calls"].as_array().into_iter().flatten().map(|call| (action(call), output(call))).collect(),
+        ),
         "SessionStart" if matches!(field("source"), "compact" | "clear") => Kind::Compacted,
         "SessionStart" => Kind::Started,
+        "SubagentStart" => Kind::SubagentStarted,
         _ => Kind::Ignored,
     };
-    let (transcript, agent) = (field("transcript_path"), field("agent_id"));
-    let session = Some(field("session_id")).filter(|id| !id.is_empty()).unwrap_or(transcript);
-    Ok(Event {
-        name: name.to_owned(),
-        conversation: fingerprint(&[session, agent]),
-        cwd: Some(field("cwd"))
-            .filter(|cwd| !cwd.is_empty())
-            .map_or_else(|| std::env::current_dir().unwrap_or_default(), PathBuf::from),
-        transcript: own_transcript(transcript, agent),
-        kind,
-    })
 }
 
 /// A subagent's hooks are told the parent's transcript, which has none of its lines.
@@ -64,17 +53,11 @@ fn own_transcript(path: &str, agent: &str) -> Option<PathBuf> {
     }
 }
 
-pub fn reply(event: &Event, context: &str) -> String {
-    json!({ "hookSpecificOutput": { "hookEventName": event.name, "additionalContext": context } }).to_string()
-}
-
-/// The last few steps, and the prompts back to the one that set the topic. Oldest first.
 /// Hooks' records are other kinds of line, so our own hints are never read back.
 pub fn history(transcript: &Path) -> Vec<Turn> {
-    let (mut turns, mut outputs) = (Vec::new(), HashMap::new());
-    let (mut steps, mut prompts) = (0, 0);
+    let (mut recent, mut outputs) = (Recent::default(), HashMap::new());
     for line in Tail::open(transcript).into_iter().flatten() {
-        if steps >= RECENT_STEPS && !may_hold_users_words(&line) {
+        if recent.needs_only_prompts() && !may_hold_users_words(&line) {
             continue;
         }
         let Ok(record) = json::parse(&line) else { continue };
@@ -83,10 +66,9 @@ pub fn history(transcript: &Path) -> Vec<Turn> {
             let turn = match (record["type"].as_str(), field("type")) {
                 (Some("assistant"), "text") => Some(Turn::Agent(field("text").to_owned())),
                 // A call with no result is the current one, or runs beside it.
-                (Some("assistant"), "tool_use") => outputs.remove(field("id")).map(|output| {
-                    steps += 1;
-                    Turn::Tool { action: tools::action(field("name"), &block["input"]), output }
-                }),
+                (Some("assistant"), "tool_use") => outputs
+                    .remove(field("id"))
+                    .map(|output| Turn::Tool { action: tools::action(field("name"), &block["input"]), output }),
                 (_, "tool_result") => match text_of(&block["content"]) {
                     output if output.starts_with(REFUSAL) => refusal_reason(&output).map(Turn::User),
                     output => {
@@ -97,18 +79,12 @@ pub fn history(transcript: &Path) -> Vec<Turn> {
                 (_, "text") => users_words(field("text")).map(Turn::User),
                 _ => None,
             };
-            let is_enough =
-                matches!(&turn, Some(Turn::User(words)) if stands_alone(words) || prompts + 1 == MOST_PROMPTS);
-            prompts += usize::from(matches!(turn, Some(Turn::User(_))));
-            turns.extend(turn);
-            if is_enough {
-                turns.reverse();
-                return turns;
+            if turn.is_some_and(|turn| recent.push(turn)) {
+                return recent.oldest_first();
             }
         }
     }
-    turns.reverse();
-    turns
+    recent.oldest_first()
 }
 
 /// What the user said in refusing one of these calls, if anything.
@@ -138,26 +114,9 @@ fn blocks(record: &Value) -> Vec<Value> {
     content.as_array().cloned().unwrap_or_else(|| vec![json!({ "type": "text", "text": content })])
 }
 
-fn text_of(content: &Value) -> String {
-    match content {
-        Value::String(text) => text.clone(),
-        Value::Array(blocks) => blocks.iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"),
-        _ => String::new(),
-    }
-}
-
 /// A prompt less what the client or an IDE wrapped around it. None if a machine wrote it.
 fn users_words(prompt: &str) -> Option<String> {
-    let mut words = prompt.to_owned();
-    for tag in WRAPPERS {
-        let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
-        let mut pieces = words.split(&open);
-        let first = pieces.next().unwrap_or_default();
-        words = [first]
-            .into_iter()
-            .chain(pieces.map(|piece| piece.split_once(&close).map_or(piece, |(_, after)| after)))
-            .collect();
-    }
+    let words = without_elements(prompt, &WRAPPERS);
     let words = match words.split_once("<command-args>") {
         Some((before, arguments)) if before.trim_start().starts_with("<command-") => {
             arguments.split("</command-args>").next()?.trim()
@@ -170,6 +129,8 @@ fn users_words(prompt: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::agent::Agent;
+    use crate::agent::recent::RECENT_STEPS;
 
     fn history_of(lines: &[Value], unfinished: &str) -> Vec<Turn> {
         let file = tempfile::NamedTempFile::new().unwrap();
@@ -222,7 +183,7 @@ mod tests {
     fn a_subagent_has_its_own_conversation_and_transcript() {
         let event = |agent: &str| {
             let wire = json!({ "hook_event_name": "PreToolUse", "session_id": "s", "transcript_path": "/t/s.jsonl", "agent_id": agent });
-            parse_event(wire.to_string().as_bytes()).unwrap()
+            Agent::Claude.parse_event(wire.to_string().as_bytes(), None).unwrap()
         };
         assert_ne!(event("").conversation, event("a1").conversation);
         assert_eq!(event("a1").transcript.unwrap(), Path::new("/t/s/subagents/agent-a1.jsonl"));

@@ -9,6 +9,14 @@ pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text)))
 }
 
+/// A text, or the texts of a list of blocks.
+pub fn text_of(content: &Value) -> String {
+    match content {
+        Value::Array(blocks) => blocks.iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"),
+        _ => content.as_str().or(content["text"].as_str()).unwrap_or_default().to_owned(),
+    }
+}
+
 fn mend(text: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut mended = String::with_capacity(text.len());

@@ -1,13 +1,37 @@
 //! Coding agents' events and transcripts, turned into our own types at the edge.
 
-pub mod claude;
+mod claude;
+mod codex;
+mod gemini;
 mod json;
+mod recent;
 mod tail;
 pub mod tools;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::moment::{Action, Cue};
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+pub use claude::refusal;
+
+use crate::moment::{Action, Cue, Turn};
+use crate::text::fingerprint;
+
+/// Past this size a client cuts a hook's text, or moves it into a file. `Agent::size` has the unit.
+pub const CONTEXT_LIMIT: usize = 10_000;
+/// The session of the events that `doctor` sends.
+pub const PROBE_SESSION: &str = "oncue-doctor-probe";
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Agent {
+    /// Claude Code
+    Claude,
+    /// Codex CLI
+    Codex,
+    /// Gemini CLI
+    Gemini,
+}
 
 /// One run of a hook.
 #[derive(Debug)]
@@ -19,16 +43,102 @@ pub struct Event {
     pub cwd: PathBuf,
     pub transcript: Option<PathBuf>,
     pub kind: Kind,
+    /// What its tool call does, for exact triggers. A patch has an action for each file.
+    pub actions: Vec<Action>,
+    /// Whether text in the reply reaches the model.
+    pub takes_context: bool,
+    /// Stands for a compaction that only the transcript tells of.
+    pub compaction: Option<u64>,
+    pub is_probe: bool,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Kind {
     /// Something to route.
     Cue(Cue),
-    /// Tool calls have ended, with these outputs: a chance to hand over hints.
+    /// A tool call has gone well, with this output: a chance to hand over hints.
+    Succeeded(Action, String),
+    /// Tool calls have ended, well or not.
     Results(Vec<(Action, String)>),
     /// The agent has lost its earlier hints.
     Compacted,
     Started,
+    SubagentStarted,
     Ignored,
+}
+
+impl Agent {
+    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+
+    /// As `--agent` takes it, and as its program is called.
+    pub fn name(self) -> &'static str {
+        ["claude", "codex", "gemini"][self as usize]
+    }
+
+    pub fn title(self) -> &'static str {
+        ["Claude Code", "Codex CLI", "Gemini CLI"][self as usize]
+    }
+
+    /// `unnamed` stands in for a missing `hook_event_name`.
+    pub fn parse_event(self, bytes: &[u8], unnamed: Option<&str>) -> Result<Event> {
+        let wire = json::parse(bytes).context("the event is not JSON")?;
+        let field = |key: &str| wire[key].as_str().filter(|text| !text.is_empty());
+        let name = field("hook_event_name").or(unnamed).context("the event has no hook_event_name")?;
+        let session = field("session_id").or(field("transcript_path")).unwrap_or_default();
+        let mut event = Event {
+            name: name.to_owned(),
+            conversation: fingerprint(&[session, field("agent_id").unwrap_or_default()]),
+            cwd: field("cwd").map_or_else(|| std::env::current_dir().unwrap_or_default(), PathBuf::from),
+            transcript: field("transcript_path").map(PathBuf::from),
+            kind: Kind::Ignored,
+            actions: Vec::new(),
+            takes_context: true,
+            compaction: None,
+            is_probe: session == PROBE_SESSION,
+        };
+        match self {
+            Self::Claude => claude::read(&wire, &mut event),
+            Self::Codex => codex::read(&wire, &mut event),
+            Self::Gemini => gemini::read(&wire, &mut event),
+        }
+        Ok(event)
+    }
+
+    /// The last few steps, and the prompts back to the one that set the topic. Oldest first.
+    pub fn history(self, transcript: &Path) -> Vec<Turn> {
+        match self {
+            Self::Claude => claude::history(transcript),
+            Self::Codex => codex::history(transcript),
+            Self::Gemini => gemini::history(transcript),
+        }
+    }
+
+    /// Codex allows 2,500 tokens, and reckons four bytes to each. Gemini has no known limit, and is held to Claude's.
+    pub fn size(self, text: &str) -> usize {
+        if self == Self::Codex { text.len() } else { text.encode_utf16().count() }
+    }
+
+    /// `context` is for the model, and `shown` for the user.
+    pub fn reply(self, event: &Event, context: &str, shown: Option<&str>) -> String {
+        with_shown(
+            serde_json::json!({ "hookSpecificOutput": { "hookEventName": event.name, "additionalContext": context } }),
+            shown,
+        )
+    }
+
+    /// Refuses the tool call. No reply ever allows one: that is for the agent's own permission check.
+    pub fn denial(self, event: &Event, reason: &str, shown: Option<&str>) -> String {
+        let decision = serde_json::json!({ "hookEventName": event.name, "permissionDecision": "deny", "permissionDecisionReason": reason });
+        match self {
+            Self::Gemini => with_shown(serde_json::json!({ "decision": "deny", "reason": reason }), shown),
+            _ => with_shown(serde_json::json!({ "hookSpecificOutput": decision }), shown),
+        }
+    }
+}
+
+fn with_shown(mut reply: Value, shown: Option<&str>) -> String {
+    if let Some(shown) = shown {
+        reply["systemMessage"] = shown.into();
+    }
+    reply.to_string()
 }

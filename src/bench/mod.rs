@@ -3,7 +3,7 @@
 mod chart;
 mod report;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -16,8 +16,7 @@ use crate::config::{Config, DeviceChoice};
 use crate::eval::records;
 use crate::infer::{self, Backend, Judge, Kernel};
 use crate::models::{Model, Models};
-use crate::project::Place;
-use crate::route::{Calibration, Fate, Router, Timings};
+use crate::route::{Calibration, Fate, Router, Scope, Timings};
 use crate::store::import::parse_jsonl;
 use report::{DeviceReport, Spread, Stages};
 
@@ -90,13 +89,13 @@ fn replay(
     router.catch_up(usize::MAX)?;
     let (mut timings, mut hints): (Vec<Timings>, Vec<BTreeSet<String>>) = Default::default();
     for episode in records::parse(CONVERSATIONS, "the benchmark")? {
-        let mut delivered = HashSet::new();
+        let mut scope = Scope::default();
         for moment in episode.events.iter().filter_map(|event| event.moment.as_ref()) {
-            let candidates = router.route(moment, &Place::default(), &delivered, &Config::default())?;
+            let candidates = router.route(moment, &scope, &Config::default())?;
             let hinted = candidates.iter().filter(|candidate| candidate.fate == Fate::Hinted);
             hints.push(hinted.map(|hint| hint.note.id.clone()).collect());
             let given = &cpu_hints.as_ref().unwrap_or(&hints)[timings.len()];
-            delivered.extend(notes.iter().filter(|note| given.contains(&note.id)).map(|note| note.key()));
+            scope.delivered.extend(notes.iter().filter(|note| given.contains(&note.id)).map(|note| note.key()));
             timings.push(router.timings);
         }
     }

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use toml_edit::{DocumentMut, Item, Value};
 
+use super::cmr::ProviderFlags;
 use super::output;
-use crate::config::{self, SETTINGS, is_setting, setting_name};
+use crate::config::{self, MOST_HINTS, SETTINGS, is_setting, setting_name};
 use crate::files;
 use crate::infer::Backend;
 use crate::paths::Paths;
@@ -16,6 +17,16 @@ pub struct Config {
     /// Print a JSON object
     #[arg(long)]
     json: bool,
+    /// The same as `set max_hints N`
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_hints: Option<u32>,
+    /// The same as `set nudge always` or `set nudge off`
+    #[arg(long, value_parser = ["on", "off"])]
+    reminder: Option<String>,
+    #[arg(long, hide = true, value_parser = clap::value_parser!(u32).range(1..))]
+    reasoning_pairs: Option<u32>,
+    #[command(flatten)]
+    provider: ProviderFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -35,6 +46,9 @@ enum Command {
 impl Config {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let current = || anyhow::Ok(serde_json::to_value(config::Config::load(&paths.config())?)?);
+        if self.take_cmr_flags(paths)? && self.command.is_none() {
+            return Ok(());
+        }
         let (name, value) = match self.command {
             None if self.json => return output::json(&current()?),
             None => {
@@ -52,6 +66,27 @@ impl Config {
         change(paths, &name, value.as_deref())?;
         say!("{name} = {}", current()?[&name]);
         Ok(())
+    }
+
+    /// Returns whether there were any.
+    fn take_cmr_flags(&self, paths: &Paths) -> Result<bool> {
+        if let Some(wanted) = self.max_hints {
+            change(paths, "max_hints", Some(&MOST_HINTS.min(wanted as usize).to_string()))?;
+            if wanted as usize > MOST_HINTS {
+                output::complain("warning", &format!("max_hints is now {MOST_HINTS}, the most that an event gets"));
+            }
+        }
+        if let Some(reminder) = &self.reminder {
+            change(paths, "nudge", Some(if reminder == "on" { "always" } else { "off" }))?;
+        }
+        let has_changed = self.max_hints.is_some() || self.reminder.is_some();
+        if has_changed {
+            say!("Updated configuration.");
+        }
+        if self.reasoning_pairs.is_some() {
+            say!("No --reasoning-pairs is needed: oncue's models were tuned to read the request and the last step.");
+        }
+        Ok(self.provider.dismiss()? || has_changed || self.reasoning_pairs.is_some())
     }
 }
 

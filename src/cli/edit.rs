@@ -6,11 +6,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::write::{project_of, warn_if_unfit};
+use super::output;
+use super::write::{TriggerFlags, project_of};
 use crate::files;
-use crate::note::Note;
+use crate::note::{Note, Triggers};
 use crate::paths::Paths;
+use crate::saving;
 use crate::store::{self, Store, format};
+use crate::triggers::compiled::Compiled;
 
 #[derive(clap::Args)]
 pub struct Edit {
@@ -19,9 +22,14 @@ pub struct Edit {
     /// Its new text
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
-    /// Its new condition
+    /// Its new condition; "" removes it from a note that has triggers
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     when: Option<String>,
+    #[command(flatten)]
+    triggers: TriggerFlags,
+    /// Remove the triggers that it has
+    #[arg(long)]
+    no_triggers: bool,
     /// Apply only in this project, or in the one at DIR
     #[arg(long, value_name = "DIR", num_args = 0..=1,  default_missing_value = ".")]
     project: Option<PathBuf>,
@@ -33,19 +41,28 @@ pub struct Edit {
 impl Edit {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let path = Store::new(paths).find(&self.id)?;
-        let note = if self.text.is_none() && self.when.is_none() && self.project.is_none() && !self.global {
+        let has_flags = self.text.is_some() || self.when.is_some() || self.project.is_some() || self.global;
+        let note = if !has_flags && !self.triggers.is_given() && !self.no_triggers {
             edit_by_hand(&path)?
         } else {
             let old = store::read(&path)?;
             let project = self.project.as_deref().map(project_of).transpose()?.or(old.project).filter(|_| !self.global);
-            let note =
-                Note { content: self.text.unwrap_or(old.content), when: self.when.unwrap_or(old.when), project, ..old }
-                    .tidied()?;
+            let triggers = self.triggers.over(if self.no_triggers { Triggers::default() } else { old.triggers });
+            let note = Note {
+                content: self.text.unwrap_or(old.content),
+                when: self.when.unwrap_or(old.when),
+                triggers,
+                project,
+                ..old
+            }
+            .tidied()?;
             files::replace(&path, format::render(&note).as_bytes())?;
             note
         };
         say!("Saved {}", note.id);
-        warn_if_unfit(&note);
+        saving::warnings(&note, &Compiled::refresh(paths, None))
+            .iter()
+            .for_each(|warning| output::complain("warning", warning));
         Ok(())
     }
 }

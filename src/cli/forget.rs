@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::paths::Paths;
 use crate::store::Store;
+use crate::triggers::compiled::{Change, Compiled};
 
 #[derive(clap::Args)]
 pub struct Forget {
@@ -24,8 +25,10 @@ impl Forget {
         let store = Store::new(paths);
         // Nothing is forgotten unless every id is known.
         let found: std::collections::BTreeSet<_> = self.ids.iter().map(|id| store.find(id)).collect::<Result<_>>()?;
-        for path in found {
-            let id = store.forget(&path)?;
+        let change = Change::begin(paths);
+        let ids = found.iter().map(|path| store.forget(path)).collect::<Result<Vec<_>>>()?;
+        change.finish(&ids);
+        for id in ids {
             say!("Forgot {id}; `oncue restore {}` brings it back", shlex::try_quote(&id)?);
         }
         Ok(())
@@ -37,6 +40,7 @@ impl Restore {
         for id in &self.ids {
             say!("Restored {}", Store::new(paths).restore(id)?);
         }
+        Compiled::refresh(paths, None);
         Ok(())
     }
 }

@@ -7,30 +7,40 @@ use anyhow::Result;
 use super::output;
 use crate::files;
 use crate::paths::Paths;
-use crate::store::Store;
-use crate::store::import::parse_jsonl;
+use crate::store::import::{Imported, parse_jsonl};
+use crate::store::{Store, cmr};
 use crate::text::counted;
+use crate::triggers::compiled::Compiled;
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// JSONL with `content`, `when` and optionally `id` on each line, or - for stdin
+    /// JSONL with `content`, `when` and optionally `id` on each line, - for stdin, or cmr-memory's folder
     path: PathBuf,
 }
 
 impl Import {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let path = if self.path.as_os_str() == "-" { Path::new("/dev/stdin") } else { &self.path };
-        let report = Store::new(paths).import(parse_jsonl(&files::read_text(path)?, &path.display().to_string()))?;
-        say!(
-            "Imported {}: {} new, {} updated, {} unchanged",
-            counted(report.added + report.updated + report.unchanged, "note"),
-            report.added,
-            report.updated,
-            report.unchanged
-        );
-        if report.updated > 0 {
-            say!("The versions that were replaced are in `oncue list --forgotten`");
-        }
-        output::fail_on(&report.faults, "record")
+        output::fail_on(&import(paths, path)?, "record")
     }
+}
+
+/// Returns the faults of the records that were left out.
+pub fn import(paths: &Paths, path: &Path) -> Result<Vec<anyhow::Error>> {
+    let store = Store::new(paths);
+    let (listing, known) = match cmr::chunks_at(path) {
+        Some(chunks) => cmr::read_new(&chunks, &store),
+        None => (parse_jsonl(&files::read_text(path)?, &path.display().to_string()), 0),
+    };
+    let Imported { added, updated, unchanged, faults } = store.import(listing)?;
+    Compiled::refresh(paths, None);
+    let unchanged = unchanged + known;
+    say!(
+        "Imported {}: {added} new, {updated} updated, {unchanged} unchanged",
+        counted(added + updated + unchanged, "note")
+    );
+    if updated > 0 {
+        say!("The versions that were replaced are in `oncue list --forgotten`");
+    }
+    Ok(faults)
 }

@@ -28,15 +28,9 @@ impl List {
         if self.json {
             return output::json(&shown);
         }
-        if listing.notes.is_empty() {
-            say!("{}", if self.forgotten { "No forgotten notes." } else { "No notes yet." });
+        if shown.is_empty() && !listing.notes.is_empty() {
+            return Ok(());
         }
-        for (number, note) in shown.iter().enumerate() {
-            if number > 0 {
-                say!("");
-            }
-            output::note(note)?;
-        }
-        Ok(())
+        output::notes(shown, if self.forgotten { "No forgotten notes." } else { "No notes yet." })
     }
 }

@@ -6,19 +6,25 @@ macro_rules! say {
 }
 
 mod bench;
+mod bundle;
+mod cmr;
 mod config;
 mod daemon;
 mod dataset;
 mod demo;
+mod doctor;
 mod edit;
 mod eval;
 mod export;
 mod forget;
 mod import;
+mod init;
 mod list;
+mod manual;
 mod models;
 mod output;
 mod retrieve;
+mod search;
 mod show;
 mod status;
 mod write;
@@ -26,18 +32,20 @@ mod write;
 use std::io::{ErrorKind, IsTerminal};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
-use clap::{Parser, Subcommand, ValueEnum};
+use anyhow::{Result, anyhow, bail};
+use clap::{Parser, Subcommand};
 
+use crate::agent::Agent;
 use crate::config::{DEVICE_VARIABLE, DeviceChoice};
-use crate::hook;
+use crate::hook::activity::{self, Outcome};
+use crate::hook::{self, Hook};
 use crate::paths::Paths;
 
 /// Saves notes with a plain-language condition, and hands each to your coding agent when it holds.
 #[derive(Parser)]
 #[command(name = "oncue", version)]
 struct Cli {
-    /// Forbid downloads, as HF_HUB_OFFLINE=1 does. Only `models pull` and `demo` ever make one
+    /// Forbid downloads, as HF_HUB_OFFLINE=1 does. Only `models pull`, `init` and `demo` ever make one
     #[arg(long, global = true)]
     offline: bool,
     /// Where the models run, whatever the setting. A daemon keeps the choice that it was started with
@@ -51,6 +59,8 @@ struct Cli {
 enum Command {
     /// Play an example conversation against example notes, leaving yours alone
     Demo(demo::Demo),
+    /// Add oncue's hooks, MCP server and rule to your agents; from a bundle, install it first
+    Init(init::Init),
     /// Save a note
     Write(write::Write),
     /// List notes, newest first
@@ -65,13 +75,23 @@ enum Command {
     Restore(forget::Restore),
     /// Write all notes as JSONL
     Export(export::Export),
-    /// Add notes from JSONL
+    /// Add notes from JSONL, or from cmr-memory
     Import(import::Import),
     /// Print the notes that a prompt would be given
     Retrieve(retrieve::Retrieve),
+    /// Find the notes nearest to a query, by text as well as by condition
+    Search(search::Search),
+    /// List what the notes are about, or one topic's notes
+    Topics(search::Topics),
+    /// Forget every note
+    Reset(cmr::Reset),
+    /// Serve the MCP tools on stdin and stdout
+    Mcp,
+    /// Answer a hook event with the nudge to save a note, as cmr-memory's `remind` does
+    Remind,
     /// Answer an agent's hook event on stdin
     Hook {
-        /// Only queue the event; a later hook collects its hints
+        /// Only queue the event for the models; a later hook collects their hints
         #[arg(long)]
         submit: bool,
         /// Whose event it is
@@ -80,6 +100,8 @@ enum Command {
     },
     /// Show the state of notes, models and daemon
     Status(status::Status),
+    /// Check the hooks, models, daemon and notes, and name the remedy for each fault
+    Doctor(doctor::Doctor),
     /// Show or change settings
     Config(config::Config),
     /// Get, list or check the models
@@ -92,15 +114,17 @@ enum Command {
     Eval(eval::Eval),
     /// Time the models on this machine's CPU and GPU
     Bench(bench::Bench),
+    /// Pack this binary and the models into one archive, for a machine with no network
+    Bundle(bundle::Bundle),
+    /// Take oncue out of your agents' settings, and keep your notes
+    Uninstall(init::Uninstall),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
     /// Render training data for the recipe
     #[command(hide = true)]
     Dataset(dataset::Dataset),
-}
-
-#[derive(Clone, ValueEnum)]
-enum Agent {
-    /// Claude Code
-    Claude,
 }
 
 /// Runs the command that this process's arguments name. It must be called before any thread is started.
@@ -110,7 +134,8 @@ pub fn run() -> ExitCode {
         // A usage error's exit code, 2, would make the agent block the call or erase the prompt.
         Err(error) if error.use_stderr() && is_run_as_hook() => {
             if let Ok(paths) = Paths::from_env() {
-                hook::record_fault(&paths, error.to_string().lines().next().unwrap_or_default());
+                let fault = anyhow!("{}", error.to_string().lines().next().unwrap_or_default());
+                activity::record(&paths, Agent::Claude, &Outcome::failed(fault));
             }
             return ExitCode::SUCCESS;
         }
@@ -128,8 +153,12 @@ pub fn run() -> ExitCode {
 }
 
 fn is_run_as_hook() -> bool {
-    let command = std::env::args_os().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
-    command.is_some_and(|word| word == "hook") && !std::io::stdin().is_terminal()
+    let mut words = std::env::args_os().skip(1).filter(|word| !word.as_encoded_bytes().starts_with(b"-"));
+    let is_device =
+        |word: &std::ffi::OsString| word.to_str().is_some_and(|word| DeviceChoice::try_from(word.to_owned()).is_ok());
+    let command = words.find(|word| !is_device(word)).unwrap_or_default();
+    (command == "hook" || command == "remind" || (command == "retrieve" && words.next().is_none()))
+        && !std::io::stdin().is_terminal()
 }
 
 impl Cli {
@@ -143,10 +172,28 @@ impl Cli {
             Command::Hook { .. } if std::io::stdin().is_terminal() => {
                 bail!("the hook reads an agent's event on stdin; to try a prompt, use `oncue retrieve`")
             }
-            Command::Hook { submit, agent: Agent::Claude } => {
-                hook::run(submit);
+            Command::Hook { submit, agent } => {
+                Hook { agent, submit, unnamed: None }.run();
                 Ok(())
             }
+            Command::Remind => {
+                if std::io::stdin().is_terminal() {
+                    output::complain("error", "remind expects hook JSON via stdin");
+                } else {
+                    hook::remind().ok();
+                }
+                Ok(())
+            }
+            Command::Init(command) => command.run(&paths()?, self.offline),
+            Command::Uninstall(command) => command.run(&paths()?),
+            Command::Bundle(command) => command.run(&paths()?),
+            Command::Doctor(command) => command.run(&paths()?),
+            Command::Search(command) => command.run(&paths()?),
+            Command::Topics(command) => command.run(&paths()?),
+            Command::Reset(command) => command.run(&paths()?),
+            Command::Mcp => crate::mcp::serve(paths()?),
+            Command::Completions { shell } => manual::completions(shell),
+            Command::Man => manual::man(),
             Command::Demo(command) => command.run(&paths()?, self.offline),
             Command::Write(command) => command.run(&paths()?),
             Command::List(command) => command.run(&paths()?),
@@ -156,7 +203,7 @@ impl Cli {
             Command::Restore(command) => command.run(&paths()?),
             Command::Export(command) => command.run(&paths()?),
             Command::Import(command) => command.run(&paths()?),
-            Command::Retrieve(command) => command.run(&paths()?),
+            Command::Retrieve(command) => command.run(),
             Command::Status(command) => command.run(&paths()?),
             Command::Config(command) => command.run(&paths()?),
             Command::Models(command) => command.run(&paths()?, self.offline),

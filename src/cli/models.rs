@@ -108,20 +108,9 @@ fn list(models: &Models, as_json: bool) -> Result<()> {
 }
 
 fn verify(models: &Models) -> Result<()> {
-    let check = |model: Model| {
-        ensure!(
-            models.is_present(model),
-            "the {model}'s files are missing from {}: run `oncue models pull`",
-            models.root().display()
-        );
-        if models.has_base(model) {
-            models.verify_base(model)?;
-        }
-        if models.prepared_dir(model).exists() { models.verify_prepared(model) } else { Ok(()) }
-    };
     let mut faults = Vec::new();
     for model in Model::ALL {
-        match check(model) {
+        match models.verify(model) {
             Ok(()) => say!("The {model} is sound"),
             Err(fault) => faults.push(format!("{fault:#}")),
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::note::Note;
-use crate::text::{counted, printable, squeeze};
+use crate::text::{counted, printable};
 
 pub fn line(text: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(text))
@@ -32,11 +32,15 @@ pub fn fail_on(faults: &[anyhow::Error], noun: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn note(note: &Note) -> io::Result<()> {
-    line(&format!("[{}] {}", note.date().unwrap_or_default(), note.content))?;
-    line(&format!("  when: {}", squeeze(&note.when)))?;
-    if let Some(project) = &note.project {
-        line(&format!("  project: {}", project.display()))?;
-    }
-    line(&format!("  id: {}", note.id))
+/// Fails with the last of the faults, after reporting the others.
+pub fn fail_with(mut faults: Vec<anyhow::Error>) -> Result<()> {
+    let last = faults.pop();
+    faults.iter().for_each(|fault| complain("error", &format!("{fault:#}")));
+    last.map_or(Ok(()), Err)
+}
+
+/// With a blank line between them.
+pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, if_none: &str) -> Result<()> {
+    let texts: Vec<String> = notes.into_iter().map(Note::to_string).collect();
+    Ok(line(&if texts.is_empty() { if_none.to_owned() } else { texts.join("\n\n") })?)
 }

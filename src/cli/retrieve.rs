@@ -1,45 +1,71 @@
 //! `oncue retrieve`
 
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::output;
+use super::search::here;
+use crate::agent::Agent;
 use crate::config::Config;
 use crate::daemon::{Client, Hint, Visit};
+use crate::hook::Hook;
 use crate::moment::Moment;
 use crate::paths::Paths;
-use crate::project::Place;
 use crate::store::Store;
+use crate::triggers::Occasion;
+use crate::triggers::compiled::Compiled;
 
 const PATIENCE: Duration = Duration::from_secs(120);
+const MOST_JUDGED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Retrieve {
-    /// What you might say to your agent
+    /// What you might say to your agent. Without it, a hook's event is read from stdin, and answered as `hook` would
     #[arg(allow_hyphen_values = true)]
-    query: String,
+    query: Option<String>,
+    /// Print at most N notes, whatever `max_hints` is
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max: Option<u32>,
     /// Print a JSON array, with each note's id, content, when and probability
     #[arg(long)]
     json: bool,
 }
 
 impl Retrieve {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self) -> Result<()> {
+        let Some(query) = &self.query else {
+            ensure!(!std::io::stdin().is_terminal(), "retrieve requires a query or piped stdin JSON");
+            if !(Hook { agent: Agent::Claude, submit: false, unnamed: Some("PreToolUse") }).run() {
+                output::line("{}").ok();
+            }
+            return Ok(());
+        };
+        let (paths, max) = (&Paths::from_env()?, self.max.map(|max| max as usize));
         Config::load(&paths.config())?;
-        let place = Place::of(&std::env::current_dir().context("cannot find the current folder")?);
-        let moment = Moment::of_prompt(&self.query, &place.name()).context("the query is empty")?;
+        let (place, compiled) = (here()?, Compiled::load(paths, None));
+        let moment = Moment::of_prompt(query, &place.name()).context("the query is empty")?;
+        let occasion = Occasion::new(&place, "".as_ref(), query, &[]);
+        let met = compiled
+            .rules
+            .iter()
+            .filter(|rule| place.is_in(rule.project.as_deref()) && occasion.meets(&rule.triggers).is_some());
+        let (exact, narrowed): (Vec<_>, Vec<_>) =
+            met.filter_map(|rule| rule.note(paths)).partition(|note| note.when.is_empty());
+        let mut hints: Vec<Hint> = exact.into_iter().map(|note| Hint { note: note.into(), probability: 1.0 }).collect();
         let has_notes = !Store::new(paths).is_empty();
-        let mut hints = Vec::new();
-        if has_notes {
-            let client = Client::new(paths);
+        if has_notes && compiled.has_conditions {
+            let (client, unlocked) = (Client::new(paths), narrowed.into_iter().map(|note| note.id).collect());
+            let (conversation, max_hints) = (fastrand::u64(..), max.map(|max| max.min(MOST_JUDGED)));
             client.start(true)?;
-            hints = route(
+            hints.extend(route(
                 &client,
-                Visit { conversation: fastrand::u64(..), moment: Some(moment), place, ..Visit::default() },
-            )?;
+                Visit { conversation, moment: Some(moment), place, unlocked, max_hints, ..Visit::default() },
+            )?);
         }
+        hints.truncate(max.unwrap_or(usize::MAX));
         if self.json {
             let record = |Hint { note, probability }: &Hint| json!({ "id": note.id, "content": note.content, "when": note.when, "probability": probability });
             return output::json(&hints.iter().map(record).collect::<Vec<_>>());
@@ -56,5 +82,7 @@ impl Retrieve {
 
 /// The visit's hints, however long they take.
 pub fn route(client: &Client, visit: Visit) -> Result<Vec<Hint>> {
-    client.visit(Visit { wait_ms: Some(2 * PATIENCE.as_millis() as u64), ..visit }, Instant::now() + PATIENCE)
+    Ok(client
+        .visit(Visit { wait_ms: Some(2 * PATIENCE.as_millis() as u64), ..visit }, Instant::now() + PATIENCE)?
+        .hints)
 }

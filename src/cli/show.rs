@@ -22,8 +22,7 @@ impl Show {
         if self.json {
             return output::json(&note);
         }
-        output::note(&note)?;
-        say!("  file: {}", path.display());
+        say!("{note}\n  file: {}", path.display());
         Ok(())
     }
 }

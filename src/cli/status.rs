@@ -23,7 +23,7 @@ impl Status {
         let listing = Store::new(paths).list()?;
         let mut problems: Vec<String> = listing.faults.iter().map(|fault| format!("{fault:#}")).collect();
         let config = Config::load(&paths.config()).unwrap_or_else(|error| {
-            problems.push(format!("the hook is silent because of {error:#}"));
+            problems.push(format!("only exact triggers fire, because of {error:#}"));
             Config::default()
         });
         problems.extend(

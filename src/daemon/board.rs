@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::protocol::Status;
+use super::protocol::{Reply, Search, Status};
 use super::queue::Queue;
 
 #[derive(Default)]
@@ -17,6 +18,7 @@ pub struct Board {
 #[derive(Default)]
 pub struct State {
     pub queue: Queue,
+    pub searches: Vec<(Search, Sender<Reply>)>,
     pub status: Status,
     /// Files in the notes' folder that the watcher saw change.
     pub touched: HashSet<PathBuf>,

@@ -12,12 +12,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::endpoint::Endpoint;
-use super::protocol::{self, Ask, Build, Hint, Reply, Request, Status, Visit};
+use super::protocol::{self, Ask, Build, Reply, Request, Search, Status, Verdicts, Visit};
 use crate::config::forced_device;
 use crate::files;
 use crate::infer::Backend;
 use crate::models::{Model, Models};
 use crate::paths::Paths;
+use crate::project::Place;
 
 const POLL: Duration = Duration::from_millis(3);
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -44,9 +45,19 @@ impl<'a> Client<'a> {
     }
 
     /// Hands over the visit's moment, if it has one, and returns the verdicts that are ready in time.
-    pub fn visit(&self, visit: Visit, until: Instant) -> Result<Vec<Hint>> {
+    pub fn visit(&self, visit: Visit, until: Instant) -> Result<Verdicts> {
         match self.ask(&Ask::Route(Box::new(visit)), until, Some(until))? {
-            Reply::Hints(hints) => Ok(hints),
+            Reply::Verdicts(verdicts) => Ok(verdicts),
+            _ => bail!("the daemon gave an answer to another question"),
+        }
+    }
+
+    /// At least `count` notes' ids if there are so many, each with its nearness to the query.
+    pub fn nearest(&self, query: &str, place: &Place, count: usize) -> Result<Vec<(String, f32)>> {
+        let (search, until) =
+            (Search { query: query.to_owned(), place: place.clone(), count }, Instant::now() + PATIENCE);
+        match self.ask(&Ask::Search(search), until, Some(until + PATIENCE))? {
+            Reply::Nearest(nearest) => Ok(nearest),
             _ => bail!("the daemon gave an answer to another question"),
         }
     }

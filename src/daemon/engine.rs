@@ -4,11 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 
 use super::board::{Board, State};
 use super::endpoint::Endpoint;
-use super::protocol::Hint;
+use super::protocol::{Hint, Reply};
 use super::queue::Job;
 use super::watch::NotesWatch;
 use crate::config::{Config, DeviceChoice};
@@ -16,6 +16,7 @@ use crate::infer::{self, Backend};
 use crate::models::{Model, Models};
 use crate::paths::Paths;
 use crate::route::{Calibration, Fate, Router};
+use crate::triggers::compiled::Compiled;
 
 /// Notes embedded between two looks at the queue.
 const INDEX_BATCH: usize = 16;
@@ -70,6 +71,7 @@ impl Engine {
             let is_saved = self.router.as_ref().is_none_or(|router| router.index.is_saved());
             let has_work = |state: &State| {
                 state.queue.has_work()
+                    || !state.searches.is_empty()
                     || !state.touched.is_empty()
                     || state.rescans_asked > state.rescans_done
                     || state.status.backlog > 0
@@ -103,12 +105,15 @@ impl Engine {
         let (touched, asked, mut rescan) = self.board.update(|state| {
             (std::mem::take(&mut state.touched), state.rescans_asked, state.rescans_asked > state.rescans_done)
         });
+        let searches = std::mem::take(&mut self.board.lock().searches);
         // Settings that cannot be read leave the last sound ones in force. The hook reports them.
         self.config = Config::load(&self.paths.config()).unwrap_or_else(|_| self.config.clone());
         rescan |= self.load_models();
         self.attempt(|engine| {
             let Some(router) = &mut engine.router else { return Ok(()) };
-            for (id, note) in engine.watch.changes(touched, rescan)? {
+            let changes = engine.watch.changes(touched, rescan)?;
+            Compiled::notice(&engine.paths, changes.iter().filter_map(|(_, note)| note.as_ref()));
+            for (id, note) in changes {
                 engine.board.lock().queue.withdraw(&id);
                 match note {
                     Some(note) => router.index.put(note),
@@ -128,6 +133,12 @@ impl Engine {
             })
         });
         self.publish_status(asked);
+        for (search, sender) in searches {
+            let router = self.router.as_ref().context("the embedder is not loaded: see `oncue status`");
+            let nearest =
+                router.and_then(|router| contain(|| router.nearest(&search.query, &search.place, search.count)));
+            sender.send(nearest.map_or_else(|error| Reply::Error(format!("{error:#}")), Reply::Nearest)).ok();
+        }
         let job = self.board.lock().queue.take();
         if let Some(job) = job {
             let hints = self.attempt(|engine| engine.route(&job)).unwrap_or_default();
@@ -137,7 +148,9 @@ impl Engine {
 
     fn route(&mut self, job: &Job) -> Result<Vec<Hint>> {
         let Some(router) = &mut self.router else { return Ok(Vec::new()) };
-        let candidates = router.route(&job.moment, &job.place, &job.delivered, &self.config)?;
+        let mut config = self.config.clone();
+        config.max_hints = job.max_hints.unwrap_or(config.max_hints);
+        let candidates = router.route(&job.moment, &job.scope, &config)?;
         let hinted = candidates.iter().filter(|candidate| candidate.fate == Fate::Hinted);
         Ok(hinted
             .map(|hint| Hint { note: hint.note.clone(), probability: hint.probability().unwrap_or_default() })

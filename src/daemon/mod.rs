@@ -10,7 +10,7 @@ mod server;
 mod watch;
 
 pub use client::{Client, Health};
-pub use protocol::{Hint, Status, Step, Visit};
+pub use protocol::{Hint, Status, Step, Verdicts, Visit};
 pub use server::serve;
 
 pub const JUDGE_SWITCHED_OFF: &str = "judge = false in the settings";

@@ -46,6 +46,7 @@ pub enum Ask {
     Route(Box<Visit>),
     /// Drop whatever is pending for a conversation.
     Reset(u64),
+    Search(Search),
     Status,
     /// The status, once the models are loaded and every note on disk is indexed.
     Ready,
@@ -60,8 +61,19 @@ pub struct Visit {
     pub moment: Option<Moment>,
     pub place: Place,
     pub delivered: HashSet<Key>,
+    /// The ids of the notes whose triggers the moment meets, and which have a condition too.
+    pub unlocked: HashSet<String>,
+    /// In place of the setting.
+    pub max_hints: Option<usize>,
     /// How long to wait for verdicts. None only queues the moment.
     pub wait_ms: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Search {
+    pub query: String,
+    pub place: Place,
+    pub count: usize,
 }
 
 /// How an event moves its conversation on, which decides when a late verdict lapses.
@@ -75,12 +87,21 @@ pub enum Step {
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
-    Hints(Vec<Hint>),
+    Verdicts(Verdicts),
+    /// Notes' ids, each with a cosine.
+    Nearest(Vec<(String, f32)>),
     Status(Status),
     Done,
     /// The daemon is exiting, and the client should ask the next one.
     Leaving,
     Error(String),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Verdicts {
+    pub hints: Vec<Hint>,
+    /// Some of the conversation's moments were still waiting.
+    pub is_late: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use super::protocol::{Hint, Step, Visit};
 use crate::moment::Moment;
 use crate::note::Key;
 use crate::project::Place;
+use crate::route::Scope;
 
 /// Work and verdicts lapse after so many more rounds of tool calls. Parallel calls are one round.
 const LAPSE_ROUNDS: u64 = 3;
@@ -21,11 +22,12 @@ pub struct Queue {
 
 #[derive(Default)]
 struct Conversation {
-    /// The one pending job: its moments, each with its round.
-    pending: VecDeque<(Moment, u64)>,
+    /// The one pending job: its moments, each with its round and the notes that it unlocked.
+    pending: VecDeque<(Moment, u64, HashSet<String>)>,
     verdicts: Vec<(Hint, u64)>,
     place: Place,
     delivered: HashSet<Key>,
+    max_hints: Option<usize>,
     topic: u64,
     round: u64,
     /// A hook has collected since the last call, so the next call is not parallel to it.
@@ -40,8 +42,8 @@ pub struct Job {
     topic: u64,
     round: u64,
     pub moment: Moment,
-    pub place: Place,
-    pub delivered: HashSet<Key>,
+    pub scope: Scope,
+    pub max_hints: Option<usize>,
 }
 
 impl Queue {
@@ -60,16 +62,16 @@ impl Queue {
             conversation.round += 1;
         }
         let round = conversation.round;
-        conversation.pending.retain(|(_, born)| round - born < LAPSE_ROUNDS);
+        conversation.pending.retain(|(_, born, _)| round - born < LAPSE_ROUNDS);
         conversation
             .verdicts
             .retain(|(hint, born)| round - born < LAPSE_ROUNDS && !visit.delivered.contains(&hint.note.key()));
-        if let Some(moment) = visit.moment.filter(|new| conversation.pending.iter().all(|(old, _)| old != new)) {
+        if let Some(moment) = visit.moment.filter(|new| conversation.pending.iter().all(|(old, ..)| old != new)) {
             if conversation.pending.len() == MOST_MERGED_MOMENTS {
                 conversation.pending.pop_front();
             }
-            conversation.pending.push_back((moment, round));
-            conversation.place = visit.place;
+            conversation.pending.push_back((moment, round, visit.unlocked));
+            (conversation.place, conversation.max_hints) = (visit.place, visit.max_hints);
         }
         (conversation.delivered, conversation.last_visit) = (visit.delivered, self.clock);
     }
@@ -90,10 +92,10 @@ impl Queue {
     pub fn take(&mut self) -> Option<Job> {
         let waiting = self.conversations.iter_mut().filter(|(_, conversation)| !conversation.pending.is_empty());
         let prompt_in =
-            |conversation: &Conversation| conversation.pending.iter().position(|(moment, _)| moment.is_prompt());
+            |conversation: &Conversation| conversation.pending.iter().position(|(moment, ..)| moment.is_prompt());
         let (&id, conversation) =
             waiting.min_by_key(|(_, conversation)| (prompt_in(conversation).is_none(), conversation.last_turn))?;
-        let (moment, round) = conversation.pending.remove(prompt_in(conversation).unwrap_or(0))?;
+        let (moment, round, unlocked) = conversation.pending.remove(prompt_in(conversation).unwrap_or(0))?;
         self.clock += 1;
         (conversation.is_running, conversation.last_turn) = (true, self.clock);
         let decided = conversation.verdicts.iter().map(|(hint, _)| hint.note.key());
@@ -103,8 +105,8 @@ impl Queue {
             topic: conversation.topic,
             round,
             moment,
-            place: conversation.place.clone(),
-            delivered,
+            scope: Scope { place: conversation.place.clone(), delivered, unlocked },
+            max_hints: conversation.max_hints,
         })
     }
 

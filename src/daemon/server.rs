@@ -1,7 +1,7 @@
 //! The daemon's front: it takes the socket, and answers each connection on a thread.
 
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use super::board::{Board, State};
 use super::endpoint::Endpoint;
 use super::engine::Engine;
-use super::protocol::{self, Ask, Build, Reply, Request, Status};
+use super::protocol::{self, Ask, Build, Reply, Request, Status, Verdicts};
 use crate::config::{Config, forced_device};
 use crate::infer::{self, Backend};
 use crate::ledger;
@@ -79,12 +79,20 @@ fn answer(ask: Ask, board: &Board) -> Reply {
             if board.update(|state| (!state.stopping).then(|| state.queue.submit(*visit))).is_none() {
                 return Reply::Leaving;
             }
-            let Some(wait) = wait_ms.map(Duration::from_millis) else { return Reply::Hints(Vec::new()) };
+            let Some(wait) = wait_ms.map(Duration::from_millis) else { return Reply::Verdicts(Verdicts::default()) };
             let mut state = board.wait(wait, |state| state.queue.is_settled(conversation));
             match &state.status.failure {
                 Some(failure) => Reply::Error(failure.clone()),
-                None => Reply::Hints(state.queue.collect(conversation)),
+                None => Reply::Verdicts(Verdicts {
+                    is_late: !state.queue.is_settled(conversation),
+                    hints: state.queue.collect(conversation),
+                }),
             }
+        }
+        Ask::Search(search) => {
+            let (sender, reply) = mpsc::channel();
+            board.update(|state| state.searches.push((search, sender)));
+            reply.recv().unwrap_or(Reply::Leaving)
         }
         Ask::Reset(conversation) => {
             board.update(|state| state.queue.reset(conversation));

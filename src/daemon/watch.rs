@@ -1,9 +1,7 @@
 //! Follows the notes' folder, so that an edit by hand takes effect at once.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,13 +9,10 @@ use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::board::Board;
 use super::endpoint::Endpoint;
-use crate::files;
+use crate::files::{self, Stamp, stamp};
 use crate::note::Note;
 use crate::paths::Paths;
 use crate::store::{self, Store};
-
-/// Differs whenever a file has been changed or replaced.
-type Stamp = [i64; 4];
 
 pub struct NotesWatch {
     store: Store,
@@ -98,9 +93,4 @@ impl NotesWatch {
         });
         Ok(changes)
     }
-}
-
-fn stamp(path: &Path) -> Option<Stamp> {
-    let meta = fs::metadata(path).ok()?;
-    Some([meta.ino().cast_signed(), meta.len().cast_signed(), meta.ctime(), meta.ctime_nsec()])
 }

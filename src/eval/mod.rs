@@ -3,7 +3,6 @@
 pub mod records;
 mod score;
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -15,8 +14,7 @@ use crate::config::Config;
 use crate::files;
 use crate::moment::Moment;
 use crate::note::Note;
-use crate::project::Place;
-use crate::route::{Candidate, FEATURE_NAMES, Fate, Router};
+use crate::route::{Candidate, FEATURE_NAMES, Fate, Router, Scope};
 use crate::store::import::parse_jsonl;
 use records::Episode;
 
@@ -70,12 +68,12 @@ impl Suite {
         self.notes.iter().for_each(|note| router.index.put(Note { project: None, ..note.clone() }));
         router.catch_up(usize::MAX)?;
         for episode in &self.episodes {
-            let (mut delivered, mut routed) = (HashSet::new(), Vec::new());
+            let (mut scope, mut routed) = (Scope::default(), Vec::new());
             for (at, event) in episode.events.iter().enumerate() {
-                let route = |moment| router.route(moment, &Place::default(), &delivered, config);
+                let route = |moment| router.route(moment, &scope, config);
                 let candidates = event.moment.as_ref().map(route).transpose()?.unwrap_or_default();
                 if delivery == Delivery::OnceHinted {
-                    delivered.extend(
+                    scope.delivered.extend(
                         candidates
                             .iter()
                             .filter(|candidate| candidate.fate == Fate::Hinted)
@@ -84,7 +82,7 @@ impl Suite {
                 } else if let Some(overdue) =
                     at.checked_sub(score::LATE).map(|earlier| &episode.events[earlier].labels.holds)
                 {
-                    delivered.extend(self.notes.iter().filter(|note| overdue.contains(&note.id)).map(Note::key));
+                    scope.delivered.extend(self.notes.iter().filter(|note| overdue.contains(&note.id)).map(Note::key));
                 }
                 routed.push(candidates);
             }

@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-use sha2::{Digest, Sha256};
 
 pub use manifest::Model;
 pub use pull::Source;
@@ -23,6 +22,7 @@ use manifest::BaseFile;
 pub const WEIGHTS: &str = "model.safetensors";
 pub const TOKENIZER: &str = "tokenizer.json";
 const CHECKSUMS: &str = "crc32.json";
+pub const PREPARED_FILES: [&str; 3] = [WEIGHTS, TOKENIZER, CHECKSUMS];
 const REMEDY: &str = "`oncue models pull` repairs it";
 
 #[derive(Clone, Debug)]
@@ -67,6 +67,19 @@ impl Models {
         paths.iter().flatten().map(|path| fs::metadata(path).and_then(|meta| meta.modified()).ok()).collect()
     }
 
+    /// Checks whichever of its files are there, which must be enough to load it.
+    pub fn verify(&self, model: Model) -> Result<()> {
+        ensure!(
+            self.is_present(model),
+            "the {model}'s files are missing from {}: run `oncue models pull`",
+            self.root.display()
+        );
+        if self.has_base(model) {
+            self.verify_base(model)?;
+        }
+        if self.prepared_dir(model).exists() { self.verify_prepared(model) } else { Ok(()) }
+    }
+
     pub fn verify_base(&self, model: Model) -> Result<()> {
         for file in &model.origin().files {
             let checked = check_base_file(&self.base_dir(model).join(&file.name), file);
@@ -106,9 +119,25 @@ impl Models {
         fill(&staging).with_context(|| format!("cannot prepare the {model} in {}", staging.display()))?;
         File::open(staging.join(WEIGHTS))?.sync_all()?;
         fs::write(staging.join(CHECKSUMS), serde_json::to_vec(&checksums(&staging)?)?)?;
+        self.install_prepared(model, &staging)
+    }
+
+    /// Copies the prepared model from another models' folder.
+    pub fn adopt(&self, model: Model, other: &Self) -> Result<()> {
+        let (_lock, staging) = self.stage()?;
+        for name in PREPARED_FILES {
+            let copied = fs::copy(other.prepared_dir(model).join(name), staging.join(name));
+            copied
+                .and_then(|_| File::open(staging.join(name))?.sync_all())
+                .with_context(|| format!("cannot write in {}", staging.display()))?;
+        }
+        self.install_prepared(model, &staging)
+    }
+
+    fn install_prepared(&self, model: Model, staging: &Path) -> Result<()> {
         self.discard_prepared(model)?;
         fs::create_dir_all(self.root.join("prepared"))?;
-        Ok(fs::rename(&staging, self.prepared_dir(model))?)
+        Ok(fs::rename(staging, self.prepared_dir(model))?)
     }
 
     /// Removes the prepared model, and those that other versions left.
@@ -138,9 +167,7 @@ impl Models {
 fn check_base_file(path: &Path, expected: &BaseFile) -> Result<()> {
     let length = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?.len();
     ensure!(length == expected.bytes, "{} has {length} bytes, not {}", path.display(), expected.bytes);
-    let mut hasher = Sha256::new();
-    stream(path, |bytes| hasher.update(bytes))?;
-    let found: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+    let found = File::open(path).and_then(files::sha256).with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(found == expected.sha256, "{} has SHA-256 {found}, not {}", path.display(), expected.sha256);
     Ok(())
 }

@@ -1,22 +1,7 @@
 //! Tells a condition that nearly every conversation would meet.
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
-
 use super::index::clauses;
-use super::lexical::{Term, terms};
-
-/// Words that describe a coding agent's every day, and so narrow nothing down.
-const EVERYDAY: &str = "always all every everything everywhere each anytime anywhere whatever time times general generally \
-    ever else other matter no regardless case situation context relevant applicable needed necessary appropriate useful \
-    helpful true just now here am being get got go going make making made take thing stuff kind sort new current \
-    code coding codebase program programming software develop developer development dev engineering implement source \
-    project repo repository app application file task job work worked help assist request question prompt message \
-    conversation session chat agent assistant claude ai llm ask say said tell told talk want need answer respond response \
-    reply write wrote written edit change modify touch update read open look run execute call using doing done command \
-    tool shell terminal bash action step before after during start begin happen you're i'm we're re";
-
-static EVERYDAY_TERMS: LazyLock<HashSet<Term>> = LazyLock::new(|| terms(EVERYDAY));
+use crate::lexical::{is_everyday, terms};
 
 pub fn is_too_broad(condition: &str) -> bool {
     // Names such as `app.c`, `C++` and `Q3` narrow a condition though they leave no term of their own.
@@ -26,7 +11,7 @@ pub fn is_too_broad(condition: &str) -> bool {
             || word.contains(|letter: char| letter.is_numeric())
             || ["C", "R", "Go", "Make", "make"].contains(&word)
     };
-    let is_broad = |clause: &str| terms(clause).is_subset(&EVERYDAY_TERMS) && !clause.split_whitespace().any(is_name);
+    let is_broad = |clause: &str| terms(clause).into_iter().all(is_everyday) && !clause.split_whitespace().any(is_name);
     let says_any = |clause: &str| {
         clause
             .split_whitespace()

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::index::{Entry, Index, View};
-use super::lexical::{Term, terms};
 use crate::infer::direction;
+use crate::lexical::{Term, terms};
 use crate::moment::Part;
 
 /// Cosines count from here, the level of unrelated texts, so a missing part is an unrelated one.
@@ -129,7 +129,7 @@ fn coverage(view: &View, present: &HashSet<Term>) -> f32 {
 }
 
 /// Summed in eight lanes, which lets the compiler use vectors.
-fn dot(a: &[f32], b: &[f32]) -> f32 {
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     let mut sums = [0.0; 8];
     for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
         (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);

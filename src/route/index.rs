@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::lexical::{Bm25, Term, terms};
 use super::vectors::Vectors;
 use crate::infer::Embedder;
+use crate::lexical::{Bm25, Term, terms};
 use crate::note::{Key, Note, condition_line};
 use crate::text::{excerpt, fingerprint};
 
@@ -139,7 +139,8 @@ impl Index {
 }
 
 fn view_texts(note: &Note) -> Vec<String> {
-    let condition = condition_line(&note.when);
+    // A note that has only triggers is never routed, but a search must find it.
+    let condition = condition_line(&if note.when.is_empty() { note.cue() } else { note.when.clone() });
     let mut texts =
         vec![condition.clone(), format!("{}: {}", excerpt(&condition, 240, 0), excerpt(&note.content, 240, 0))];
     let clauses = clauses(&condition);

@@ -4,7 +4,6 @@ mod breadth;
 mod calibration;
 mod features;
 mod index;
-pub mod lexical;
 mod select;
 mod vectors;
 
@@ -22,11 +21,12 @@ pub use features::NAMES as FEATURE_NAMES;
 
 use crate::config::Config;
 use crate::infer::{EXITS, Embedder, Judge};
+use crate::lexical::terms;
 use crate::moment::Moment;
 use crate::note::{Key, Note, condition_line};
 use crate::project::Place;
 use features::{Features, Probe};
-use index::Index;
+use index::{Entry, Index};
 use vectors::Vectors;
 
 /// Neighbours fetched for each part of a moment.
@@ -51,6 +51,23 @@ pub struct Timings {
     pub search: Duration,
     pub judge: Duration,
     pub total: Duration,
+}
+
+/// Which notes an event may be given.
+#[derive(Default)]
+pub struct Scope {
+    pub place: Place,
+    pub delivered: HashSet<Key>,
+    /// The ids of the notes whose triggers the event meets. Any other note that has triggers is passed over.
+    pub unlocked: HashSet<String>,
+}
+
+impl Scope {
+    fn admits(&self, note: &Note) -> bool {
+        !note.when.is_empty()
+            && (!note.triggers.is_exact() || self.unlocked.contains(&note.id))
+            && self.place.admits(note)
+    }
 }
 
 /// A note that the search found, and what became of it.
@@ -103,20 +120,14 @@ impl Router {
     }
 
     /// Every note that was considered, hints first.
-    pub fn route(
-        &mut self,
-        moment: &Moment,
-        place: &Place,
-        delivered: &HashSet<Key>,
-        config: &Config,
-    ) -> Result<Vec<Candidate>> {
+    pub fn route(&mut self, moment: &Moment, scope: &Scope, config: &Config) -> Result<Vec<Candidate>> {
         if self.index.indexed() == 0 {
             return Ok(Vec::new());
         }
         let started = Instant::now();
         self.embed_parts(moment)?;
         let embedded = Instant::now();
-        let mut candidates = self.search(moment, place, delivered)?;
+        let mut candidates = self.search(moment, scope)?;
         let found = Instant::now();
         let threshold = if self.judge.is_some() {
             self.judge_shortlist(moment, &mut candidates, config.max_hints)?;
@@ -130,6 +141,19 @@ impl Router {
         select::choose(&mut candidates, threshold + config.strictness as f32, config.max_hints);
         self.timings = Timings { embed: embedded - started, search: found - embedded, judge, total: started.elapsed() };
         Ok(candidates)
+    }
+
+    /// For a search: the ids of some notes near the query, by condition or by text, each with its cosine.
+    pub fn nearest(&self, query: &str, place: &Place, count: usize) -> Result<Vec<(String, f32)>> {
+        let vector = self.embedder.embed(&[query])?.remove(0);
+        let count = count.min(self.index.indexed()) * 4 + NEIGHBOURS;
+        let found = self.index.search(&[&vector], &terms(query), count, |entry| place.admits(&entry.note))?;
+        let nearness = |entry: &Entry| {
+            let cosines =
+                entry.views[..2].iter().map(|view| Ok(features::dot(self.index.vector(view)?.as_ref(), &vector)));
+            Ok((entry.note.id.clone(), cosines.collect::<Result<Vec<_>>>()?.into_iter().fold(f32::MIN, f32::max)))
+        };
+        found.into_iter().map(nearness).collect()
     }
 
     fn embed_parts(&mut self, moment: &Moment) -> Result<()> {
@@ -146,13 +170,13 @@ impl Router {
     }
 
     /// The notes in scope that are near the moment, likeliest first.
-    fn search(&self, moment: &Moment, place: &Place, delivered: &HashSet<Key>) -> Result<Vec<Candidate>> {
+    fn search(&self, moment: &Moment, scope: &Scope) -> Result<Vec<Candidate>> {
         let parts = moment.parts();
         let probe = Probe::new(&parts, parts.iter().map(|(_, text)| self.parts[*text].as_slice()).collect());
         // Delivered notes are found too, to silence their duplicates, and must not crowd out the rest.
-        let count = NEIGHBOURS + (2 * delivered.len()).min(4 * NEIGHBOURS);
+        let count = NEIGHBOURS + (2 * scope.delivered.len()).min(4 * NEIGHBOURS);
         let mut candidates = Vec::new();
-        for entry in self.index.search(&probe.vectors(), &probe.all_terms, count, |entry| place.admits(&entry.note))? {
+        for entry in self.index.search(&probe.vectors(), &probe.all_terms, count, |entry| scope.admits(&entry.note))? {
             let features = probe.features(entry, &self.index)?;
             candidates.push(Candidate {
                 note: entry.note.clone(),
@@ -160,7 +184,7 @@ impl Router {
                 features,
                 logits: Vec::new(),
                 log_odds: None,
-                fate: if delivered.contains(&entry.key) { Fate::Delivered } else { Fate::NotShortlisted },
+                fate: if scope.delivered.contains(&entry.key) { Fate::Delivered } else { Fate::NotShortlisted },
             });
         }
         candidates.sort_by(|a, b| b.prior.total_cmp(&a.prior).then_with(|| a.note.id.cmp(&b.note.id)));

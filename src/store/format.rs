@@ -6,13 +6,20 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
-use crate::note::Note;
+use crate::note::{Note, Triggers, split_list};
 
 const VERSION: u64 = 1;
-const KNOWN_FIELDS: [&str; 6] = ["format", "id", "content", "when", "project", "created"];
+const KNOWN_FIELDS: [&str; 11] =
+    ["format", "id", "content", "when", "always", "paths", "keywords", "commands", "guard", "project", "created"];
 
 pub fn render(note: &Note) -> String {
-    let mut text = format!("---\nformat: {VERSION}\nwhen: {}\n", yaml(&note.when.as_str().into()));
+    let mut text = format!("---\nformat: {VERSION}\n");
+    if !note.when.is_empty() {
+        text += &format!("when: {}\n", yaml(&note.when.as_str().into()));
+    }
+    for (key, value) in serde_json::json!(note.triggers).as_object().into_iter().flatten() {
+        text += &format!("{key}: {}\n", yaml(value));
+    }
     if let Some(project) = &note.project {
         text += &format!("project: {}\n", yaml(&project.to_string_lossy().into()));
     }
@@ -69,6 +76,26 @@ pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
         Some(Value::Number(number)) => Ok(Some(number.to_string())),
         Some(_) => bail!("`{name}` must be text"),
     };
+    let flag = |name: &str| match known.get(name) {
+        None | Some(Value::Null) => Ok(false),
+        Some(value) => value
+            .to_string()
+            .trim_matches('"')
+            .to_lowercase()
+            .parse()
+            .with_context(|| format!("`{name}` must be true or false")),
+    };
+    let list = |name: &str| -> Result<Vec<String>> {
+        let item =
+            |item: &Value| item.as_str().map(str::to_owned).or_else(|| item.as_number().map(ToString::to_string));
+        match known.get(name) {
+            Some(Value::Array(items)) => {
+                items.iter().map(item).collect::<Option<_>>().with_context(|| format!("`{name}` must list texts"))
+            }
+            _ if name == "commands" => Ok(text(name)?.into_iter().collect()),
+            _ => Ok(split_list(&text(name)?.unwrap_or_default())),
+        }
+    };
     if let Some(version) = text("format")? {
         let version: u64 = version.parse().context("`format` must be a whole number")?;
         ensure!(version <= VERSION, "it has format {version}, and this oncue reads up to {VERSION}: upgrade oncue");
@@ -79,6 +106,13 @@ pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
         id: text("id")?.unwrap_or_default(),
         content: text("content")?.unwrap_or_default(),
         when: text("when")?.unwrap_or_default(),
+        triggers: Triggers {
+            always: flag("always")?,
+            paths: list("paths")?,
+            keywords: list("keywords")?,
+            commands: list("commands")?,
+            guard: flag("guard")?,
+        },
         project,
         created: text("created")?.map(|time| timestamp(&time)).transpose()?,
         extra,
@@ -102,6 +136,7 @@ mod tests {
             let mut note =
                 Note { content: awkward(&mut random, 12), when: awkward(&mut random, 12), ..Note::default() };
             note.extra.insert("tags".into(), vec![awkward(&mut random, 4)].into());
+            note.triggers.keywords = (0..random.usize(..3)).map(|_| awkward(&mut random, 4)).collect();
             note.created = Timestamp::from_second(random.i64(0..2_000_000_000)).ok();
             if let Ok(note) = note.tidied() {
                 assert_eq!(parse(&note.id, &render(&note)).unwrap(), note);

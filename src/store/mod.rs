@@ -1,5 +1,6 @@
 //! Notes as files: one each, named after its id. They are the truth, and all else is a cache.
 
+pub mod cmr;
 pub mod format;
 pub mod import;
 

@@ -52,6 +52,11 @@ impl Home {
         let mut command = Command::new(binary);
         command.args(arguments).current_dir(self.scratch.path());
         command.env("ONCUE_HOME", &self.path).env("ONCUE_MODELS", &self.models).env("ONCUE_DEADLINE_MS", "120000");
+        // No test may reach the agents of whoever runs it.
+        command.env("HOME", self.scratch.path()).env("PATH", "/usr/bin:/bin");
+        for moved in ["CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "ONCUE_DEVICE"] {
+            command.env_remove(moved);
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -86,6 +91,21 @@ impl Home {
         hints_of(feed(&mut self.command(&["hook", "--offline"]), event.to_string()), event)
     }
 
+    /// The hook's whole reply, or null.
+    pub fn reply(&self, agent: &str, event: &Value) -> Value {
+        let hook = feed(&mut self.command(&["hook", "--agent", agent]), event.to_string());
+        serde_json::from_str(&succeeded(hook.wait_with_output().unwrap())).unwrap_or_default()
+    }
+
+    /// The text that the hook gives the model.
+    pub fn context(&self, event: &Value) -> String {
+        self.reply("claude", event)["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().to_owned()
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.scratch.path().join(name)).unwrap()
+    }
+
     pub fn pid(&self) -> Option<u64> {
         self.json(&["status"])["process"]["pid"].as_u64()
     }
@@ -112,7 +132,8 @@ pub fn hints_of(hook: Child, event: &Value) -> Vec<String> {
     if stdout.is_empty() {
         return Vec::new();
     }
-    let reply: Value = serde_json::from_str(&stdout).unwrap();
+    let mut reply: Value = serde_json::from_str(&stdout).unwrap();
+    reply.as_object_mut().unwrap().remove("systemMessage");
     let context = reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap();
     assert_eq!(
         reply,

@@ -2,23 +2,49 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::LazyLock;
 
 use rust_stemmers::{Algorithm, Stemmer};
 
 const STOP_WORDS: &str = "a about an and any anything are as at be been but by can do does for from has have i if in into \
     is it its me my of on or our please so some something that the their them then there these this to up us use user was we \
     were what when whenever while will with working you your";
+static STOPS: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
 const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.75;
 /// A term of more notes than this tells too little to be worth walking its list.
 const LONGEST_LIST: usize = 2000;
+
+/// Words that describe a coding agent's every day, and so narrow nothing down.
+const EVERYDAY: &str = "always all every everything everywhere each anytime anywhere whatever time times general generally \
+    ever else other matter no regardless case situation context relevant applicable needed necessary appropriate useful \
+    helpful true just now here am being get got go going make making made take thing stuff kind sort new current \
+    code coding codebase program programming software develop developer development dev engineering implement source \
+    project repo repository app application file task job work worked help assist request question prompt message \
+    conversation session chat agent assistant claude ai llm ask say said tell told talk want need answer respond response \
+    reply write wrote written edit change modify touch update read open look run execute call using doing done command \
+    tool shell terminal bash action step before after during start begin happen you're i'm we're re";
+
+static EVERYDAY_TERMS: LazyLock<HashSet<Term>> = LazyLock::new(|| terms(EVERYDAY));
 
 /// The hash of a word's stem. It is not stable, and is never stored.
 pub type Term = u64;
 
 /// A text's distinct terms. `refreshToken` and `refresh_tokens` have the same two.
 pub fn terms(text: &str) -> HashSet<Term> {
-    let stemmer = Stemmer::create(Algorithm::English);
+    words(text).iter().map(|word| term(word)).collect()
+}
+
+pub fn term(word: &str) -> Term {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(Stemmer::create(Algorithm::English).stem(word))
+}
+
+pub fn is_everyday(term: Term) -> bool {
+    EVERYDAY_TERMS.contains(&term)
+}
+
+/// A text's words in order and in lower case, less those that say nothing.
+pub fn words(text: &str) -> Vec<String> {
     let mut spaced = String::with_capacity(text.len());
     let mut after_lowercase = false;
     for letter in text.chars() {
@@ -29,8 +55,8 @@ pub fn terms(text: &str) -> HashSet<Term> {
         spaced.extend(letter.to_lowercase());
     }
     let words = spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1);
-    let telling = words.filter(|word| !STOP_WORDS.split(' ').any(|stop| stop == *word));
-    telling.map(|word| BuildHasherDefault::<DefaultHasher>::new().hash_one(stemmer.stem(word))).collect()
+    let telling = words.filter(|word| !STOPS.contains(word));
+    telling.map(str::to_owned).collect()
 }
 
 #[derive(Default)]

@@ -1,0 +1,69 @@
+//! Search on demand. Unlike routing it reads a note's text too, and always answers with the best there is.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use crate::daemon::Client;
+use crate::lexical::{Term, terms};
+use crate::note::Note;
+use crate::paths::Paths;
+use crate::project::Place;
+use crate::store::{Listing, Store};
+use crate::text::excerpt;
+
+/// What having all of the query's words is worth, beside a cosine.
+const WORDS_WEIGHT: f32 = 0.4;
+
+pub struct Found {
+    /// Best first.
+    pub notes: Vec<Scored>,
+    /// Broken files, and why the search went by words alone if it did.
+    pub faults: Vec<anyhow::Error>,
+}
+
+#[derive(Serialize)]
+pub struct Scored {
+    #[serde(flatten)]
+    pub note: Note,
+    pub score: f32,
+}
+
+/// The notes that apply in a place, newest first.
+pub fn notes_in(paths: &Paths, place: &Place) -> Result<Listing> {
+    let mut listing = Store::new(paths).list()?;
+    listing.notes.retain(|note| place.admits(note));
+    Ok(listing)
+}
+
+pub fn search(paths: &Paths, place: &Place, query: &str, most: usize) -> Result<Found> {
+    let query = excerpt(query, 600, 200);
+    ensure!(!query.is_empty(), "the query is empty");
+    let Listing { notes, mut faults } = notes_in(paths, place)?;
+    let mut nearness: HashMap<String, f32> = HashMap::new();
+    if !notes.is_empty() {
+        match Client::new(paths).nearest(&query, place, most) {
+            Ok(nearest) => nearness.extend(nearest),
+            Err(error) => faults.push(error.context("searching by words alone")),
+        }
+    }
+    let (wanted, far) = (terms(&query), nearness.values().copied().reduce(f32::min).unwrap_or(0.0));
+    let shared: Vec<HashSet<Term>> =
+        notes.iter().map(|note| &terms(&format!("{} {}", note.cue(), note.content)) & &wanted).collect();
+    let rarity = |term: &Term| {
+        let count = shared.iter().filter(|terms| terms.contains(term)).count();
+        (*term, (1.0 + notes.len() as f32 / count.max(1) as f32).ln())
+    };
+    let rarities: HashMap<Term, f32> = wanted.iter().map(rarity).collect();
+    let all: f32 = rarities.values().sum();
+    let score = |note: &Note, shared: &HashSet<Term>| {
+        let words = shared.iter().map(|term| rarities[term] / all).sum::<f32>();
+        nearness.get(&note.id).unwrap_or(&far) + WORDS_WEIGHT * words
+    };
+    let mut scored: Vec<Scored> =
+        notes.into_iter().zip(&shared).map(|(note, shared)| Scored { score: score(&note, shared), note }).collect();
+    scored.sort_by(|a, b| b.score.total_cmp(&a.score));
+    scored.truncate(most);
+    Ok(Found { notes: scored, faults })
+}

@@ -1,0 +1,77 @@
+//! Reads the notes of cmr-memory. Its `config.json` holds an API key, and is never opened.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Listing, Store};
+use crate::files;
+use crate::note::Note;
+
+#[derive(Deserialize)]
+struct Chunk {
+    #[serde(default)]
+    notes: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+struct Record {
+    #[serde(default)]
+    id: String,
+    content: String,
+    when: String,
+    timestamp: Option<i64>,
+}
+
+/// The chunk files in order, if the path is such a store, its `chunks` folder or one chunk.
+pub fn chunks_at(path: &Path) -> Option<Vec<PathBuf>> {
+    let number = |path: &Path| {
+        let name = path.file_name()?.to_str()?.to_lowercase();
+        name.strip_prefix("chunk-")?.strip_suffix(".json")?.parse::<u64>().ok()
+    };
+    if number(path).is_some() {
+        return Some(vec![path.to_owned()]);
+    }
+    let folder = if path.ends_with("chunks") { path.to_owned() } else { path.join("chunks") };
+    let mut chunks: Vec<PathBuf> = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).collect();
+    chunks.retain(|path| number(path).is_some());
+    chunks.sort_by_key(|path| number(path));
+    Some(chunks)
+}
+
+/// cmr-memory never changes a note, so one that came in before stays as the user has it now, edited or forgotten.
+/// Returns the others, and the number of those.
+pub fn read_new(chunks: &[PathBuf], store: &Store) -> (Listing, usize) {
+    let (mut listing, mut known) = (Listing::default(), 0);
+    let mut ids = std::collections::HashSet::new();
+    for path in chunks {
+        let parse =
+            |text: String| serde_json::from_str(&text).with_context(|| format!("cannot read {}", path.display()));
+        let chunk: Chunk = match files::read_text(path).and_then(parse) {
+            Ok(chunk) => chunk,
+            Err(fault) => {
+                listing.faults.push(fault);
+                continue;
+            }
+        };
+        for (number, record) in (1..).zip(chunk.notes) {
+            match note_of(record).with_context(|| format!("{}, note {number}", path.display())) {
+                Ok(note) if store.existing(&note.id).or_else(|| store.bin().existing(&note.id)).is_some() => known += 1,
+                Ok(note) if !ids.insert(note.id.clone()) => known += 1,
+                Ok(note) => listing.notes.push(note),
+                Err(fault) => listing.faults.push(fault),
+            }
+        }
+    }
+    (listing, known)
+}
+
+fn note_of(record: Value) -> Result<Note> {
+    let Record { id, content, when, timestamp } = serde_json::from_value(record)?;
+    let created = timestamp.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+    Note { id, content, when, created, ..Note::default() }.tidied()
+}
