@@ -102,9 +102,9 @@ fn parse(bytes: &[u8]) -> (HashSet<Key>, usize) {
     (keys, spent)
 }
 
-/// Removes the ledgers of conversations that ended long ago.
+/// Removes the ledgers and journals of conversations that ended long ago.
 pub fn prune(paths: &Paths) {
-    for entry in fs::read_dir(paths.ledgers()).into_iter().flatten().flatten() {
+    for entry in [paths.ledgers(), paths.journals()].into_iter().flat_map(fs::read_dir).flatten().flatten() {
         let age = entry.metadata().and_then(|meta| meta.modified()).ok().and_then(|time| time.elapsed().ok());
         if age.is_some_and(|age| age > KEPT_FOR) {
             fs::remove_file(entry.path()).ok();

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use serde::Deserialize;
 
-use crate::note::{Note, Triggers};
+use crate::gate::{Gate, Successors};
+use crate::note::{Life, Note, Triggers};
 use crate::paths::Paths;
 use crate::project::Place;
 use crate::store::{self, Store};
@@ -53,6 +54,9 @@ struct Write {
     /// Whole words: give the note when a prompt or call has one. Beside `when`, both must hold
     #[serde(default)]
     keywords: Vec<String>,
+    /// The id of a note that this one corrects. It takes that note's condition, unless it has one
+    #[serde(default)]
+    replaces: String,
     /// Apply in every project, not only the current one
     #[serde(default)]
     global: bool,
@@ -102,11 +106,14 @@ impl Server {
     )]
     async fn write_memory(&self, Parameters(write): Parameters<Write>) -> Result<String, String> {
         self.answer(move |paths, place| {
-            let project = (!write.global).then(|| place.project.clone());
+            // A correction belongs where the note that it replaces does.
+            let project = (!write.global && write.replaces.is_empty()).then(|| place.project.clone());
             ensure!(project.as_deref() != Some(Path::new("/")), "this server runs in no project: set `global`");
+            let life =
+                Life { replaces: Vec::from_iter(Some(write.replaces).filter(|id| !id.is_empty())), ..Life::default() };
             let triggers = Triggers { paths: write.paths, keywords: write.keywords, ..Triggers::default() };
-            let note = Note { content: write.content, when: write.when, project, triggers, ..Note::default() };
-            let (saved, warnings) = saving::save(paths, note)?;
+            let note = Note { content: write.content, when: write.when, project, triggers, life, ..Note::default() };
+            let (saved, warnings) = saving::save(paths, note, saving::Shelf::Own, place)?;
             Ok(warnings.iter().fold(saved, |text, warning| format!("{text}\nWarning: {warning}")))
         })
         .await
@@ -114,7 +121,16 @@ impl Server {
 
     #[tool(description = "Read one saved note whole, by its id.", annotations(read_only_hint = true))]
     async fn read_memory(&self, Parameters(Read { id }): Parameters<Read>) -> Result<String, String> {
-        self.answer(move |paths, _| Ok(store::read(&Store::new(paths).find(&id)?)?.to_string())).await
+        self.answer(move |paths, place| {
+            let store = Store::new(paths);
+            let (note, successors) = (store::read(&store.find(&id)?)?, Successors::of(&store.list()?.notes));
+            match Gate::new(place.clone(), None).pass(&note, &successors) {
+                Ok(Some(latest)) => Ok(format!("That note was corrected by this one:\n{latest}")),
+                Ok(None) => Ok(note.to_string()),
+                Err(reason) => bail!("the note is not in force here: {reason}"),
+            }
+        })
+        .await
     }
 
     #[tool(

@@ -42,6 +42,23 @@ impl Paths {
         self.home.join("cache/catalog")
     }
 
+    pub fn journals(&self) -> PathBuf {
+        self.home.join("state/journal")
+    }
+
+    pub fn feedback(&self) -> PathBuf {
+        self.home.join("feedback")
+    }
+
+    /// What each import gave.
+    pub fn sources(&self) -> PathBuf {
+        self.home.join("sources")
+    }
+
+    pub fn slimmed(&self) -> PathBuf {
+        self.home.join("slimmed")
+    }
+
     pub fn activity(&self) -> PathBuf {
         self.home.join("state/activity")
     }

@@ -40,6 +40,16 @@ impl Place {
         scope.is_none_or(|scope| self.project.starts_with(scope) || self.folder.starts_with(scope))
     }
 
+    /// The checkout's top, or outside git the folder itself.
+    pub fn top(&self) -> &Path {
+        self.checkout.as_ref().unwrap_or(&self.folder)
+    }
+
+    /// Where a project's files are: in this worktree, if it is one of that project's.
+    pub fn top_of<'a>(&'a self, project: Option<&'a Path>) -> &'a Path {
+        project.filter(|project| *project != self.project).unwrap_or(self.top())
+    }
+
     /// What a relative glob may start from.
     pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
         self.checkout.iter().chain([&self.folder])

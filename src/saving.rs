@@ -1,24 +1,118 @@
-//! Saving a new note, from the command line or from an agent, and what its writer should be warned of.
+//! Saving a note, from the command line or from an agent, and what its writer should be warned of.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::curate::conflict::{Conflict, Relation};
+use crate::daemon::Client;
 use crate::hook::LONGEST_HINT;
-use crate::note::Note;
+use crate::lexical::{Term, is_everyday, terms};
+use crate::note::{Note, Triggers};
 use crate::paths::Paths;
 use crate::project::Place;
 use crate::route::is_too_broad;
-use crate::store::Store;
+use crate::store::{self, Store, format};
+use crate::text::excerpt;
 use crate::triggers::compiled::{Change, Compiled};
+use crate::{files, team};
 
 const MOST_ALWAYS_ON: usize = 6;
+/// A store up to this size is read, to see whether a daemon is worth starting for a comparison.
+const SMALL_STORE: usize = 2000;
+pub const COMPARING_ONE: Duration = Duration::from_secs(3);
+
+/// Where a new note goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shelf {
+    Own,
+    /// The repository's `.oncue`; if forced, even with what looks like a secret.
+    Team {
+        force: bool,
+    },
+}
 
 /// Returns the line that says so, which the hook reads too, and any warnings.
-pub fn save(paths: &Paths, note: Note) -> Result<(String, Vec<String>)> {
+pub fn save(paths: &Paths, mut note: Note, shelf: Shelf, here: &Place) -> Result<(String, Vec<String>)> {
+    let store = Store::new(paths);
+    for id in std::mem::take(&mut note.life.replaces) {
+        let old = store::read(&store.find(&id)?)?;
+        anyhow::ensure!(old.id != note.id, "a note cannot replace itself: use `oncue edit`");
+        if note.when.is_empty() && note.triggers == Triggers::default() {
+            (note.when, note.triggers) = (old.when, old.triggers);
+        }
+        note.project = note.project.or(old.project);
+        note.life.replaces.push(old.id);
+    }
     note.clone().tidied()?;
     let change = Change::begin(paths);
-    let (note, is_new) = Store::new(paths).add(note)?;
+    let (note, line) = match shelf {
+        Shelf::Own => store.add(note).map(|(note, is_new)| {
+            let line = format!("{} {}", if is_new { "Saved" } else { "Already saved as" }, note.id);
+            (note, line)
+        })?,
+        Shelf::Team { force } => team::share(paths, here, note, force).map(|(note, file)| {
+            let line = format!("Saved {}\nCommit {} to share it", note.id, file.display());
+            (note, line)
+        })?,
+    };
     let compiled = change.finish(std::slice::from_ref(&note.id));
-    Ok((format!("{} {}", if is_new { "Saved" } else { "Already saved as" }, note.id), warnings(&note, &compiled)))
+    let mut warnings = warnings(&note, &compiled);
+    warnings.extend(conflicts(paths, &[note], &compiled, COMPARING_ONE).0.iter().map(describe));
+    Ok((line, warnings))
+}
+
+/// Saves a changed note over its file. A team's note changes in the repository too, unless only muting did.
+pub fn update(paths: &Paths, path: &Path, note: Note, here: &Place, force: bool) -> Result<Note> {
+    let note = note.tidied()?;
+    if note.life.team.is_some() {
+        return Ok(team::share(paths, here, note, force)?.0);
+    }
+    files::replace(path, format::render(&note).as_bytes())?;
+    Ok(note)
+}
+
+/// The conflicts found within the time, and how many of the notes were compared. The notes are saved whatever happens here.
+pub fn conflicts(paths: &Paths, notes: &[Note], compiled: &Compiled, time: Duration) -> (Vec<Conflict>, usize) {
+    let (client, until) = (Client::new(paths), Instant::now() + time);
+    let subject = |note: &Note| -> HashSet<Term> {
+        terms(&format!("{} {}", note.when, note.content)).into_iter().filter(|&term| !is_everyday(term)).collect()
+    };
+    let has_a_neighbour = || {
+        let own = subject(&notes[0]);
+        Store::new(paths)
+            .list()
+            .unwrap_or_default()
+            .notes
+            .iter()
+            .any(|other| other.id != notes[0].id && !own.is_disjoint(&subject(other)))
+    };
+    let is_worth_it = !notes.is_empty()
+        && (client.is_running() || (compiled.notes <= SMALL_STORE && (notes.len() > 1 || has_a_neighbour())));
+    let (mut found, mut compared) = (Vec::<Conflict>::new(), 0);
+    for note in notes.iter().take_while(|_| is_worth_it && Instant::now() < until) {
+        let Ok(conflicts) = client.conflicts(note, until) else { break };
+        let is_known = |new: &Conflict, found: &[Conflict]| {
+            found.iter().any(|old| old.note.id == new.other.id && old.other.id == new.note.id)
+        };
+        found.extend(conflicts.into_iter().filter(|new| !is_known(new, &found)).collect::<Vec<_>>());
+        compared += 1;
+    }
+    (found, compared)
+}
+
+pub fn describe(Conflict { relation, note, other }: &Conflict) -> String {
+    let (id, other_id, text) = (&note.id, &other.id, excerpt(&other.content, 120, 0));
+    match relation {
+        Relation::Contradiction => format!(
+            "{id} may contradict {other_id} ({text}); if it replaces that: oncue review --supersede {other_id} {id}"
+        ),
+        Relation::Duplicate => {
+            format!("{id} may be a duplicate of {other_id} ({text}); if so: oncue review --merge {other_id} {id}")
+        }
+    }
 }
 
 pub fn warnings(note: &Note, compiled: &Compiled) -> Vec<String> {

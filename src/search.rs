@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::daemon::Client;
+use crate::gate::{Gate, Successors};
 use crate::lexical::{Term, terms};
 use crate::note::Note;
 use crate::paths::Paths;
@@ -30,17 +31,21 @@ pub struct Scored {
     pub score: f32,
 }
 
-/// The notes that apply in a place, newest first.
+/// The notes in force in a place, newest first.
 pub fn notes_in(paths: &Paths, place: &Place) -> Result<Listing> {
     let mut listing = Store::new(paths).list()?;
-    listing.notes.retain(|note| place.admits(note));
+    let (gate, successors) = (Gate::new(place.clone(), None), Successors::of(&listing.notes));
+    listing.notes.retain(|note| matches!(gate.pass(note, &successors), Ok(None)));
     Ok(listing)
 }
 
 pub fn search(paths: &Paths, place: &Place, query: &str, most: usize) -> Result<Found> {
     let query = excerpt(query, 600, 200);
     ensure!(!query.is_empty(), "the query is empty");
-    let Listing { notes, mut faults } = notes_in(paths, place)?;
+    let Listing { mut notes, mut faults } = Store::new(paths).list()?;
+    // A replaced note is searched too, and stands for its correction.
+    let (gate, successors) = (Gate::new(place.clone(), None), Successors::of(&notes));
+    notes.retain(|note| gate.pass(note, &successors).is_ok());
     let mut nearness: HashMap<String, f32> = HashMap::new();
     if !notes.is_empty() {
         match Client::new(paths).nearest(&query, place, most) {
@@ -61,9 +66,16 @@ pub fn search(paths: &Paths, place: &Place, query: &str, most: usize) -> Result<
         let words = shared.iter().map(|term| rarities[term] / all).sum::<f32>();
         nearness.get(&note.id).unwrap_or(&far) + WORDS_WEIGHT * words
     };
-    let mut scored: Vec<Scored> =
-        notes.into_iter().zip(&shared).map(|(note, shared)| Scored { score: score(&note, shared), note }).collect();
+    let mut scored: Vec<Scored> = notes
+        .into_iter()
+        .zip(&shared)
+        .filter_map(|(note, shared)| {
+            Some(Scored { score: score(&note, shared), note: gate.resolve(note, &successors)? })
+        })
+        .collect();
     scored.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let mut seen = HashSet::new();
+    scored.retain(|one| seen.insert(one.note.id.clone()));
     scored.truncate(most);
     Ok(Found { notes: scored, faults })
 }

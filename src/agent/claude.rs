@@ -54,9 +54,9 @@ fn own_transcript(path: &str, agent: &str) -> Option<PathBuf> {
 }
 
 /// Hooks' records are other kinds of line, so our own hints are never read back.
-pub fn history(transcript: &Path) -> Vec<Turn> {
-    let (mut recent, mut outputs) = (Recent::default(), HashMap::new());
-    for line in Tail::open(transcript).into_iter().flatten() {
+pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
+    let mut outputs = HashMap::new();
+    for line in lines.into_iter().flatten() {
         if recent.needs_only_prompts() && !may_hold_users_words(&line) {
             continue;
         }
@@ -65,7 +65,6 @@ pub fn history(transcript: &Path) -> Vec<Turn> {
             let field = |key: &str| block[key].as_str().unwrap_or_default();
             let turn = match (record["type"].as_str(), field("type")) {
                 (Some("assistant"), "text") => Some(Turn::Agent(field("text").to_owned())),
-                // A call with no result is the current one, or runs beside it.
                 (Some("assistant"), "tool_use") => outputs
                     .remove(field("id"))
                     .map(|output| Turn::Tool { action: tools::action(field("name"), &block["input"]), output }),
@@ -135,7 +134,7 @@ mod tests {
     fn history_of(lines: &[Value], unfinished: &str) -> Vec<Turn> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, lines.iter().map(|line| format!("{line}\r\n")).collect::<String>() + unfinished).unwrap();
-        history(file.path())
+        history(Tail::open(file.path()), Recent::default())
     }
 
     fn line(role: &str, content: Value) -> Value {

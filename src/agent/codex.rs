@@ -94,9 +94,9 @@ fn exit_code(transcript: &Path, call: &str) -> Option<i64> {
     records.find(|record| record["payload"]["item"]["id"] == call)?["payload"]["item"]["exit_code"].as_i64()
 }
 
-pub fn history(transcript: &Path) -> Vec<Turn> {
-    let (mut recent, mut outputs) = (Recent::default(), HashMap::new());
-    for line in Tail::open(transcript).into_iter().flatten() {
+pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
+    let mut outputs = HashMap::new();
+    for line in lines.into_iter().flatten() {
         let needed: &[u8] = if recent.needs_only_prompts() { b"\"user\"" } else { b"\"response_item\"" };
         let Some(record) = memchr::memmem::find(&line, needed).and_then(|_| json::parse(&line).ok()) else { continue };
         let item = &record["payload"];
@@ -109,13 +109,14 @@ pub fn history(transcript: &Path) -> Vec<Turn> {
                 outputs.insert(field("call_id").to_owned(), output_of(&item["output"]));
                 None
             }
-            // A call with no result is the current one, or runs beside it.
-            ("function_call" | "custom_tool_call", _) => outputs.remove(field("call_id")).map(|output| {
-                let text = item["arguments"].as_str().unwrap_or(field("input"));
-                let input = serde_json::from_str(text).unwrap_or_else(|_| json!(text));
-                let name = [field("namespace").trim_end_matches('_'), field("name")].join("__");
-                Turn::Tool { action: actions(name.trim_start_matches("__"), &input).remove(0), output }
-            }),
+            ("function_call" | "custom_tool_call", _) => {
+                recent.output(outputs.remove(field("call_id"))).map(|output| {
+                    let text = item["arguments"].as_str().unwrap_or(field("input"));
+                    let input = serde_json::from_str(text).unwrap_or_else(|_| json!(text));
+                    let name = [field("namespace").trim_end_matches('_'), field("name")].join("__");
+                    Turn::Tool { action: actions(name.trim_start_matches("__"), &input).remove(0), output }
+                })
+            }
             _ => None,
         };
         if turn.is_some_and(|turn| recent.push(turn)) {
@@ -168,6 +169,9 @@ mod tests {
             action: Action::Run { script: "make".into(), purpose: String::new() },
             output: "no rule".into(),
         };
-        assert_eq!(history(file.path()), [Turn::User("get the build going".into()), step]);
+        assert_eq!(
+            history(Tail::open(file.path()), Recent::default()),
+            [Turn::User("get the build going".into()), step]
+        );
     }
 }

@@ -76,9 +76,9 @@ fn last_compression(transcript: &Path) -> Option<u64> {
     Some(fingerprint(&[&String::from_utf8_lossy(&line)]))
 }
 
-pub fn history(transcript: &Path) -> Vec<Turn> {
-    let (mut recent, mut seen, mut rewound_to) = (Recent::default(), HashSet::new(), None);
-    for line in Tail::open(transcript).into_iter().flatten() {
+pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
+    let (mut seen, mut rewound_to) = (HashSet::new(), None);
+    for line in lines.into_iter().flatten() {
         if recent.needs_only_prompts() && rewound_to.is_none() && memchr::memmem::find(&line, b"\"user\"").is_none() {
             continue;
         }
@@ -90,7 +90,7 @@ pub fn history(transcript: &Path) -> Vec<Turn> {
             let is_latest = message["id"].as_str().is_some_and(|id| seen.insert(id.to_owned()));
             if rewound_to.is_some() {
                 rewound_to.take_if(|id| *id == message["id"]);
-            } else if is_latest && turns(message).into_iter().rev().any(|turn| recent.push(turn)) {
+            } else if is_latest && turns(message, &recent).into_iter().rev().any(|turn| recent.push(turn)) {
                 return recent.oldest_first();
             }
         }
@@ -101,11 +101,14 @@ pub fn history(transcript: &Path) -> Vec<Turn> {
     recent.oldest_first()
 }
 
-fn turns(message: &Value) -> Vec<Turn> {
+fn turns(message: &Value, recent: &Recent) -> Vec<Turn> {
     let text = json::text_of(&message["content"]);
     let step = |call: &Value| {
-        let response = &call["result"].get(0)?["functionResponse"]["response"];
-        let output = output_of(response["output"].as_str().or(response["error"].as_str()).unwrap_or_default());
+        let response = call["result"].get(0).map(|result| &result["functionResponse"]["response"]);
+        let text = |response: &Value| {
+            output_of(response["output"].as_str().or(response["error"].as_str()).unwrap_or_default())
+        };
+        let output = recent.output(response.map(text))?;
         Some(Turn::Tool { action: action(call["name"].as_str()?, &call["args"]), output })
     };
     match message["type"].as_str() {
@@ -147,6 +150,9 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, lines.map(|line| format!("{line}\n")).concat()).unwrap();
         let step = Turn::Tool { action: Action::Read { path: "a".into() }, output: "ok".into() };
-        assert_eq!(history(file.path()), [Turn::User("build it".into()), Turn::Agent("On it.".into()), step]);
+        assert_eq!(
+            history(Tail::open(file.path()), Recent::default()),
+            [Turn::User("build it".into()), Turn::Agent("On it.".into()), step]
+        );
     }
 }

@@ -8,6 +8,7 @@ mod recent;
 mod tail;
 pub mod tools;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -17,13 +18,16 @@ pub use claude::refusal;
 
 use crate::moment::{Action, Cue, Turn};
 use crate::text::fingerprint;
+use recent::Recent;
+use tail::Tail;
 
 /// Past this size a client cuts a hook's text, or moves it into a file. `Agent::size` has the unit.
 pub const CONTEXT_LIMIT: usize = 10_000;
 /// The session of the events that `doctor` sends.
 pub const PROBE_SESSION: &str = "oncue-doctor-probe";
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Agent {
     /// Claude Code
     Claude,
@@ -104,12 +108,22 @@ impl Agent {
         Ok(event)
     }
 
-    /// The last few steps, and the prompts back to the one that set the topic. Oldest first.
-    pub fn history(self, transcript: &Path) -> Vec<Turn> {
+    /// The last few steps, and the prompts back to the one that set the topic, when the transcript had this length.
+    pub fn history(self, transcript: &Path, length: u64) -> Vec<Turn> {
+        self.read(Tail::before(transcript, length), Recent::default())
+    }
+
+    /// Every turn in these bytes of a transcript.
+    pub fn turns(self, transcript: &Path, bytes: Range<u64>) -> Vec<Turn> {
+        self.read(Tail::of(transcript, bytes), Recent::whole())
+    }
+
+    /// Oldest first.
+    fn read(self, lines: Option<Tail>, recent: Recent) -> Vec<Turn> {
         match self {
-            Self::Claude => claude::history(transcript),
-            Self::Codex => codex::history(transcript),
-            Self::Gemini => gemini::history(transcript),
+            Self::Claude => claude::history(lines, recent),
+            Self::Codex => codex::history(lines, recent),
+            Self::Gemini => gemini::history(lines, recent),
         }
     }
 
@@ -134,6 +148,13 @@ impl Agent {
             _ => with_shown(serde_json::json!({ "hookSpecificOutput": decision }), shown),
         }
     }
+}
+
+/// The folder that a conversation began in, if its transcript says.
+pub fn folder_in(transcript: &Path) -> Option<PathBuf> {
+    let opening: Vec<Vec<u8>> = Tail::of(transcript, 0..1 << 20)?.collect();
+    let mut records = opening.iter().rev().filter_map(|line| json::parse(line).ok());
+    records.find_map(|record| record["cwd"].as_str().or(record["payload"]["cwd"].as_str()).map(PathBuf::from))
 }
 
 fn with_shown(mut reply: Value, shown: Option<&str>) -> String {

@@ -20,8 +20,19 @@ pub struct Tail {
 impl Tail {
     /// None unless the path is a plain file: opening a pipe would block.
     pub fn open(path: &Path) -> Option<Self> {
-        let length = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len();
-        let unread = length.saturating_sub(MAX_BYTES_READ)..length;
+        Self::before(path, u64::MAX)
+    }
+
+    /// The tail that the file had at this length.
+    pub fn before(path: &Path, length: u64) -> Option<Self> {
+        let mut tail = Self::of(path, 0..length)?;
+        tail.unread.start = tail.unread.end.saturating_sub(MAX_BYTES_READ);
+        Some(tail)
+    }
+
+    pub fn of(path: &Path, bytes: std::ops::Range<u64>) -> Option<Self> {
+        let end = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len().min(bytes.end);
+        let unread = bytes.start.min(end)..end;
         Some(Self { file: File::open(path).ok()?, unread, buffer: Vec::new(), skipping: false })
     }
 }

@@ -4,16 +4,16 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::output;
-use super::write::{TriggerFlags, project_of};
+use super::write::{LifeFlags, TriggerFlags, project_of};
 use crate::files;
 use crate::note::{Note, Triggers};
 use crate::paths::Paths;
-use crate::saving;
 use crate::store::{self, Store, format};
 use crate::triggers::compiled::Compiled;
+use crate::{saving, team};
 
 #[derive(clap::Args)]
 pub struct Edit {
@@ -30,6 +30,11 @@ pub struct Edit {
     /// Remove the triggers that it has
     #[arg(long)]
     no_triggers: bool,
+    #[command(flatten)]
+    life: LifeFlags,
+    /// Change a team's note even if it then looks like it holds a secret
+    #[arg(long)]
+    force: bool,
     /// Apply only in this project, or in the one at DIR
     #[arg(long, value_name = "DIR", num_args = 0..=1,  default_missing_value = ".")]
     project: Option<PathBuf>,
@@ -41,23 +46,30 @@ pub struct Edit {
 impl Edit {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let path = Store::new(paths).find(&self.id)?;
-        let has_flags = self.text.is_some() || self.when.is_some() || self.project.is_some() || self.global;
-        let note = if !has_flags && !self.triggers.is_given() && !self.no_triggers {
+        let (here, moves) = (super::search::here()?, self.project.is_some() || self.global);
+        let has_flags = self.text.is_some() || self.when.is_some() || moves || self.no_triggers;
+        let note = if !has_flags && !self.triggers.is_given() && !self.life.is_given() {
+            if let Some(file) = store::read(&path).ok().and_then(|copy| team::file_of(&copy, &here)) {
+                bail!("it is a team's note: give flags, or edit {} and run `oncue trust`", file.display());
+            }
             edit_by_hand(&path)?
         } else {
             let old = store::read(&path)?;
-            let project = self.project.as_deref().map(project_of).transpose()?.or(old.project).filter(|_| !self.global);
-            let triggers = self.triggers.over(if self.no_triggers { Triggers::default() } else { old.triggers });
-            let note = Note {
-                content: self.text.unwrap_or(old.content),
-                when: self.when.unwrap_or(old.when),
-                triggers,
-                project,
-                ..old
+            ensure!(!moves || old.life.team.is_none(), "a team's note stays with its repository");
+            let mut life = old.life;
+            if moves {
+                life.anchor = life.anchor.map(|anchor| here.top_of(old.project.as_deref()).join(anchor));
             }
-            .tidied()?;
-            files::replace(&path, format::render(&note).as_bytes())?;
-            note
+            let project = self.project.as_deref().map(project_of).transpose()?.or(old.project).filter(|_| !self.global);
+            life.derived &= self.when.is_none();
+            if self.text.is_some() {
+                // It no longer says what the agent reads in its source.
+                (life.confirmed, life.loaded) = (Some(store::now()), None);
+            }
+            let life = self.life.over(life, project.as_deref().map(|project| here.top_of(Some(project))))?;
+            let triggers = self.triggers.over(if self.no_triggers { Triggers::default() } else { old.triggers });
+            let (content, when) = (self.text.unwrap_or(old.content), self.when.unwrap_or(old.when));
+            saving::update(paths, &path, Note { content, when, triggers, project, life, ..old }, &here, self.force)?
         };
         say!("Saved {}", note.id);
         saving::warnings(&note, &Compiled::refresh(paths, None))

@@ -1,16 +1,27 @@
 //! `oncue forget`, and `oncue restore`, which undoes it.
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::output;
 
 use crate::paths::Paths;
-use crate::store::Store;
+use crate::project::Place;
+use crate::sources::record::Record;
+use crate::store::{self, Store};
+use crate::text::counted;
 use crate::triggers::compiled::{Change, Compiled};
+use crate::{sources, team};
 
 #[derive(clap::Args)]
 pub struct Forget {
     /// The notes' ids, or their first four or more characters
-    #[arg(required = true)]
+    #[arg(required_unless_present = "source")]
     ids: Vec<String>,
+    /// Take back the import of this file or folder
+    #[arg(long, value_name = "PATH", conflicts_with = "ids")]
+    source: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -23,22 +34,64 @@ pub struct Restore {
 impl Forget {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let store = Store::new(paths);
+        if let Some(source) = &self.source {
+            return take_back(paths, source);
+        }
         // Nothing is forgotten unless every id is known.
         let found: std::collections::BTreeSet<_> = self.ids.iter().map(|id| store.find(id)).collect::<Result<_>>()?;
         let change = Change::begin(paths);
-        let ids = found.iter().map(|path| store.forget(path)).collect::<Result<Vec<_>>>()?;
+        let here = Place::of(&std::env::current_dir().unwrap_or_default());
+        let notes: Vec<_> = found.iter().filter_map(|path| store::read(path).ok()).collect();
+        let ids = found.iter().map(|path| team::forget(paths, path, &here)).collect::<Result<Vec<_>>>()?;
         change.finish(&ids);
         for id in ids {
             say!("Forgot {id}; `oncue restore {}` brings it back", shlex::try_quote(&id)?);
+        }
+        for note in &notes {
+            for old in note.life.replaces.iter().filter(|old| store.existing(old).is_some()) {
+                output::complain("warning", &format!("{old}, which {} replaced, is in force again", note.id));
+            }
+            if let Some(file) = team::file_of(note, &here).filter(|file| !file.exists()) {
+                say!(
+                    "Commit the removal of {} to forget it for the team; `oncue mute` silences a note for you alone",
+                    file.display()
+                );
+            }
         }
         Ok(())
     }
 }
 
+fn take_back(paths: &Paths, source: &Path) -> Result<()> {
+    let (store, source, mut count) = (Store::new(paths), sources::located(source)?, 0);
+    let records: Vec<Record> =
+        Record::all(paths).into_iter().filter(|record| record.path.starts_with(&source)).collect();
+    ensure!(!records.is_empty(), "nothing was imported from {}", source.display());
+    for record in records {
+        for path in record.ids().filter_map(|id| store.existing(id)) {
+            store.forget(&path)?;
+            count += 1;
+        }
+        record.delete(paths)?;
+    }
+    Compiled::refresh(paths, None);
+    say!("Forgot {} from {}; they are in `oncue list --forgotten`", counted(count, "note"), source.display());
+    Ok(())
+}
+
 impl Restore {
     pub fn run(self, paths: &Paths) -> Result<()> {
         for id in &self.ids {
-            say!("Restored {}", Store::new(paths).restore(id)?);
+            let store = Store::new(paths);
+            let id = store.restore(id)?;
+            let (note, here) =
+                (store::read(&store.find(&id)?).ok(), Place::of(&std::env::current_dir().unwrap_or_default()));
+            if let Some(note) = note
+                .filter(|note| note.life.off.is_none() && team::file_of(note, &here).is_some_and(|file| !file.exists()))
+            {
+                team::share(paths, &here, note, true)?;
+            }
+            say!("Restored {id}");
         }
         Compiled::refresh(paths, None);
         Ok(())

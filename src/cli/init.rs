@@ -132,7 +132,7 @@ impl Init {
         match cmr::chunks_at(&folder) {
             None => say!("cmr-memory has no notes in {}", folder.display()),
             Some(_) if self.dry_run => say!("Would import the notes in {}", folder.display()),
-            Some(_) => return import::import(paths, &folder),
+            Some(_) => return import::Import::of(folder).import(paths),
         }
         Ok(Vec::new())
     }

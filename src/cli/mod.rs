@@ -9,6 +9,7 @@ mod bench;
 mod bundle;
 mod cmr;
 mod config;
+mod conversation;
 mod daemon;
 mod dataset;
 mod demo;
@@ -16,6 +17,7 @@ mod doctor;
 mod edit;
 mod eval;
 mod export;
+mod feedback;
 mod forget;
 mod import;
 mod init;
@@ -23,10 +25,15 @@ mod list;
 mod manual;
 mod models;
 mod output;
+mod pairs;
+mod replay;
 mod retrieve;
+mod review;
 mod search;
 mod show;
 mod status;
+mod trust;
+mod why;
 mod write;
 
 use std::io::{ErrorKind, IsTerminal};
@@ -75,7 +82,7 @@ enum Command {
     Restore(forget::Restore),
     /// Write all notes as JSONL
     Export(export::Export),
-    /// Add notes from JSONL, or from cmr-memory
+    /// Add notes from other tools' memory and rule files, or from JSONL
     Import(import::Import),
     /// Print the notes that a prompt would be given
     Retrieve(retrieve::Retrieve),
@@ -83,6 +90,26 @@ enum Command {
     Search(search::Search),
     /// List what the notes are about, or one topic's notes
     Topics(search::Topics),
+    /// Show the hints of this directory's latest conversation
+    Log(why::Log),
+    /// Say why a note was or was not given at a recent event
+    Why(why::Why),
+    /// Say that a hint was wrong, so that the note stays quiet at such moments
+    Wrong(feedback::Teach),
+    /// Say that a note should have been given, so that it is at such moments
+    Missed(feedback::Teach),
+    /// List, undo or export the examples from `wrong` and `missed`
+    Feedback(feedback::Feedback),
+    /// Show where notes would have fired in a past conversation
+    Replay(replay::Replay),
+    /// Go through stale, duplicate, contradictory, noisy and unused notes
+    Review(review::Review),
+    /// Read and accept the team's new and changed notes
+    Trust(trust::Trust),
+    /// Silence notes, for you alone
+    Mute(trust::Mute),
+    /// Let muted notes fire again
+    Unmute(trust::Mute),
     /// Forget every note
     Reset(cmr::Reset),
     /// Serve the MCP tools on stdin and stdout
@@ -125,6 +152,9 @@ enum Command {
     /// Render training data for the recipe
     #[command(hide = true)]
     Dataset(dataset::Dataset),
+    /// Print the features of pairs of notes, for the recipe
+    #[command(hide = true)]
+    Pairs(pairs::Pairs),
 }
 
 /// Runs the command that this process's arguments name. It must be called before any thread is started.
@@ -190,6 +220,17 @@ impl Cli {
             Command::Doctor(command) => command.run(&paths()?),
             Command::Search(command) => command.run(&paths()?),
             Command::Topics(command) => command.run(&paths()?),
+            Command::Log(command) => command.run(&paths()?),
+            Command::Why(command) => command.run(&paths()?),
+            Command::Wrong(command) => command.run(&paths()?, false),
+            Command::Missed(command) => command.run(&paths()?, true),
+            Command::Feedback(command) => command.run(&paths()?),
+            Command::Replay(command) => command.run(&paths()?),
+            Command::Review(command) => command.run(&paths()?),
+            Command::Trust(command) => command.run(&paths()?),
+            Command::Mute(command) => command.run(&paths()?, true),
+            Command::Unmute(command) => command.run(&paths()?, false),
+            Command::Pairs(command) => command.run(&paths()?),
             Command::Reset(command) => command.run(&paths()?),
             Command::Mcp => crate::mcp::serve(paths()?),
             Command::Completions { shell } => manual::completions(shell),

@@ -39,6 +39,12 @@ pub fn fail_with(mut faults: Vec<anyhow::Error>) -> Result<()> {
     last.map_or(Ok(()), Err)
 }
 
+/// The answer in lower case, or None at the end of input.
+pub fn ask(question: &str) -> Result<Option<String>> {
+    write!(io::stdout(), "{question}").and_then(|()| io::stdout().flush())?;
+    Ok(io::stdin().lines().next().transpose()?.map(|answer| answer.trim().to_lowercase()))
+}
+
 /// With a blank line between them.
 pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, if_none: &str) -> Result<()> {
     let texts: Vec<String> = notes.into_iter().map(Note::to_string).collect();

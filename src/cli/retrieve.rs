@@ -11,6 +11,7 @@ use super::search::here;
 use crate::agent::Agent;
 use crate::config::Config;
 use crate::daemon::{Client, Hint, Visit};
+use crate::gate::Gate;
 use crate::hook::Hook;
 use crate::moment::Moment;
 use crate::paths::Paths;
@@ -47,6 +48,7 @@ impl Retrieve {
         Config::load(&paths.config())?;
         let (place, compiled) = (here()?, Compiled::load(paths, None));
         let moment = Moment::of_prompt(query, &place.name()).context("the query is empty")?;
+        let gate = Gate::new(place.clone(), None);
         let occasion = Occasion::new(&place, "".as_ref(), query, &[]);
         let met = compiled
             .rules
@@ -54,7 +56,11 @@ impl Retrieve {
             .filter(|rule| place.is_in(rule.project.as_deref()) && occasion.meets(&rule.triggers).is_some());
         let (exact, narrowed): (Vec<_>, Vec<_>) =
             met.filter_map(|rule| rule.note(paths)).partition(|note| note.when.is_empty());
-        let mut hints: Vec<Hint> = exact.into_iter().map(|note| Hint { note: note.into(), probability: 1.0 }).collect();
+        let mut hints: Vec<Hint> = exact
+            .into_iter()
+            .filter_map(|note| compiled.resolve(paths, note, &gate))
+            .map(|note| Hint { note: note.into(), probability: 1.0, event: None })
+            .collect();
         let has_notes = !Store::new(paths).is_empty();
         if has_notes && compiled.has_conditions {
             let (client, unlocked) = (Client::new(paths), narrowed.into_iter().map(|note| note.id).collect());
@@ -67,14 +73,19 @@ impl Retrieve {
         }
         hints.truncate(max.unwrap_or(usize::MAX));
         if self.json {
-            let record = |Hint { note, probability }: &Hint| json!({ "id": note.id, "content": note.content, "when": note.when, "probability": probability });
+            let record = |Hint { note, probability, .. }: &Hint| json!({ "id": note.id, "content": note.content, "when": note.when, "probability": probability, "correction": note.life.is_correction() });
             return output::json(&hints.iter().map(record).collect::<Vec<_>>());
         }
         if hints.is_empty() {
             say!("{}", if has_notes { "No matches." } else { "No notes yet." });
         }
         for Hint { note, .. } in hints {
-            say!("[{}] {}", note.date().unwrap_or_default(), note.content);
+            say!(
+                "[{}] {}{}",
+                note.date().unwrap_or_default(),
+                if note.life.is_correction() { "Correction: " } else { "" },
+                note.content
+            );
         }
         Ok(())
     }

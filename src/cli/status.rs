@@ -9,7 +9,10 @@ use crate::daemon::{self, Client, Health};
 use crate::infer::Backend;
 use crate::models::{Model, Models};
 use crate::paths::Paths;
+use crate::sources::record::Record;
 use crate::store::Store;
+use crate::team;
+use crate::text::counted;
 
 #[derive(clap::Args)]
 pub struct Status {
@@ -42,12 +45,16 @@ impl Status {
             (routing, reason) = ("off", Some(format!("{error:#}")));
             (None, None)
         });
+        let changed: Vec<_> =
+            Record::all(paths).into_iter().filter(Record::has_changed).map(|record| record.path).collect();
+        let waiting = super::search::here().map_or(0, |here| team::waiting(paths, &here));
         let last_fault = std::fs::read_to_string(paths.last_fault()).ok();
         if self.json {
             return output::json(&json!({
                 "home": paths.home, "models": paths.models, "notes": listing.notes.len(),
                 "routing": routing, "routing_reason": reason, "daemon": state, "process": running,
                 "device": device, "device_reason": device_reason, "last_hook_fault": last_fault, "problems": problems,
+                "changed_sources": changed, "untrusted": waiting,
             }));
         }
         say!("Notes:    {} in {}", listing.notes.len(), paths.notes().display());
@@ -64,6 +71,12 @@ impl Status {
             }
             None if state == "stopped" => say!("Daemon:   stopped; the next hook starts it"),
             None => say!("Daemon:   {state}"),
+        }
+        for source in changed {
+            say!("Changed:  {} since its import; `oncue import` takes the changes", source.display());
+        }
+        if waiting > 0 {
+            say!("Team:     {} off until `oncue trust` accepts them", counted(waiting, "new or changed note"));
         }
         if let Some(fault) = last_fault {
             say!("A hook last gave up at {fault}");

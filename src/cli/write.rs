@@ -1,14 +1,19 @@
 //! `oncue write`
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
 
 use super::output;
-use crate::note::{Note, Triggers, check_id, split_list};
+use crate::note::{Life, Note, Triggers, anchor_hash, check_id, parse_priority, split_list};
 use crate::paths::Paths;
 use crate::project::Place;
-use crate::saving;
+use crate::saving::{self, Shelf};
+use crate::sources::located;
+use crate::store::format::timestamp;
 
 #[derive(clap::Args)]
 pub struct Write {
@@ -17,10 +22,21 @@ pub struct Write {
     text: Option<String>,
     /// When it should be told, in plain English: "about to commit"
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
-    #[arg(required_unless_present_any = ["always", "paths", "keywords", "command", "guard"])]
+    #[arg(required_unless_present_any = ["always", "paths", "keywords", "command", "guard", "replaces"])]
     when: Option<String>,
     #[command(flatten)]
     triggers: TriggerFlags,
+    #[command(flatten)]
+    life: LifeFlags,
+    /// The note that this one corrects, whose condition and project it takes unless it has its own
+    #[arg(long, value_name = "ID")]
+    replaces: Vec<String>,
+    /// Store it in the repository's .oncue folder, to commit and share
+    #[arg(long, conflicts_with = "project")]
+    team: bool,
+    /// Share it even if it looks like it holds a secret
+    #[arg(long, requires = "team")]
+    force: bool,
     /// A name for the note, instead of a generated one
     #[arg(long)]
     id: Option<String>,
@@ -46,6 +62,46 @@ pub struct TriggerFlags {
     /// Refuse a call that meets --command or --paths once, with the note as the reason. A reminder, not a security boundary
     #[arg(long)]
     guard: bool,
+}
+
+#[derive(clap::Args)]
+pub struct LifeFlags {
+    /// Fall silent from this date (2027-03-01), or after this long (30d, 2w); or `never`
+    #[arg(long, value_name = "WHEN")]
+    expires: Option<String>,
+    /// Mark it as doubtful once this file changes; "" removes the anchor
+    #[arg(long, value_name = "FILE", value_parser = clap::builder::OsStringValueParser::new())]
+    anchor: Option<OsString>,
+    /// When hints compete: high, normal, low, or a number, of which the higher goes first
+    #[arg(long, value_parser = parse_priority, allow_negative_numbers = true)]
+    priority: Option<i8>,
+}
+
+impl LifeFlags {
+    /// An anchor inside `top` is kept relative to it, so that it holds in every checkout.
+    pub fn over(self, mut life: Life, top: Option<&Path>) -> Result<Life> {
+        if let Some(text) = self.expires {
+            let after = |_| {
+                anyhow::Ok(
+                    Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_add(text.parse::<Span>()?)?.timestamp(),
+                )
+            };
+            let end = (text != "never").then(|| timestamp(&text).or_else(after)).transpose();
+            life.expires = end.ok().with_context(|| {
+                format!("--expires takes a date such as 2027-03-01, a span such as 30d, or never, not {text:?}")
+            })?;
+        }
+        if let Some(file) = self.anchor {
+            let file = (!file.is_empty()).then(|| located(file.as_ref())).transpose()?;
+            life.anchor_hash = file.as_deref().map(anchor_hash).transpose()?;
+            life.anchor = file.map(|file| top.and_then(|top| file.strip_prefix(top).ok()).unwrap_or(&file).to_owned());
+        }
+        Ok(Life { priority: self.priority.unwrap_or(life.priority), ..life })
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.expires.is_some() || self.anchor.is_some() || self.priority.is_some()
+    }
 }
 
 impl TriggerFlags {
@@ -77,9 +133,20 @@ impl Write {
         };
         let project = folder.map(|folder| project_of(Path::new(folder.as_deref().unwrap_or(".")))).transpose()?;
         let (id, when) = (self.id.unwrap_or_default(), self.when.unwrap_or_default());
-        let note =
-            Note { id, content, when, project, triggers: self.triggers.over(Triggers::default()), ..Note::default() };
-        let (saved, warnings) = saving::save(paths, note)?;
+        let here = Place::of(&std::env::current_dir().unwrap_or_default());
+        let top = (self.team || project.is_some()).then(|| here.top_of(project.as_deref()));
+        let life = self.life.over(Life { replaces: self.replaces, ..Life::default() }, top)?;
+        let note = Note {
+            id,
+            content,
+            when,
+            project,
+            life,
+            triggers: self.triggers.over(Triggers::default()),
+            ..Note::default()
+        };
+        let shelf = if self.team { Shelf::Team { force: self.force } } else { Shelf::Own };
+        let (saved, warnings) = saving::save(paths, note, shelf, &here)?;
         say!("{saved}");
         warnings.iter().for_each(|warning| output::complain("warning", warning));
         Ok(())

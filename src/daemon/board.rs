@@ -1,13 +1,14 @@
 //! What the daemon's threads share: connections and the watcher post work, and the engine does it.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::protocol::{Reply, Search, Status};
+use super::protocol::{Question, Reply, Status};
 use super::queue::Queue;
+use crate::moment::Moment;
 
 #[derive(Default)]
 pub struct Board {
@@ -18,7 +19,9 @@ pub struct Board {
 #[derive(Default)]
 pub struct State {
     pub queue: Queue,
-    pub searches: Vec<(Search, Sender<Reply>)>,
+    pub questions: VecDeque<(Question, Sender<Reply>)>,
+    /// The last events' moments, by their ids in the journal. They never reach the disk.
+    pub moments: VecDeque<(u64, Moment)>,
     pub status: Status,
     /// Files in the notes' folder that the watcher saw change.
     pub touched: HashSet<PathBuf>,

@@ -12,11 +12,15 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::endpoint::Endpoint;
-use super::protocol::{self, Ask, Build, Reply, Request, Search, Status, Verdicts, Visit};
+use super::protocol::{self, Ask, Build, Question, Reply, Request, Status, Verdicts, Visit};
 use crate::config::forced_device;
+use crate::curate::conflict::Conflict;
 use crate::files;
 use crate::infer::Backend;
+use crate::journal::Score;
 use crate::models::{Model, Models};
+use crate::moment::Moment;
+use crate::note::Note;
 use crate::paths::Paths;
 use crate::project::Place;
 
@@ -54,11 +58,38 @@ impl<'a> Client<'a> {
 
     /// At least `count` notes' ids if there are so many, each with its nearness to the query.
     pub fn nearest(&self, query: &str, place: &Place, count: usize) -> Result<Vec<(String, f32)>> {
-        let (search, until) =
-            (Search { query: query.to_owned(), place: place.clone(), count }, Instant::now() + PATIENCE);
-        match self.ask(&Ask::Search(search), until, Some(until + PATIENCE))? {
+        let question = Question::Search { query: query.to_owned(), place: place.clone(), count };
+        match self.put(question, Instant::now() + 2 * PATIENCE)? {
             Reply::Nearest(nearest) => Ok(nearest),
             _ => bail!("the daemon gave an answer to another question"),
+        }
+    }
+
+    pub fn conflicts(&self, note: &Note, until: Instant) -> Result<Vec<Conflict>> {
+        match self.put(Question::Conflicts(note.clone().into()), until)? {
+            Reply::Conflicts(conflicts) => Ok(conflicts),
+            _ => bail!("the daemon gave an answer to another question"),
+        }
+    }
+
+    /// How a note would score at a moment, if it were judged there.
+    pub fn explain(&self, moment: &Moment, place: &Place, note: &str) -> Result<Option<Score>> {
+        let question = Question::Explain { moment: moment.clone().into(), place: place.clone(), note: note.to_owned() };
+        match self.put(question, Instant::now() + 2 * PATIENCE)? {
+            Reply::Score(score) => Ok(score),
+            _ => bail!("the daemon gave an answer to another question"),
+        }
+    }
+
+    fn put(&self, question: Question, until: Instant) -> Result<Reply> {
+        self.ask(&Ask::Question(question.into()), until, Some(until))
+    }
+
+    /// A recent event's moment, if a running daemon remembers it.
+    pub fn moment(&self, event: u64) -> Option<Moment> {
+        match exchange(&self.endpoint.connect().ok()?, &Ask::Moment(event), Some(Instant::now() + STATUS_PATIENCE)) {
+            Ok(Reply::Moment(moment)) => moment.map(|moment| *moment),
+            _ => None,
         }
     }
 

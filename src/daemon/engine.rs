@@ -8,14 +8,19 @@ use anyhow::{Context, Result, anyhow};
 
 use super::board::{Board, State};
 use super::endpoint::Endpoint;
-use super::protocol::{Hint, Reply};
+use super::protocol::{Hint, Question, Reply};
 use super::queue::Job;
 use super::watch::NotesWatch;
 use crate::config::{Config, DeviceChoice};
+use crate::curate::conflict;
+use crate::feedback;
+use crate::files::{self, Stamp};
+use crate::gate::Gate;
 use crate::infer::{self, Backend};
+use crate::journal::{Journal, Line, Score};
 use crate::models::{Model, Models};
 use crate::paths::Paths;
-use crate::route::{Calibration, Fate, Router};
+use crate::route::{Calibration, Candidate, Fate, Router, Scope};
 use crate::triggers::compiled::Compiled;
 
 /// Notes embedded between two looks at the queue.
@@ -24,6 +29,7 @@ const INDEX_BATCH: usize = 16;
 const FEW_NOTES: usize = 4;
 /// A backlog up to this size is indexed before an event, so that a note just written can fire.
 const SMALL_BACKLOG: usize = 64;
+const AWAITED_BACKLOG: usize = 256;
 const SAVE_AFTER: Duration = Duration::from_secs(5);
 const MOST_LOG_LINES: usize = 100;
 
@@ -38,6 +44,8 @@ pub struct Engine {
     router: Option<Router>,
     /// For each model, why it did not load. It is tried again only once its files have changed.
     failures: [Option<Failure>; 2],
+    /// Of the examples' folder, when the router last learnt them.
+    feedback: Option<Stamp>,
     logged: usize,
 }
 
@@ -57,6 +65,7 @@ impl Engine {
             device: None,
             router: None,
             failures: [None, None],
+            feedback: None,
             logged: 0,
         }
     }
@@ -71,7 +80,7 @@ impl Engine {
             let is_saved = self.router.as_ref().is_none_or(|router| router.index.is_saved());
             let has_work = |state: &State| {
                 state.queue.has_work()
-                    || !state.searches.is_empty()
+                    || !state.questions.is_empty()
                     || !state.touched.is_empty()
                     || state.rescans_asked > state.rescans_done
                     || state.status.backlog > 0
@@ -105,7 +114,8 @@ impl Engine {
         let (touched, asked, mut rescan) = self.board.update(|state| {
             (std::mem::take(&mut state.touched), state.rescans_asked, state.rescans_asked > state.rescans_done)
         });
-        let searches = std::mem::take(&mut self.board.lock().searches);
+        // One that comes later waits a turn, so that the notes are looked at after it was asked.
+        let has_question = !self.board.lock().questions.is_empty();
         // Settings that cannot be read leave the last sound ones in force. The hook reports them.
         self.config = Config::load(&self.paths.config()).unwrap_or_else(|_| self.config.clone());
         rescan |= self.load_models();
@@ -114,7 +124,8 @@ impl Engine {
             let changes = engine.watch.changes(touched, rescan)?;
             Compiled::notice(&engine.paths, changes.iter().filter_map(|(_, note)| note.as_ref()));
             for (id, note) in changes {
-                engine.board.lock().queue.withdraw(&id);
+                let replaced = note.iter().flat_map(|note| &note.life.replaces);
+                replaced.chain([&id]).for_each(|id| engine.board.lock().queue.withdraw(id));
                 match note {
                     Some(note) => router.index.put(note),
                     None => router.index.remove(&id),
@@ -133,28 +144,54 @@ impl Engine {
             })
         });
         self.publish_status(asked);
-        for (search, sender) in searches {
-            let router = self.router.as_ref().context("the embedder is not loaded: see `oncue status`");
-            let nearest =
-                router.and_then(|router| contain(|| router.nearest(&search.query, &search.place, search.count)));
-            sender.send(nearest.map_or_else(|error| Reply::Error(format!("{error:#}")), Reply::Nearest)).ok();
-        }
         let job = self.board.lock().queue.take();
         if let Some(job) = job {
             let hints = self.attempt(|engine| engine.route(&job)).unwrap_or_default();
             self.board.update(|state| state.queue.finish(&job, hints));
         }
+        let question = self.board.lock().questions.pop_front_if(|_| has_question);
+        if let Some((question, sender)) = question {
+            sender
+                .send(contain(|| self.answer(question)).unwrap_or_else(|error| Reply::Error(format!("{error:#}"))))
+                .ok();
+        }
     }
 
     fn route(&mut self, job: &Job) -> Result<Vec<Hint>> {
         let Some(router) = &mut self.router else { return Ok(Vec::new()) };
+        let stamp = files::stamp(&self.paths.feedback());
+        if std::mem::replace(&mut self.feedback, stamp) != stamp {
+            router.teach(feedback::examples(&self.paths).0.iter().map(|(_, example)| example))?;
+        }
         let mut config = self.config.clone();
         config.max_hints = job.max_hints.unwrap_or(config.max_hints);
         let candidates = router.route(&job.moment, &job.scope, &config)?;
-        let hinted = candidates.iter().filter(|candidate| candidate.fate == Fate::Hinted);
-        Ok(hinted
-            .map(|hint| Hint { note: hint.note.clone(), probability: hint.probability().unwrap_or_default() })
-            .collect())
+        if let Some(event) = job.event {
+            Journal::of(&self.paths, job.conversation).append(&Line::judged(event, &candidates));
+        }
+        let hint = |hint: &Candidate| Hint {
+            note: hint.note.clone(),
+            probability: hint.probability().unwrap_or_default(),
+            event: job.event,
+        };
+        Ok(candidates.iter().filter(|candidate| candidate.fate == Fate::Hinted).map(hint).collect())
+    }
+
+    fn answer(&mut self, question: Question) -> Result<Reply> {
+        let router = self.router.as_mut().context("the embedder is not loaded: see `oncue status`")?;
+        // A small store is worth waiting for. In a large one, the answer is from the notes indexed so far.
+        if router.index.backlog() <= AWAITED_BACKLOG {
+            router.catch_up(usize::MAX)?;
+        }
+        Ok(match question {
+            Question::Search { query, place, count } => Reply::Nearest(router.nearest(&query, &place, count)?),
+            Question::Conflicts(note) => Reply::Conflicts(conflict::conflicts(router, &note)?),
+            Question::Explain { moment, place, note } => {
+                let scope = Scope { gate: Gate::new(place, None), forced: Some(note.clone()), ..Scope::default() };
+                let candidates = router.route(&moment, &scope, &self.config)?;
+                Reply::Score(candidates.iter().find(|candidate| candidate.note.id == note).map(Score::of))
+            }
+        })
     }
 
     /// Loads what the settings want and the files allow. True if there is a new router to fill.
@@ -182,7 +219,7 @@ impl Engine {
     fn open_device(&mut self) -> Option<Backend> {
         let choice = self.config.device().unwrap_or_default();
         if self.device.as_ref().is_none_or(|(known, _)| *known != choice) {
-            (self.router, self.failures) = (None, [None, None]);
+            (self.router, self.feedback, self.failures) = (None, None, [None, None]);
             self.watch.forget();
             self.device = Some((choice, Backend::open(choice).inspect_err(|error| self.log(error))));
         }

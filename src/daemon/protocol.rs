@@ -10,6 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::config::DeviceChoice;
+use crate::curate::conflict::Conflict;
+use crate::journal::Score;
 use crate::moment::Moment;
 use crate::note::{Key, Note};
 use crate::project::Place;
@@ -46,7 +48,9 @@ pub enum Ask {
     Route(Box<Visit>),
     /// Drop whatever is pending for a conversation.
     Reset(u64),
-    Search(Search),
+    Question(Box<Question>),
+    /// The moment of a recent event, by its id in the journal.
+    Moment(u64),
     Status,
     /// The status, once the models are loaded and every note on disk is indexed.
     Ready,
@@ -57,6 +61,9 @@ pub enum Ask {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Visit {
     pub conversation: u64,
+    /// The event's id in the conversation's journal, if it has one.
+    pub event: Option<u64>,
+    pub agent: Option<String>,
     pub step: Step,
     pub moment: Option<Moment>,
     pub place: Place,
@@ -69,11 +76,12 @@ pub struct Visit {
     pub wait_ms: Option<u64>,
 }
 
+/// Work for the models that is no conversation's.
 #[derive(Serialize, Deserialize)]
-pub struct Search {
-    pub query: String,
-    pub place: Place,
-    pub count: usize,
+pub enum Question {
+    Search { query: String, place: Place, count: usize },
+    Conflicts(Box<Note>),
+    Explain { moment: Box<Moment>, place: Place, note: String },
 }
 
 /// How an event moves its conversation on, which decides when a late verdict lapses.
@@ -90,6 +98,9 @@ pub enum Reply {
     Verdicts(Verdicts),
     /// Notes' ids, each with a cosine.
     Nearest(Vec<(String, f32)>),
+    Conflicts(Vec<Conflict>),
+    Score(Option<Score>),
+    Moment(Option<Box<Moment>>),
     Status(Status),
     Done,
     /// The daemon is exiting, and the client should ask the next one.
@@ -108,6 +119,8 @@ pub struct Verdicts {
 pub struct Hint {
     pub note: Arc<Note>,
     pub probability: f32,
+    /// The event that it was found at.
+    pub event: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::protocol::{Hint, Step, Visit};
+use crate::gate::Gate;
 use crate::moment::Moment;
 use crate::note::Key;
 use crate::project::Place;
@@ -22,11 +23,12 @@ pub struct Queue {
 
 #[derive(Default)]
 struct Conversation {
-    /// The one pending job: its moments, each with its round and the notes that it unlocked.
-    pending: VecDeque<(Moment, u64, HashSet<String>)>,
+    /// The one pending job: its moments.
+    pending: VecDeque<Pending>,
     verdicts: Vec<(Hint, u64)>,
     place: Place,
     delivered: HashSet<Key>,
+    agent: Option<String>,
     max_hints: Option<usize>,
     topic: u64,
     round: u64,
@@ -37,8 +39,16 @@ struct Conversation {
     last_visit: u64,
 }
 
+struct Pending {
+    moment: Moment,
+    round: u64,
+    event: Option<u64>,
+    unlocked: HashSet<String>,
+}
+
 pub struct Job {
-    conversation: u64,
+    pub conversation: u64,
+    pub event: Option<u64>,
     topic: u64,
     round: u64,
     pub moment: Moment,
@@ -62,16 +72,17 @@ impl Queue {
             conversation.round += 1;
         }
         let round = conversation.round;
-        conversation.pending.retain(|(_, born, _)| round - born < LAPSE_ROUNDS);
+        conversation.pending.retain(|pending| round - pending.round < LAPSE_ROUNDS);
         conversation
             .verdicts
             .retain(|(hint, born)| round - born < LAPSE_ROUNDS && !visit.delivered.contains(&hint.note.key()));
-        if let Some(moment) = visit.moment.filter(|new| conversation.pending.iter().all(|(old, ..)| old != new)) {
+        if let Some(moment) = visit.moment.filter(|new| conversation.pending.iter().all(|old| old.moment != *new)) {
             if conversation.pending.len() == MOST_MERGED_MOMENTS {
                 conversation.pending.pop_front();
             }
-            conversation.pending.push_back((moment, round, visit.unlocked));
-            (conversation.place, conversation.max_hints) = (visit.place, visit.max_hints);
+            conversation.pending.push_back(Pending { moment, round, event: visit.event, unlocked: visit.unlocked });
+            (conversation.place, conversation.agent, conversation.max_hints) =
+                (visit.place, visit.agent, visit.max_hints);
         }
         (conversation.delivered, conversation.last_visit) = (visit.delivered, self.clock);
     }
@@ -92,10 +103,11 @@ impl Queue {
     pub fn take(&mut self) -> Option<Job> {
         let waiting = self.conversations.iter_mut().filter(|(_, conversation)| !conversation.pending.is_empty());
         let prompt_in =
-            |conversation: &Conversation| conversation.pending.iter().position(|(moment, ..)| moment.is_prompt());
+            |conversation: &Conversation| conversation.pending.iter().position(|pending| pending.moment.is_prompt());
         let (&id, conversation) =
             waiting.min_by_key(|(_, conversation)| (prompt_in(conversation).is_none(), conversation.last_turn))?;
-        let (moment, round, unlocked) = conversation.pending.remove(prompt_in(conversation).unwrap_or(0))?;
+        let Pending { moment, round, event, unlocked } =
+            conversation.pending.remove(prompt_in(conversation).unwrap_or(0))?;
         self.clock += 1;
         (conversation.is_running, conversation.last_turn) = (true, self.clock);
         let decided = conversation.verdicts.iter().map(|(hint, _)| hint.note.key());
@@ -105,7 +117,13 @@ impl Queue {
             topic: conversation.topic,
             round,
             moment,
-            scope: Scope { place: conversation.place.clone(), delivered, unlocked },
+            event,
+            scope: Scope {
+                gate: Gate::new(conversation.place.clone(), conversation.agent.clone()),
+                delivered,
+                unlocked,
+                forced: None,
+            },
             max_hints: conversation.max_hints,
         })
     }
@@ -124,13 +142,15 @@ impl Queue {
             .is_none_or(|conversation| conversation.pending.is_empty() && !conversation.is_running)
     }
 
-    /// The verdicts so far, likeliest first. They stay until a visit shows them delivered, so that
+    /// The verdicts so far, by priority and then likeliest first. They stay until a visit shows them delivered, so that
     /// a hook that dies loses none.
     pub fn collect(&mut self, conversation: u64) -> Vec<Hint> {
         let Some(conversation) = self.conversations.get_mut(&conversation) else { return Vec::new() };
         conversation.round_is_over = true;
         let mut hints: Vec<Hint> = conversation.verdicts.iter().map(|(hint, _)| hint.clone()).collect();
-        hints.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        hints.sort_by(|a, b| {
+            b.note.life.priority.cmp(&a.note.life.priority).then(b.probability.total_cmp(&a.probability))
+        });
         hints
     }
 
@@ -165,7 +185,7 @@ mod tests {
         queue.submit(call(1, "first"));
         let job = queue.take().unwrap();
         meanwhile(&mut queue);
-        queue.finish(&job, vec![Hint { note: Note::default().into(), probability: 0.9 }]);
+        queue.finish(&job, vec![Hint { note: Note::default().into(), probability: 0.9, event: None }]);
         queue.collect(1).len()
     }
 

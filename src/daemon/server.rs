@@ -17,6 +17,7 @@ use crate::ledger;
 use crate::paths::Paths;
 
 const CLIENT_PATIENCE: Duration = Duration::from_secs(5);
+const REMEMBERED_MOMENTS: usize = 256;
 const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// Runs the daemon in this process, until it is stopped or idle.
@@ -76,6 +77,11 @@ fn answer(ask: Ask, board: &Board) -> Reply {
     match ask {
         Ask::Route(visit) => {
             let (conversation, wait_ms) = (visit.conversation, visit.wait_ms);
+            if let Some(recent) = visit.event.zip(visit.moment.clone()) {
+                let moments = &mut board.lock().moments;
+                moments.truncate(REMEMBERED_MOMENTS - 1);
+                moments.push_front(recent);
+            }
             if board.update(|state| (!state.stopping).then(|| state.queue.submit(*visit))).is_none() {
                 return Reply::Leaving;
             }
@@ -89,9 +95,12 @@ fn answer(ask: Ask, board: &Board) -> Reply {
                 }),
             }
         }
-        Ask::Search(search) => {
+        Ask::Moment(event) => Reply::Moment(
+            board.lock().moments.iter().find(|(id, _)| *id == event).map(|(_, moment)| moment.clone().into()),
+        ),
+        Ask::Question(question) => {
             let (sender, reply) = mpsc::channel();
-            board.update(|state| state.searches.push((search, sender)));
+            board.update(|state| state.questions.push_back((*question, sender)));
             reply.recv().unwrap_or(Reply::Leaving)
         }
         Ask::Reset(conversation) => {

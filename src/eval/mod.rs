@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 pub use score::{Figures, Tally};
 
 use crate::config::Config;
+use crate::feedback::Example;
 use crate::files;
 use crate::moment::Moment;
 use crate::note::Note;
@@ -25,6 +26,8 @@ pub struct Suite {
     name: String,
     notes: Vec<Note>,
     pub episodes: Vec<Episode>,
+    /// From `taught.jsonl`: what the router is told beforehand, as by `wrong` and `missed`.
+    examples: Vec<Example>,
 }
 
 /// When a note counts as delivered in a conversation.
@@ -54,7 +57,16 @@ impl Suite {
             }
         }
         ensure!(!episodes.is_empty(), "{} has nothing to score in {}", folder.display(), EPISODE_FILES.join(" or "));
-        Ok(Self { name, notes: listing.notes, episodes })
+        let taught = Some(folder.join("taught.jsonl"))
+            .filter(|path| path.exists())
+            .map(|path| records::read(&path))
+            .transpose()?;
+        let mut examples = Vec::new();
+        for event in taught.into_iter().flatten().flat_map(|episode| episode.events) {
+            let example = |id: &String| Some(Example::new(id, event.labels.holds.contains(id), event.moment.clone()?));
+            examples.extend(event.labels.judged.as_ref().unwrap_or(&event.labels.holds).iter().filter_map(example));
+        }
+        Ok(Self { name, notes: listing.notes, episodes, examples })
     }
 
     /// Routes every event, and passes each episode to `take` with its events' candidates.
@@ -67,6 +79,7 @@ impl Suite {
     ) -> Result<()> {
         self.notes.iter().for_each(|note| router.index.put(Note { project: None, ..note.clone() }));
         router.catch_up(usize::MAX)?;
+        router.teach(&self.examples)?;
         for episode in &self.episodes {
             let (mut scope, mut routed) = (Scope::default(), Vec::new());
             for (at, event) in episode.events.iter().enumerate() {

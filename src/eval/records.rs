@@ -94,6 +94,11 @@ impl Reader {
         if let Some(name) = record["conversation"].as_str() {
             let conditions = Option::deserialize(&record["conditions"])?.unwrap_or_default();
             self.begin(name, conditions, true, record["cwd"].as_str());
+        } else if let Some(moment) = record.get("moment") {
+            self.begin(record["id"].as_str().unwrap_or(&format!("line {number}")), BTreeMap::new(), false, None);
+            let labelled =
+                Labelled { moment: Some(Moment::deserialize(moment)?), labels: Labels::deserialize(&record)? };
+            self.episodes.last_mut().expect("it has just begun").events.push(labelled);
         } else if let Some(event) = record.get("event") {
             let name = record["id"].as_str().map_or_else(|| format!("line {number}"), str::to_owned);
             self.begin(&name, BTreeMap::new(), false, event["cwd"].as_str().or(project_named_in(line)));

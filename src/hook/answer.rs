@@ -11,6 +11,8 @@ use super::{GRACE, HANDOVER, Hook, guard, nudge, opening, seen};
 use crate::agent::{self, Event, Kind};
 use crate::config::Config;
 use crate::daemon::{Client, Step, Verdicts, Visit};
+use crate::gate::Gate;
+use crate::journal::{Journal, Line, Reference};
 use crate::ledger::Ledger;
 use crate::moment::{Cue, Moment, stands_alone};
 use crate::note::{Key, Note};
@@ -79,23 +81,35 @@ impl<'a> Answer<'a> {
         let refusal = if let Kind::Results(results) = &event.kind { agent::refusal(results) } else { None };
         let cue = if let Kind::Cue(cue) = &event.kind { Some(cue.clone()) } else { refusal.map(Cue::Prompt) };
         let is_opening = matches!(event.kind, Kind::Started | Kind::Compacted);
-        // Most events only collect verdicts, and need neither of these.
+        // Most events only collect verdicts, and need no triggers.
         let has_occasion =
             cue.is_some() || !event.actions.is_empty() || is_opening || event.kind == Kind::SubagentStarted;
         let (place, compiled) =
-            if has_occasion { (Place::of(&event.cwd), self.compiled()) } else { Default::default() };
+            (Place::of(&event.cwd), if has_occasion { self.compiled() } else { Compiled::default() });
         let matches = self.matches(&compiled, &place, cue.as_ref());
 
-        let mut reply = Reply::new(agent, self.config);
+        let is_news = cue.is_some() || !matches.hints.is_empty();
+        let reference = Reference::new(agent, &event.cwd, event.transcript.as_deref(), cue.as_ref(), is_opening);
+        let (journal, id) = (Journal::of(self.paths, event.conversation), reference.id);
+        if is_news && (compiled.has_conditions || !compiled.rules.is_empty()) {
+            journal.append(&Line::Event(reference));
+        }
+
+        let mut reply = Reply::new(agent, place.clone(), self.config);
         if guard::refuses(&self.ledger, &matches.guards, &mut reply, event)? {
+            journal.append(&Line::Given { event: id, notes: reply.ids.clone() });
             return Ok(Outcome { hints: reply.notes(), has_printed: true, ..Outcome::default() });
         }
         let nudge = nudge::due(self.config.nudge, &self.ledger, event, cue.as_ref());
         let opening = (has_occasion && self.config.opening && opening::is_due(&self.ledger, event))
-            .then(|| opening::lines(&place, &compiled));
+            .then(|| opening::lines(self.paths, &place, &compiled));
         let verdicts = match bad_settings {
             Some(error) => Err(error),
-            None => self.consult(cue, place, &compiled, matches.unlocked),
+            None => self.consult(
+                cue,
+                &compiled,
+                Visit { event: Some(id), place, unlocked: matches.unlocked, ..Visit::default() },
+            ),
         };
         let mut outcome =
             Outcome { is_late: verdicts.as_ref().is_ok_and(|verdicts| verdicts.is_late), ..Outcome::default() };
@@ -120,6 +134,10 @@ impl<'a> Answer<'a> {
             reservation.check_space()?;
             print(&agent.reply(event, &text, reply.shown().as_deref()))?;
             outcome.has_printed = true;
+            for note in &reply.ids {
+                let judged_at = judged.iter().find(|hint| hint.note.id == *note).and_then(|hint| hint.event);
+                journal.append(&Line::Given { event: judged_at.unwrap_or(id), notes: vec![note.clone()] });
+            }
             outcome.fault = reservation.confirm(&reply.keys, agent.size(&text)).err().or(outcome.fault);
         }
         Ok(outcome)
@@ -141,29 +159,28 @@ impl<'a> Answer<'a> {
         }
         let prompt = if let Some(Cue::Prompt(prompt)) = cue { prompt.as_str() } else { "" };
         let occasion = Occasion::new(place, &self.event.cwd, prompt, &self.event.actions);
+        let gate = Gate::new(place.clone(), Some(self.hook.agent.name().to_owned()));
         for rule in compiled.rules.iter().filter(|rule| place.is_in(rule.project.as_deref())) {
             let met = if rule.triggers.always { Some(String::new()) } else { occasion.meets(&rule.triggers) };
             let Some((note, met)) = met.and_then(|met| Some((rule.note(self.paths)?, met))) else { continue };
-            if note.triggers.guard {
-                matches.guards.extend(matches!(cue, Some(Cue::Call(_))).then_some((note, met)));
-            } else if note.when.is_empty() {
-                matches.hints.push(note);
-            } else {
+            if !note.when.is_empty() {
                 matches.unlocked.insert(note.id);
+                continue;
+            }
+            match compiled.resolve(self.paths, note, &gate) {
+                Some(note) if note.triggers.guard => {
+                    matches.guards.extend(matches!(cue, Some(Cue::Call(_))).then_some((note, met)))
+                }
+                // The correction of an always-on note need not be always on.
+                note => matches.hints.extend(note.filter(|note| note.triggers.always || !rule.triggers.always)),
             }
         }
-        matches.hints.sort_by_key(|note| (!note.triggers.always, note.created));
+        matches.hints.sort_by_key(|note| (!note.triggers.always, std::cmp::Reverse(note.life.priority), note.created));
         matches
     }
 
     /// Tells the daemon of the event, and returns the conversation's verdicts.
-    fn consult(
-        &self,
-        cue: Option<Cue>,
-        place: Place,
-        compiled: &Compiled,
-        unlocked: HashSet<String>,
-    ) -> Result<Verdicts> {
+    fn consult(&self, cue: Option<Cue>, compiled: &Compiled, visit: Visit) -> Result<Verdicts> {
         let (event, client) = (self.event, Client::new(self.paths));
         let until = self.started + self.deadline.max(HANDOVER) + GRACE;
         // With nothing to judge, no daemon is worth its memory.
@@ -177,8 +194,8 @@ impl<'a> Answer<'a> {
         if matches!(event.kind, Kind::Started | Kind::Compacted | Kind::SubagentStarted) {
             return Ok(Verdicts::default());
         }
-        let mut visit =
-            Visit { conversation: event.conversation, delivered: self.ledger.keys(), unlocked, ..Visit::default() };
+        let agent = Some(self.hook.agent.name().to_owned());
+        let mut visit = Visit { conversation: event.conversation, delivered: self.ledger.keys(), agent, ..visit };
         if let Some(cue) = cue.filter(|_| is_worth_a_daemon()) {
             visit.step = match &cue {
                 Cue::Prompt(prompt) if stands_alone(prompt) => Step::NewTopic,
@@ -186,9 +203,8 @@ impl<'a> Answer<'a> {
                 _ => Step::Other,
             };
             let transcript = event.transcript.as_deref().filter(|_| visit.step != Step::NewTopic);
-            let history = transcript.map(|path| self.hook.agent.history(path)).unwrap_or_default();
-            visit.moment = Moment::new(&cue, &history, &event.cwd, &place.name());
-            visit.place = place;
+            let history = transcript.map(|path| self.hook.agent.history(path, u64::MAX)).unwrap_or_default();
+            visit.moment = Moment::new(&cue, &history, &event.cwd, &visit.place.name());
         }
         if visit.moment.is_none() && !client.is_running() {
             return Ok(Verdicts::default());

@@ -10,7 +10,9 @@ use super::reply::Remark;
 use crate::agent::{Event, Kind};
 use crate::ledger::Ledger;
 use crate::note::Key;
+use crate::paths::Paths;
 use crate::project::Place;
+use crate::team;
 use crate::text::{counted, excerpt};
 use crate::topics;
 use crate::triggers::compiled::Compiled;
@@ -28,7 +30,7 @@ pub fn is_due(ledger: &Ledger, event: &Event) -> bool {
     event.takes_context && (is_start || keys.contains(&Key::of(PUT_OFF))) && !keys.contains(&Key::of(GIVEN))
 }
 
-pub fn lines(place: &Place, compiled: &Compiled) -> Remark {
+pub fn lines(paths: &Paths, place: &Place, compiled: &Compiled) -> Remark {
     let git = place.checkout.as_deref().map_or_else(|| "not a git repository".to_owned(), git_state);
     let mut text = format!("(oncue) Project {}: {git}.", excerpt(&place.name(), 60, 0));
     let topics = compiled.topics(place);
@@ -36,6 +38,13 @@ pub fn lines(place: &Place, compiled: &Compiled) -> Remark {
         text += &format!(
             "\nThere are saved notes on: {}. Each arrives when it applies; `oncue topics TOPIC` or the list_topics tool shows one topic's.",
             topics::in_a_line(&topics)
+        );
+    }
+    let waiting = team::waiting(paths, place);
+    if waiting > 0 {
+        text += &format!(
+            "\nThe repository has {} that the user has yet to read and accept with `oncue trust`.",
+            counted(waiting, "team note")
         );
     }
     Remark { key: Some(Key::of(GIVEN)), text }

@@ -9,6 +9,7 @@ use crate::agent::{Agent, CONTEXT_LIMIT};
 use crate::config::Config;
 use crate::ledger::Reservation;
 use crate::note::{Key, Note};
+use crate::project::Place;
 use crate::text::{excerpt, printable};
 
 const HEADING: &str = "Saved notes that apply now (from oncue):";
@@ -25,6 +26,7 @@ pub struct Remark {
 
 pub struct Reply {
     agent: Agent,
+    place: Place,
     delivered: HashSet<Key>,
     /// What is left of the agent's limit, and of the conversation's budget.
     room: usize,
@@ -35,14 +37,28 @@ pub struct Reply {
     shown: Option<Vec<String>>,
     /// Of all that it holds.
     pub keys: Vec<Key>,
+    /// Of its notes.
+    pub ids: Vec<String>,
     pub is_over_budget: bool,
 }
 
 impl Reply {
-    pub fn new(agent: Agent, config: &Config) -> Self {
-        let (delivered, lines, remarks, keys) = Default::default();
+    pub fn new(agent: Agent, place: Place, config: &Config) -> Self {
+        let (delivered, lines, remarks, keys, ids) = Default::default();
         let (room, shown) = (CONTEXT_LIMIT - FRAME, config.show_hints.then(Vec::new));
-        Self { agent, delivered, room, budget: usize::MAX, lines, remarks, shown, keys, is_over_budget: false }
+        Self {
+            agent,
+            place,
+            ids,
+            delivered,
+            room,
+            budget: usize::MAX,
+            lines,
+            remarks,
+            shown,
+            keys,
+            is_over_budget: false,
+        }
     }
 
     /// Leaves out what the conversation holds already, and what would take it past the budget.
@@ -52,13 +68,20 @@ impl Reply {
     }
 
     pub fn add_note(&mut self, note: &Note) {
+        let correction = if note.life.is_correction() { "Correction of an earlier note: " } else { "" };
+        let doubt = note
+            .life
+            .doubt(self.place.top_of(note.project.as_deref()))
+            .map(|anchor| excerpt(&anchor.to_string_lossy(), 0, 50));
+        let doubt = doubt.map(|anchor| format!(" (Doubtful: {anchor} has changed since.)")).unwrap_or_default();
         let line = if self.agent.size(&note.content) <= LONGEST_HINT {
-            format!("- [{}] {}", note.label(), note.content)
+            format!("- [{}] {correction}{}{doubt}", note.label(), note.content)
         } else {
             format!("- [{}] This note is too long to show here; `oncue show` with its id prints it.", note.label())
         };
         if self.admit(Some(note.key()), &line) {
             self.lines.push(line);
+            self.ids.push(note.id.clone());
             let for_user = || printable(&format!("oncue [{}] {}", note.label(), excerpt(&note.content, 90, 0)));
             self.shown.iter_mut().for_each(|shown| shown.push(for_user()));
         }
@@ -129,7 +152,7 @@ mod tests {
         let note = |content: String| Note { content, ..Note::default() };
         let notes = [note("🙂".repeat(3000)), note("b".repeat(6000)), note("c".repeat(50_000)), note("short".into())];
         for (agent, whole, kept) in [(Agent::Claude, 0, &[0, 2, 3][..]), (Agent::Codex, 1, &[0, 1, 2, 3])] {
-            let mut reply = Reply::new(agent, &Config::default());
+            let mut reply = Reply::new(agent, Place::default(), &Config::default());
             notes.iter().for_each(|note| reply.add_note(note));
             let text = reply.text().unwrap();
             assert!(

@@ -98,9 +98,12 @@ fn open_gpu(gpu: DeviceChoice) -> Result<Backend> {
     let is_cuda = gpu == DeviceChoice::Cuda;
     let is_built = [(cfg!(feature = "cuda"), DeviceChoice::Cuda), (cfg!(feature = "metal"), DeviceChoice::Metal)];
     ensure!(is_built.contains(&(true, gpu)), "this oncue was built without the `{gpu}` feature");
+    // Without the backtrace that candle may add.
+    let cause = |error: candle_core::Error| error.to_string().lines().next().unwrap_or_default().to_owned();
     let open = || {
         let device = if is_cuda { Device::new_cuda(0) } else { Device::new_metal(0) };
-        let backend = Backend::Candle(device.with_context(|| format!("no {gpu} device could be opened"))?);
+        let backend =
+            Backend::Candle(device.map_err(|error| anyhow!("no {gpu} device could be opened: {}", cause(error)))?);
         backend.run(|| try_out(backend.device())).with_context(|| format!("the {gpu} device failed a trial"))?;
         Ok(backend)
     };

@@ -95,6 +95,19 @@ impl Judge {
         self.weights.backend.clone().run(|| self.pass(None, trunk, branches, NO_CUTS))
     }
 
+    /// What a head would read of `branch` after `trunk`, for heads other than these.
+    pub fn read(&self, trunk: &str, branch: &str) -> Result<Vec<f32>> {
+        let trunk = [vec![START_TOKEN], self.encode(trunk, MAX_PART_TOKENS)?].concat();
+        let ids = [trunk.as_slice(), &self.encode(branch, MAX_PART_TOKENS)?].concat();
+        Ok(summary(&self.weights.backend.run(|| self.hidden_states(&ids))?.to_vec2::<f32>()?[trunk.len()..]))
+    }
+
+    pub(super) fn hidden_states(&self, ids: &[u32]) -> Result<Tensor> {
+        let placement = Placement::of_tree(&self.weights.backend, 0, ids.len(), std::iter::empty())?;
+        let step = |hidden: Tensor, layer: &Layer| layer.forward(&hidden, &placement, None, 0).map(|(next, _)| next);
+        Ok(self.layers.iter().try_fold(self.weights.words(ids)?, step)?)
+    }
+
     /// The work done so far, in tokens through all layers.
     pub fn tokens_read(&self) -> f64 {
         self.token_layers as f64 / LAYERS as f64
@@ -162,23 +175,24 @@ impl Judge {
         }
         Ok(logits)
     }
-
-    #[cfg(test)]
-    pub(super) fn last_hidden_state(&self, ids: &[u32]) -> Result<Tensor> {
-        let placement = Placement::of_tree(&self.weights.backend, 0, ids.len(), std::iter::empty())?;
-        let step = |hidden: Tensor, layer: &Layer| layer.forward(&hidden, &placement, None, 0).map(|(next, _)| next);
-        Ok(self.layers.iter().try_fold(self.weights.words(ids)?, step)?.get(ids.len() - 1)?)
-    }
 }
 
 impl Head {
-    /// Reads a branch's last hidden state and its mean one, each normalised.
     fn logit(&self, states: &[Vec<f32>]) -> f32 {
-        let (for_last, for_mean) = self.weight.split_at(WIDTH);
-        let read = |state: &[f32], weight: &[f32]| {
-            state.iter().zip(weight).map(|(value, weight)| value * weight).sum::<f32>() * inverse_rms(state)
-        };
-        let mean = states.iter().map(|state| read(state, for_mean)).sum::<f32>() / states.len() as f32;
-        states.last().map_or(0.0, |last| read(last, for_last)) + mean + self.bias
+        summary(states).iter().zip(&self.weight).map(|(value, weight)| value * weight).sum::<f32>() + self.bias
     }
+}
+
+/// A branch's last hidden state and its mean one, each state normalised.
+fn summary(states: &[Vec<f32>]) -> Vec<f32> {
+    let mut both = vec![0.0; 2 * WIDTH];
+    let (last, mean) = both.split_at_mut(WIDTH);
+    for state in states {
+        let scale = inverse_rms(state);
+        for ((last, mean), value) in last.iter_mut().zip(mean.iter_mut()).zip(state) {
+            *last = value * scale;
+            *mean += *last / states.len() as f32;
+        }
+    }
+    both
 }

@@ -15,7 +15,7 @@ use anyhow::Result;
 
 pub use backend::Backend;
 pub use embedder::{DIMENSIONS, Embedder, direction};
-pub use judge::{Cuts, EXITS, Judge};
+pub use judge::{Cuts, EXITS, Judge, NO_CUTS};
 pub use kernel::Kernel;
 
 use crate::models::{Model, Models};

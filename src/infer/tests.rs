@@ -8,7 +8,7 @@ use candle_nn::VarBuilder;
 use candle_transformers::models::{bert, llama};
 use indicatif::ProgressBar;
 
-use super::judge::{LAYERS, NO_CUTS};
+use super::judge::LAYERS;
 use super::*;
 use crate::config::DeviceChoice;
 use crate::eval::records;
@@ -100,8 +100,8 @@ fn the_judge_matches_candles_llama() -> Result<()> {
     let mut cache = llama::Cache::new(false, DType::F32, &config, &Device::Cpu)?;
     let expected = reference.forward(&Tensor::new(ids.as_slice(), &Device::Cpu)?.unsqueeze(0)?, 0, &mut cache)?;
     // The reference gives only next-token logits, so our hidden state is carried on to those.
-    let logits =
-        candle_nn::ops::rms_norm(&judge.last_hidden_state(&ids)?.unsqueeze(0)?, &norm, 1e-5)?.matmul(&words.t()?)?;
+    let logits = candle_nn::ops::rms_norm(&judge.hidden_states(&ids)?.get(ids.len() - 1)?.unsqueeze(0)?, &norm, 1e-5)?
+        .matmul(&words.t()?)?;
     let error = (logits - expected)?.abs()?.max_all()?.to_scalar::<f32>()?;
     assert!(error < 0.01, "{error}");
     Ok(())

@@ -38,6 +38,7 @@ pub enum Cue {
 
 /// Every text is one short line, and empty where there is nothing to say.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Moment {
     project: String,
     /// What the user asked for before this event: a prompt, and maybe a short follow-up.
@@ -186,6 +187,14 @@ impl Moment {
             None => event += &line("Now ", &self.action),
         }
         Prefix { request, event: event + QUESTION }
+    }
+}
+
+impl std::fmt::Display for Moment {
+    /// As the judge reads it, with the first window of a long prompt.
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Prefix { request, event } = self.prefix(0);
+        write!(out, "{}", (request + event.trim_end_matches(QUESTION)).trim_end())
     }
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::features::{Features, NAMES};
+use crate::config::Config;
 use crate::infer::Cuts;
 
 #[derive(Deserialize)]
@@ -33,6 +34,11 @@ pub struct Fusion {
 impl Calibration {
     pub fn built_in() -> Self {
         Self::parse(include_str!("../../models/calibration.json")).expect("the built-in calibration is valid")
+    }
+
+    /// The log-odds that a hint needs.
+    pub fn threshold(&self, has_judge: bool, config: &Config) -> f32 {
+        (if has_judge { &self.judged } else { &self.retrieval }).threshold + config.strictness as f32
     }
 
     pub fn parse(json: &str) -> Result<Self> {

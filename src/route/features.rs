@@ -1,6 +1,6 @@
 //! The numbers that say how near a note is to a moment, short of judging it.
 //!
-//! None depends on the other notes, so a note scores the same in a store of one as of thousands.
+//! Only the last four depend on the other notes, and only the verdict uses those.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ use crate::moment::Part;
 /// Cosines count from here, the level of unrelated texts, so a missing part is an unrelated one.
 const UNRELATED: f32 = 0.15;
 
-pub const NAMES: [&str; 25] = [
+pub const NAMES: [&str; 29] = [
     "prompt",
     "gist",
     "action",
@@ -40,11 +40,15 @@ pub const NAMES: [&str; 25] = [
     "is_prompt",
     "condition_length",
     "has_clauses",
+    "behind",
+    "few_rivals",
+    "many_notes",
+    "behind_among_many",
 ];
 
 /// A moment, embedded.
 pub struct Probe<'a> {
-    parts: Vec<(Part, &'a [f32])>,
+    pub parts: Vec<(Part, &'a [f32])>,
     /// The direction of all parts together.
     whole: Vec<f32>,
     event_terms: HashSet<Term>,
@@ -57,14 +61,27 @@ pub struct Features {
     pub window: usize,
 }
 
+/// From 0 in a store of up to 100 notes to 1 in one of 1,000 or more.
+pub fn crowding(notes: usize) -> f32 {
+    (notes as f32 / 100.0).log10().clamp(0.0, 1.0)
+}
+
 impl Features {
+    /// A note that trails another holds less often, except in a large store, where several often hold at once. Leading
+    /// few rivals says little. `lag` is in log-odds, behind the best of so many `rivals`, itself among them.
+    pub fn set_standing(&mut self, lag: f32, rivals: usize, notes: usize) {
+        let (behind, many) = (lag.clamp(0.0, 2.0) / 4.0, crowding(notes));
+        let few = 1.0 - ((rivals as f32).ln() / 24f32.ln()).clamp(0.0, 1.0);
+        self.values[NAMES.len() - 4..].copy_from_slice(&[behind, few, many, behind * many]);
+    }
+
     /// The condition's cosine with a part of the moment, above that of unrelated texts.
     pub fn nearness(&self, part: Part) -> f32 {
         self.values[part as usize]
     }
 }
 
-fn is_event(part: Part) -> bool {
+pub fn is_event(part: Part) -> bool {
     matches!(part, Part::Prompt | Part::Gist | Part::Action)
 }
 
@@ -113,7 +130,10 @@ impl<'a> Probe<'a> {
             (condition.terms.len() as f32).ln_1p() / 4.0,
             f32::from(entry.views.len() > 2),
         ];
-        let values = [to_condition.as_slice(), &by_part(1), &rest].concat().try_into().expect("a value for each name");
+        let values = [to_condition.as_slice(), &by_part(1), &rest, &[0.0; 4]]
+            .concat()
+            .try_into()
+            .expect("a value for each name");
         let windows = self.parts.iter().take_while(|(part, _)| *part == Part::Prompt);
         let nearest = windows
             .map(|(_, vector)| best_clause(&|view| near(view, vector)))

@@ -8,6 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::vectors::Vectors;
+use crate::gate::Successors;
 use crate::infer::Embedder;
 use crate::lexical::{Bm25, Term, terms};
 use crate::note::{Key, Note, condition_line};
@@ -25,6 +26,7 @@ pub struct Index {
     /// The notes that use each vector.
     owners: HashMap<u64, Vec<usize>>,
     bm25: Bm25,
+    pub successors: Successors,
 }
 
 pub struct Entry {
@@ -47,13 +49,23 @@ impl Entry {
 
 impl Index {
     pub fn new(vectors: Vectors) -> Self {
-        let (entries, slots, owners) = Default::default();
-        Self { entries, slots, backlog: BTreeMap::new(), next_slot: 0, vectors, owners, bm25: Bm25::default() }
+        let (entries, slots, owners, successors) = Default::default();
+        Self {
+            entries,
+            slots,
+            backlog: BTreeMap::new(),
+            next_slot: 0,
+            vectors,
+            owners,
+            bm25: Bm25::default(),
+            successors,
+        }
     }
 
     /// Adds or replaces a note. Unless its vectors are known already, it joins the backlog.
     pub fn put(&mut self, note: Note) {
         self.remove(&note.id);
+        self.successors.add(&note);
         let slot = self.next_slot;
         self.next_slot += 1;
         self.slots.insert(note.id.clone(), slot);
@@ -66,8 +78,9 @@ impl Index {
 
     pub fn remove(&mut self, id: &str) {
         let Some(slot) = self.slots.remove(id) else { return };
-        self.backlog.remove(&slot);
+        self.backlog.remove(&slot).inspect(|note| self.successors.remove(note));
         let Some(entry) = self.entries.remove(&slot) else { return };
+        self.successors.remove(&entry.note);
         self.bm25.remove(slot, entry.all_terms());
         for view in &entry.views {
             self.owners.entry(view.vector).or_default().retain(|&owner| owner != slot);
@@ -93,6 +106,10 @@ impl Index {
         entry.views.iter().for_each(|view| self.owners.entry(view.vector).or_default().push(slot));
         self.bm25.insert(slot, entry.all_terms());
         self.entries.insert(slot, entry);
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Entry> {
+        self.entries.get(self.slots.get(id)?)
     }
 
     pub fn indexed(&self) -> usize {
@@ -138,7 +155,7 @@ impl Index {
     }
 }
 
-fn view_texts(note: &Note) -> Vec<String> {
+pub fn view_texts(note: &Note) -> Vec<String> {
     // A note that has only triggers is never routed, but a search must find it.
     let condition = condition_line(&if note.when.is_empty() { note.cue() } else { note.when.clone() });
     let mut texts =

@@ -5,6 +5,7 @@ mod calibration;
 mod features;
 mod index;
 mod select;
+mod taught;
 mod vectors;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -13,13 +14,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use breadth::is_too_broad;
 pub use calibration::Calibration;
 pub use features::NAMES as FEATURE_NAMES;
 
 use crate::config::Config;
+use crate::feedback::Example;
+use crate::gate::Gate;
 use crate::infer::{EXITS, Embedder, Judge};
 use crate::lexical::terms;
 use crate::moment::Moment;
@@ -27,11 +30,16 @@ use crate::note::{Key, Note, condition_line};
 use crate::project::Place;
 use features::{Features, Probe};
 use index::{Entry, Index};
+use taught::Lessons;
 use vectors::Vectors;
 
 /// Neighbours fetched for each part of a moment.
 const NEIGHBOURS: usize = 32;
+/// The further places that the shortlist has in a large store.
+const CROWDED_PLACES: f32 = 3.0;
 const REMEMBERED_PARTS: usize = 512;
+/// Past the threshold at any strictness.
+const TAUGHT_LOG_ODDS: f32 = 6.0;
 
 pub struct Router {
     embedder: Embedder,
@@ -41,6 +49,7 @@ pub struct Router {
     calibration: Calibration,
     /// Embeddings of recent moments' parts, most of which the next event has too.
     parts: HashMap<String, Vec<f32>>,
+    lessons: Lessons,
     /// Of the last event.
     pub timings: Timings,
 }
@@ -56,23 +65,20 @@ pub struct Timings {
 /// Which notes an event may be given.
 #[derive(Default)]
 pub struct Scope {
-    pub place: Place,
+    pub gate: Gate,
     pub delivered: HashSet<Key>,
     /// The ids of the notes whose triggers the event meets. Any other note that has triggers is passed over.
     pub unlocked: HashSet<String>,
-}
-
-impl Scope {
-    fn admits(&self, note: &Note) -> bool {
-        !note.when.is_empty()
-            && (!note.triggers.is_exact() || self.unlocked.contains(&note.id))
-            && self.place.admits(note)
-    }
+    /// For `why`: a note to judge, however far it is from the moment.
+    pub forced: Option<String>,
 }
 
 /// A note that the search found, and what became of it.
 pub struct Candidate {
+    /// What would go out: the note that was found, or its correction.
     pub note: Arc<Note>,
+    found: Arc<Note>,
+    pub is_taught: bool,
     pub features: Features,
     /// Log-odds from the features alone.
     pub prior: f32,
@@ -83,7 +89,7 @@ pub struct Candidate {
     pub fate: Fate,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     Delivered,
@@ -96,8 +102,12 @@ pub enum Fate {
 
 impl Candidate {
     pub fn probability(&self) -> Option<f32> {
-        self.log_odds.map(|log_odds| 1.0 / (1.0 + (-log_odds).exp()))
+        self.log_odds.map(probability)
     }
+}
+
+pub fn probability(log_odds: f32) -> f32 {
+    1.0 / (1.0 + (-log_odds).exp())
 }
 
 impl Router {
@@ -110,6 +120,7 @@ impl Router {
             index: Index::new(vectors),
             calibration,
             parts: HashMap::new(),
+            lessons: Lessons::default(),
             timings: Timings::default(),
         })
     }
@@ -117,6 +128,12 @@ impl Router {
     /// Embeds up to `count` of the notes that wait for it.
     pub fn catch_up(&mut self, count: usize) -> Result<()> {
         self.index.catch_up(&self.embedder, count)
+    }
+
+    /// Replaces the examples that it knows.
+    pub fn teach<'a>(&mut self, examples: impl IntoIterator<Item = &'a Example>) -> Result<()> {
+        self.lessons = Lessons::new(examples, &self.embedder)?;
+        Ok(())
     }
 
     /// Every note that was considered, hints first.
@@ -129,16 +146,23 @@ impl Router {
         let embedded = Instant::now();
         let mut candidates = self.search(moment, scope)?;
         let found = Instant::now();
-        let threshold = if self.judge.is_some() {
-            self.judge_shortlist(moment, &mut candidates, config.max_hints)?;
-            self.calibration.judged.threshold
+        let threshold = self.calibration.threshold(self.judge.is_some(), config);
+        if self.judge.is_some() {
+            let places = self.calibration.places + (CROWDED_PLACES * features::crowding(self.index.indexed())) as usize;
+            let forced =
+                scope.forced.as_ref().map(|id| candidates.iter().position(|candidate| candidate.found.id == *id));
+            let shortlist = forced.map_or_else(
+                || select::shortlist(&candidates, self.calibration.floor, places.max(config.max_hints)),
+                Vec::from_iter,
+            );
+            self.judge_shortlist(moment, &mut candidates, shortlist)?;
         } else {
             let open = candidates.iter_mut().filter(|candidate| candidate.fate != Fate::Delivered);
             open.for_each(|candidate| candidate.log_odds = Some(candidate.prior));
-            self.calibration.retrieval.threshold
-        };
+        }
+        self.apply_lessons(moment, &mut candidates, threshold)?;
         let judge = found.elapsed();
-        select::choose(&mut candidates, threshold + config.strictness as f32, config.max_hints);
+        select::choose(&mut candidates, threshold, config.max_hints);
         self.timings = Timings { embed: embedded - started, search: found - embedded, judge, total: started.elapsed() };
         Ok(candidates)
     }
@@ -156,6 +180,28 @@ impl Router {
         found.into_iter().map(nearness).collect()
     }
 
+    /// The wanted notes in force whose conditions and texts are nearest to this note's, each with its cosine.
+    pub fn neighbours(
+        &self,
+        note: &Note,
+        count: usize,
+        wanted: impl Fn(&Note) -> bool + Sync,
+    ) -> Result<Vec<(Arc<Note>, f32)>> {
+        let text = index::view_texts(note).swap_remove(1);
+        let vector = self.embedder.embed(&[&text])?.remove(0);
+        let is_in_force = |note: &Note| note.life.off.is_none() && !self.index.successors.is_replaced(&note.id);
+        let found = self
+            .index
+            .search(&[&vector], &terms(&text), NEIGHBOURS, |entry| is_in_force(&entry.note) && wanted(&entry.note))?;
+        let nearness = |entry: &Entry| {
+            Ok((entry.note.clone(), features::dot(self.index.vector(&entry.views[1])?.as_ref(), &vector)))
+        };
+        let mut nearest = found.into_iter().map(nearness).collect::<Result<Vec<_>>>()?;
+        nearest.sort_by(|a, b| b.1.total_cmp(&a.1));
+        nearest.truncate(count);
+        Ok(nearest)
+    }
+
     fn embed_parts(&mut self, moment: &Moment) -> Result<()> {
         let parts = moment.parts();
         if self.parts.len() > REMEMBERED_PARTS {
@@ -171,35 +217,76 @@ impl Router {
 
     /// The notes in scope that are near the moment, likeliest first.
     fn search(&self, moment: &Moment, scope: &Scope) -> Result<Vec<Candidate>> {
-        let parts = moment.parts();
-        let probe = Probe::new(&parts, parts.iter().map(|(_, text)| self.parts[*text].as_slice()).collect());
+        let probe = probe(&self.parts, moment);
         // Delivered notes are found too, to silence their duplicates, and must not crowd out the rest.
         let count = NEIGHBOURS + (2 * scope.delivered.len()).min(4 * NEIGHBOURS);
+        let is_judged =
+            |note: &Note| !note.when.is_empty() && (!note.triggers.is_exact() || scope.unlocked.contains(&note.id));
+        let admits =
+            |entry: &Entry| is_judged(&entry.note) && scope.gate.pass(&entry.note, &self.index.successors).is_ok();
+        let mut entries = self.index.search(&probe.vectors(), &probe.all_terms, count, admits)?;
+        for entry in self.lessons.missed_notes().chain(&scope.forced).filter_map(|id| self.index.get(id)) {
+            entries
+                .extend((admits(entry) && entries.iter().all(|other| !std::ptr::eq(*other, entry))).then_some(entry));
+        }
         let mut candidates = Vec::new();
-        for entry in self.index.search(&probe.vectors(), &probe.all_terms, count, |entry| scope.admits(&entry.note))? {
+        for entry in entries {
             let features = probe.features(entry, &self.index)?;
+            let note = scope.gate.pass(&entry.note, &self.index.successors).ok().flatten().unwrap_or(&entry.note);
+            let key = if Arc::ptr_eq(note, &entry.note) { entry.key } else { note.key() };
             candidates.push(Candidate {
-                note: entry.note.clone(),
+                note: note.clone(),
+                found: entry.note.clone(),
+                is_taught: false,
                 prior: self.calibration.retrieval.log_odds(&features, 0.0),
                 features,
                 logits: Vec::new(),
                 log_odds: None,
-                fate: if scope.delivered.contains(&entry.key) { Fate::Delivered } else { Fate::NotShortlisted },
+                fate: if scope.delivered.contains(&key) { Fate::Delivered } else { Fate::NotShortlisted },
             });
         }
         candidates.sort_by(|a, b| b.prior.total_cmp(&a.prior).then_with(|| a.note.id.cmp(&b.note.id)));
+        let open: Vec<f32> = candidates.iter().filter(|one| one.fate != Fate::Delivered).map(|one| one.prior).collect();
+        for one in &mut candidates {
+            one.features.set_standing(
+                open.first().map_or(0.0, |best| best - one.prior),
+                open.len(),
+                self.index.indexed(),
+            );
+        }
         Ok(candidates)
     }
 
+    /// Turns each verdict that the user has corrected at a moment like this one.
+    fn apply_lessons(&mut self, moment: &Moment, candidates: &mut [Candidate], threshold: f32) -> Result<()> {
+        for candidate in candidates
+            .iter_mut()
+            .filter(|candidate| candidate.fate != Fate::Delivered && self.lessons.has(&candidate.note.id))
+        {
+            let Some(entry) = self.index.get(&candidate.found.id) else { continue };
+            let condition = self.index.vector(&entry.views[0])?;
+            let passes = candidate.log_odds.is_some_and(|log_odds| log_odds >= threshold);
+            let nearest =
+                self.lessons.nearest(&candidate.note.id, condition.as_ref(), &probe(&self.parts, moment).parts);
+            if let Some(example) = nearest.filter(|example| example.holds != passes)
+                && example.is_like(moment, candidate.features.window, self.judge.as_mut())?
+            {
+                (candidate.log_odds, candidate.is_taught) =
+                    (Some(if example.holds { TAUGHT_LOG_ODDS } else { -TAUGHT_LOG_ODDS }), true);
+            }
+        }
+        Ok(())
+    }
+
     /// One pass of the judge; or, for a long prompt, one for each window that a candidate is nearest to.
-    fn judge_shortlist(&mut self, moment: &Moment, candidates: &mut [Candidate], most_hints: usize) -> Result<()> {
+    fn judge_shortlist(&mut self, moment: &Moment, candidates: &mut [Candidate], shortlist: Vec<usize>) -> Result<()> {
         let Some(judge) = &mut self.judge else { return Ok(()) };
         let mut by_window: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for n in select::shortlist(candidates, &self.calibration, most_hints) {
+        for n in shortlist {
             by_window.entry(candidates[n].features.window).or_default().push(n);
         }
         for (window, group) in by_window {
-            let conditions: Vec<String> = group.iter().map(|&n| condition_line(&candidates[n].note.when)).collect();
+            let conditions: Vec<String> = group.iter().map(|&n| condition_line(&candidates[n].found.when)).collect();
             let conditions: Vec<&str> = conditions.iter().map(String::as_str).collect();
             for (n, logits) in
                 group.into_iter().zip(judge.judge(&moment.prefix(window), &conditions, self.calibration.cuts)?)
@@ -212,4 +299,10 @@ impl Router {
         }
         Ok(())
     }
+}
+
+/// `embedded` must have each of the moment's parts.
+fn probe<'a>(embedded: &'a HashMap<String, Vec<f32>>, moment: &Moment) -> Probe<'a> {
+    let parts = moment.parts();
+    Probe::new(&parts, parts.iter().map(|(_, text)| embedded[*text].as_slice()).collect())
 }

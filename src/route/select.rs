@@ -2,18 +2,24 @@
 
 use std::collections::HashSet;
 
-use super::calibration::Calibration;
 use super::{Candidate, Fate};
 use crate::moment::Part;
 
 /// The bare action and the last output drown in their context, so each has places of its own.
 const RESERVED_PLACES: [(Part, usize); 2] = [(Part::Gist, 2), (Part::Output, 1)];
 
+const PRIORITY_PLACES: usize = 2;
+
 /// The candidates worth judging. They come sorted by their retrieval log-odds.
-pub fn shortlist(candidates: &[Candidate], calibration: &Calibration, most_hints: usize) -> Vec<usize> {
-    let is_open = |&n: &usize| candidates[n].fate != Fate::Delivered && candidates[n].prior >= calibration.floor;
+pub fn shortlist(candidates: &[Candidate], floor: f32, places: usize) -> Vec<usize> {
+    let is_open = |&n: &usize| candidates[n].fate != Fate::Delivered && candidates[n].prior >= floor;
     let mut open: Vec<usize> = (0..candidates.len()).filter(is_open).collect();
-    let mut chosen: Vec<usize> = open.iter().copied().take(calibration.places.max(most_hints)).collect();
+    let mut chosen: Vec<usize> = open.iter().copied().take(places).collect();
+    // A principle must not lose its verdict to trivia that merely sound nearer.
+    let least = chosen.iter().map(|&n| candidates[n].note.life.priority).min().unwrap_or(0);
+    chosen.extend(
+        open.iter().skip(chosen.len()).filter(|&&n| candidates[n].note.life.priority > least).take(PRIORITY_PLACES),
+    );
     for (part, places) in RESERVED_PLACES {
         let nearness = |n: usize| candidates[n].features.nearness(part);
         open.sort_by(|&a, &b| nearness(b).total_cmp(&nearness(a)));
@@ -26,7 +32,10 @@ pub fn shortlist(candidates: &[Candidate], calibration: &Calibration, most_hints
 
 /// Settles the fate of each candidate that has log-odds, and sorts the likeliest first.
 pub fn choose(candidates: &mut [Candidate], threshold: f32, most: usize) {
-    candidates.sort_by(|a, b| b.log_odds.unwrap_or(f32::MIN).total_cmp(&a.log_odds.unwrap_or(f32::MIN)));
+    // Priority counts only among those that pass.
+    let rank = |one: &Candidate| one.log_odds.map(|log_odds| (log_odds >= threshold).then_some(one.note.life.priority));
+    candidates
+        .sort_by(|a, b| rank(b).cmp(&rank(a)).then(b.log_odds.unwrap_or(0.0).total_cmp(&a.log_odds.unwrap_or(0.0))));
     let mut hints = 0;
     for n in 0..candidates.len() {
         let Some(log_odds) = candidates[n].log_odds else { break };

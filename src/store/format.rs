@@ -6,9 +6,23 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
-use crate::note::{Note, Triggers, split_list};
+use crate::note::{Life, Note, Triggers, parse_priority, split_list};
 
 const VERSION: u64 = 1;
+const LIFE_FIELDS: [&str; 12] = [
+    "replaces",
+    "correction",
+    "priority",
+    "confirmed",
+    "expires",
+    "anchor",
+    "anchor_hash",
+    "off",
+    "source",
+    "derived",
+    "loaded",
+    "team",
+];
 const KNOWN_FIELDS: [&str; 11] =
     ["format", "id", "content", "when", "always", "paths", "keywords", "commands", "guard", "project", "created"];
 
@@ -25,6 +39,9 @@ pub fn render(note: &Note) -> String {
     }
     if let Some(created) = note.created {
         text += &format!("created: {created}\n");
+    }
+    for (key, value) in serde_json::json!(note.life).as_object().into_iter().flatten() {
+        text += &format!("{key}: {}\n", yaml(value));
     }
     for (key, value) in &note.extra {
         text += &format!("{}: {}\n", yaml(&key.as_str().into()), yaml(value));
@@ -66,7 +83,9 @@ pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
     let (mut known, mut extra) = (Map::new(), Map::new());
     for (key, value) in fields {
         match key.to_lowercase() {
-            name if KNOWN_FIELDS.contains(&name.as_str()) => known.insert(name, value),
+            name if KNOWN_FIELDS.contains(&name.as_str()) || LIFE_FIELDS.contains(&name.as_str()) => {
+                known.insert(name, value)
+            }
             _ => extra.insert(key, value),
         };
     }
@@ -102,7 +121,24 @@ pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
     }
     let project = text("project")?.map(std::path::PathBuf::from);
     ensure!(project.as_ref().is_none_or(|path| path.is_absolute()), "`project` must be an absolute path");
+    let time =
+        |name: &str| text(name)?.map(|time| timestamp(&time).with_context(|| format!("bad `{name}`"))).transpose();
+    let life = Life {
+        replaces: list("replaces")?,
+        correction: flag("correction")?,
+        priority: text("priority")?.map(|priority| parse_priority(&priority)).transpose()?.unwrap_or(0),
+        confirmed: time("confirmed")?,
+        expires: time("expires")?,
+        anchor: text("anchor")?.map(Into::into),
+        anchor_hash: text("anchor_hash")?,
+        off: serde_json::from_value(text("off")?.map(|off| off.to_lowercase()).into()).context("bad `off`")?,
+        source: text("source")?.map(Into::into),
+        derived: flag("derived")?,
+        loaded: serde_json::from_value(known.get("loaded").cloned().into()).context("bad `loaded`")?,
+        team: serde_json::from_value(known.get("team").cloned().into()).context("bad `team`")?,
+    };
     Ok(Note {
+        life,
         id: text("id")?.unwrap_or_default(),
         content: text("content")?.unwrap_or_default(),
         when: text("when")?.unwrap_or_default(),
@@ -114,14 +150,14 @@ pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
             guard: flag("guard")?,
         },
         project,
-        created: text("created")?.map(|time| timestamp(&time)).transpose()?,
+        created: time("created")?,
         extra,
     })
 }
 
-fn timestamp(text: &str) -> Result<Timestamp> {
+pub fn timestamp(text: &str) -> Result<Timestamp> {
     let in_utc = |_| text.parse::<DateTime>()?.to_zoned_datetime(TimeZone::UTC).map(|time| time.timestamp());
-    text.parse().or_else(in_utc).context("`created` must be a date such as 2026-01-31")
+    text.parse().or_else(in_utc).context("it must be a date such as 2026-01-31")
 }
 
 #[cfg(test)]

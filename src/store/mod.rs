@@ -124,6 +124,11 @@ impl Store {
         }
     }
 
+    /// Saves a note in place of any with its id.
+    pub fn put(&self, note: &Note) -> Result<()> {
+        files::replace(&self.existing(&note.id).unwrap_or_else(|| self.path(&note.id)), format::render(note).as_bytes())
+    }
+
     /// Moves a note's file to the bin, and returns its id there.
     pub fn forget(&self, path: &Path) -> Result<String> {
         let id = self.keep_copy(path)?;
@@ -174,7 +179,7 @@ pub fn read(path: &Path) -> Result<Note> {
     parse().with_context(|| format!("broken note {}", path.display()))
 }
 
-fn now() -> Timestamp {
+pub fn now() -> Timestamp {
     let now = Timestamp::now();
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Stamp, stamp};
+use crate::gate::{Gate, Successors};
 use crate::note::{Note, Triggers};
 use crate::paths::Paths;
 use crate::project::Place;
@@ -31,13 +32,14 @@ pub struct Compiled {
     topics: Vec<(Option<PathBuf>, Vec<Topic>)>,
 }
 
-/// A note that has triggers. Its text stays in its file.
+/// A note that has triggers, or replaces another. Its text stays in its file.
 #[derive(Serialize, Deserialize)]
 pub struct Rule {
     file: String,
     stamp: Stamp,
     pub project: Option<PathBuf>,
     pub triggers: Triggers,
+    replaces: Vec<String>,
 }
 
 /// The catalog's entry for one file.
@@ -46,6 +48,7 @@ struct Entry {
     stamp: Stamp,
     project: Option<PathBuf>,
     triggers: Triggers,
+    replaces: Vec<String>,
     /// A broken file counts as having one, since it may be mended in place.
     has_condition: bool,
     topic_words: Vec<String>,
@@ -60,13 +63,22 @@ impl Rule {
 impl Entry {
     fn of(path: &Path, stamp: Stamp) -> Self {
         let Ok(note) = store::read(path) else { return Self { stamp, has_condition: true, ..Self::default() } };
-        let (has_condition, topic_words) = (!note.when.is_empty(), topics::words(&note));
-        Self { stamp, project: note.project, triggers: note.triggers, has_condition, topic_words }
+        let (has_condition, topic_words) =
+            (!note.when.is_empty(), if note.life.off.is_some() { Vec::new() } else { topics::words(&note) });
+        Self {
+            stamp,
+            project: note.project,
+            triggers: note.triggers,
+            replaces: note.life.replaces,
+            has_condition,
+            topic_words,
+        }
     }
 
     fn rule(&self, file: &str) -> Option<Rule> {
-        let (project, triggers) = (self.project.clone(), self.triggers.clone());
-        (triggers != Triggers::default()).then(|| Rule { file: file.to_owned(), stamp: self.stamp, project, triggers })
+        let (project, triggers, replaces) = (self.project.clone(), self.triggers.clone(), self.replaces.clone());
+        let is_rule = triggers != Triggers::default() || !replaces.is_empty();
+        is_rule.then(|| Rule { file: file.to_owned(), stamp: self.stamp, project, triggers, replaces })
     }
 }
 
@@ -124,7 +136,8 @@ impl Compiled {
 
     /// For the daemon's watcher, which alone sees a note gain its first trigger by an edit in place.
     pub fn notice<'a>(paths: &Paths, changed: impl Iterator<Item = &'a Note>) {
-        let mut triggered = changed.filter(|note| note.triggers != Triggers::default()).peekable();
+        let mut triggered =
+            changed.filter(|note| note.triggers != Triggers::default() || !note.life.replaces.is_empty()).peekable();
         if triggered.peek().is_some() {
             let rules = Self::load(paths, None).rules;
             let ids: std::collections::HashSet<_> =
@@ -133,6 +146,19 @@ impl Compiled {
                 Self::refresh(paths, None);
             }
         }
+    }
+
+    /// What goes out for a rule's note: itself, its correction, or nothing.
+    pub fn resolve(&self, paths: &Paths, note: Note, gate: &Gate) -> Option<Note> {
+        let (mut successors, mut ids) = (Successors::default(), vec![note.id.clone()]);
+        let mut unread: Vec<&Rule> = self.rules.iter().filter(|rule| !rule.replaces.is_empty()).collect();
+        while let Some(id) = ids.pop() {
+            for newer in unread.extract_if(.., |rule| rule.replaces.contains(&id)).filter_map(|rule| rule.note(paths)) {
+                successors.add(&newer);
+                ids.push(newer.id);
+            }
+        }
+        gate.resolve(note, &successors)
     }
 
     pub fn topics(&self, place: &Place) -> Vec<Topic> {

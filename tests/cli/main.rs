@@ -3,8 +3,10 @@
 mod agents;
 mod bundle;
 mod cmr;
+mod curation;
 mod daemon;
 mod devices;
+mod explaining;
 mod hook;
 mod install;
 mod layers;
@@ -12,4 +14,6 @@ mod models;
 mod notes;
 mod routing;
 mod search;
+mod sources;
 mod support;
+mod team;

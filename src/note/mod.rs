@@ -1,12 +1,18 @@
 //! A note: a text, and the condition under which an agent should see it.
 
+mod life;
+mod triggers;
+
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+pub use life::{Life, Loaded, Off, Team, anchor_hash, parse_priority};
+pub use triggers::{Triggers, split_list};
 
 use crate::text::{excerpt, fingerprint, squeeze};
 
@@ -28,60 +34,11 @@ pub struct Note {
     pub project: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created: Option<Timestamp>,
+    #[serde(flatten)]
+    pub life: Life,
     /// Fields that oncue has no use for, kept as the user wrote them.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
-}
-
-/// What can be matched with no model. Any one path, keyword or command will do; beside a condition, both must hold.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Triggers {
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub always: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub paths: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub keywords: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub commands: Vec<String>,
-    /// Refuse the call once, instead of hinting after it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub guard: bool,
-}
-
-impl Triggers {
-    pub fn is_exact(&self) -> bool {
-        self.lists().iter().any(|(_, list)| !list.is_empty())
-    }
-
-    pub fn lists(&self) -> [(&'static str, &[String]); 3] {
-        [("paths", &self.paths), ("keywords", &self.keywords), ("commands", &self.commands)]
-    }
-
-    fn check(&self, has_condition: bool) -> Result<()> {
-        let items = || self.lists().into_iter().flat_map(|(_, list)| list);
-        ensure!(items().all(|item| !item.trim().is_empty()), "a path, keyword or command is empty");
-        ensure!(
-            items().map(String::len).sum::<usize>() <= MAX_CONDITION_BYTES,
-            "the triggers are over the limit of {MAX_CONDITION_BYTES} bytes"
-        );
-        for glob in &self.paths {
-            fast_glob::validate(glob).map_err(|error| anyhow!("{glob:?} is not a glob: {error}"))?;
-            ensure!(!glob.starts_with('!'), "{glob:?} is not a glob that oncue takes: name the files that do match");
-        }
-        ensure!(!self.guard || !self.paths.is_empty() || !self.commands.is_empty(), "a guard needs a command or paths");
-        ensure!(
-            !self.guard || (!has_condition && self.keywords.is_empty()),
-            "only commands and paths can guard, not a condition or keywords"
-        );
-        ensure!(
-            !self.always || (!has_condition && !self.is_exact()),
-            "an always-on note takes no condition or other trigger"
-        );
-        ensure!(has_condition || self.always || self.is_exact(), "the note's condition (`when`) is empty");
-        Ok(())
-    }
 }
 
 impl Note {
@@ -99,7 +56,10 @@ impl Note {
         if self.id.is_empty() {
             // Derived from the note, so that saving it twice saves it once.
             let project = self.project.as_deref().map(|path| path.to_string_lossy()).unwrap_or_default();
-            self.id = format!("{:010x}", fingerprint(&[&self.content, &self.cue(), &project]) >> 24);
+            self.id = format!(
+                "{:010x}",
+                fingerprint(&[&self.content, &(self.cue() + &self.life.replaces.concat()), &project]) >> 24
+            );
         }
         check_id(&self.id)?;
         Ok(self)
@@ -145,18 +105,17 @@ impl fmt::Display for Note {
         if let Some(project) = &self.project {
             writeln!(out, "  project: {}", project.display())?;
         }
+        for (name, value) in serde_json::json!(self.life).as_object().into_iter().flatten() {
+            let text = match value {
+                _ if name == "anchor_hash" => continue,
+                Value::Array(ids) => ids.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "),
+                Value::Object(fields) => fields.values().next().and_then(Value::as_str).unwrap_or_default().to_owned(),
+                _ => value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+            };
+            writeln!(out, "  {}: {text}", if name == "loaded" { "loaded by" } else { name })?;
+        }
         write!(out, "  id: {}", self.id)
     }
-}
-
-/// Splits at the commas outside braces, which a glob uses for its own choices.
-pub fn split_list(list: &str) -> Vec<String> {
-    let mut depth = 0;
-    let items = list.split(|letter| {
-        depth += i32::from(letter == '{') - i32::from(letter == '}');
-        letter == ',' && depth == 0
-    });
-    items.map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
 /// What the ledger knows a note by. It depends on the text alone, so an edited note is news,

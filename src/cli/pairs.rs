@@ -1,0 +1,47 @@
+//! `oncue pairs`: for the recipe, the features of labelled pairs of notes.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::output;
+use crate::curate::conflict;
+use crate::files;
+use crate::infer::{self, Backend};
+use crate::models::Models;
+use crate::note::Note;
+use crate::paths::Paths;
+use crate::route::{Calibration, Router};
+
+#[derive(clap::Args)]
+pub struct Pairs {
+    /// JSONL with `label`, and the notes `a` and `b`
+    file: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Pair {
+    label: String,
+    a: Note,
+    b: Note,
+}
+
+impl Pairs {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let (models, backend) = (Models::at(paths.models.clone()), Backend::cpu());
+        let mut router = Router::new(infer::load_embedder(&models, &backend)?, Calibration::built_in(), None)?;
+        let mut judge = infer::load_judge(&models, &backend)?;
+        for (number, line) in files::numbered_lines(&files::read_text(&self.file)?) {
+            let Pair { label, a, b } =
+                serde_json::from_str(line).with_context(|| format!("{}, line {number}", self.file.display()))?;
+            let features = conflict::features(&mut judge, &a, &b)?;
+            router.index.put(Note { id: "a".to_owned(), ..a });
+            router.catch_up(1)?;
+            let cosine = router.neighbours(&b, 1, |_| true)?.first().map(|(_, cosine)| *cosine);
+            output::json(&json!({ "label": label, "cosine": cosine, "features": features }))?;
+        }
+        Ok(())
+    }
+}

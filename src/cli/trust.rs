@@ -1,0 +1,98 @@
+//! `oncue trust`, `oncue mute` and `oncue unmute`
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::output;
+use super::search::here;
+use crate::note::{Off, Team};
+use crate::paths::Paths;
+use crate::store::{self, Store};
+use crate::team::{self, Shared};
+use crate::triggers::compiled::Compiled;
+
+#[derive(clap::Args)]
+pub struct Trust {
+    /// Accept these, after showing them
+    ids: Vec<String>,
+    /// Accept all that are shown
+    #[arg(long, visible_alias = "yes", short_alias = 'y', conflicts_with = "ids")]
+    all: bool,
+    /// Print the waiting notes as a JSON array, and accept none
+    #[arg(long, conflicts_with_all = ["ids", "all"])]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Mute {
+    /// The notes' ids, or their first four or more characters
+    #[arg(required = true)]
+    ids: Vec<String>,
+}
+
+impl Trust {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let (mut shared, faults) = team::shared(paths, &here()?);
+        output::warn_of(&faults);
+        for id in &self.ids {
+            ensure!(shared.iter().any(|one| one.is_named(id)), "this repository's .oncue has no note {id}");
+        }
+        shared.retain(|one| one.is_waiting() && (self.ids.is_empty() || self.ids.iter().any(|id| one.is_named(id))));
+        if self.json {
+            let record = |one: &Shared| json!({ "file": one.path, "note": one.note, "before": one.accepted });
+            return output::json(&shared.iter().map(record).collect::<Vec<_>>());
+        }
+        let is_decided = self.all || !self.ids.is_empty();
+        let asks = !is_decided && std::io::stdin().is_terminal();
+        for one in &shared {
+            say!("{} {}\n{}", if one.accepted.is_some() { "Changed:" } else { "New:" }, one.path.display(), one.note);
+            if let Some(before) = one.accepted.as_ref().filter(|before| before.content != one.note.content) {
+                say!("  it said before: {}", before.content);
+            }
+            if is_decided
+                || (asks
+                    && output::ask("Let your agent be given this? [y/N] ")?
+                        .is_some_and(|answer| answer.starts_with('y')))
+            {
+                one.accept(paths)?;
+                say!("Trusted {}", one.note.id);
+            }
+            say!("");
+        }
+        Compiled::refresh(paths, None);
+        if shared.is_empty() {
+            say!("No team note is waiting here.");
+        } else if !is_decided && !asks {
+            say!(
+                "These are off. Accept them with `oncue trust ID` or `oncue trust --all`, or hide one with `oncue mute ID`."
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Mute {
+    /// Only the user's own store changes, whoever wrote the note.
+    pub fn run(self, paths: &Paths, mutes: bool) -> Result<()> {
+        let (store, (shared, _)) = (Store::new(paths), team::shared(paths, &here()?));
+        let find = |id: &String| match shared.iter().find(|one| one.accepted.is_none() && one.is_named(id)) {
+            // With no hash, unmuting it does not make it trusted.
+            Some(Shared { note, .. }) if store.existing(id).is_none() => {
+                let mut note = note.clone();
+                note.life.team = note.life.team.map(|team| Team { hash: String::new(), ..team });
+                Ok(note)
+            }
+            _ => store::read(&store.find(id)?),
+        };
+        for mut note in self.ids.iter().map(find).collect::<Result<Vec<_>>>()? {
+            note.life.off =
+                if mutes { note.life.off.or(Some(Off::Muted)) } else { note.life.off.filter(|off| *off != Off::Muted) };
+            store.put(&note)?;
+            say!("{} {}", if mutes { "Muted" } else { "Unmuted" }, note.id);
+        }
+        Compiled::refresh(paths, None);
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! The moments at which a user said that a note was wrong, or was missed: a file each.
+//! They are kept as text, so that they outlast any model.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+use crate::moment::Moment;
+use crate::paths::Paths;
+use crate::text::fingerprint;
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Example {
+    format: u64,
+    pub note: String,
+    /// Whether the note should have been given.
+    pub holds: bool,
+    pub moment: Moment,
+    pub created: Timestamp,
+}
+
+impl Example {
+    pub fn new(note: &str, holds: bool, moment: Moment) -> Self {
+        Self { format: VERSION, note: note.to_owned(), holds, moment, created: Timestamp::now() }
+    }
+
+    /// A second verdict on the same note and moment takes the first one's place.
+    pub fn id(&self) -> String {
+        format!("{:08x}", fingerprint(&[&self.note, &serde_json::json!(self.moment).to_string()]) >> 32)
+    }
+
+    fn path(&self, paths: &Paths) -> PathBuf {
+        paths.feedback().join(format!("{}.json", self.id()))
+    }
+
+    pub fn save(&self, paths: &Paths) -> Result<()> {
+        files::replace(&self.path(paths), &serde_json::to_vec_pretty(self)?)
+    }
+}
+
+/// Oldest first and each with its file, and a fault for each file that cannot be read.
+pub fn examples(paths: &Paths) -> (Vec<(PathBuf, Example)>, Vec<anyhow::Error>) {
+    let (mut examples, mut faults) = (Vec::new(), Vec::new());
+    for path in fs::read_dir(paths.feedback()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let read = || -> Result<Example> {
+            let record: serde_json::Value = serde_json::from_str(&files::read_text(&path)?)?;
+            ensure!(
+                record["format"].as_u64().is_none_or(|format| format <= VERSION),
+                "it has a newer format: upgrade oncue"
+            );
+            Ok(serde_json::from_value(record)?)
+        };
+        if path.extension().is_some_and(|ending| ending == "json") {
+            match read().with_context(|| format!("broken example {}", path.display())) {
+                Ok(example) => examples.push((path, example)),
+                Err(fault) => faults.push(fault),
+            }
+        }
+    }
+    examples.sort_by_key(|(_, example)| example.created);
+    (examples, faults)
+}

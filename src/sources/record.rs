@@ -1,0 +1,247 @@
+//! What each source gave at its last import. Against that, a second import can tell the source's changes from the user's.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use super::split::Part;
+use crate::files;
+use crate::lexical::terms;
+use crate::note::{Life, Note};
+use crate::paths::Paths;
+use crate::store::{self, Store};
+use crate::text::fingerprint;
+
+const VERSION: u64 = 1;
+/// The share of words that a changed part must keep, to count as the same note.
+const SAME_NOTE: f32 = 0.4;
+const MOST_COMPARED: usize = 300;
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    format: u64,
+    pub path: PathBuf,
+    /// Of the source's text, where later changes to it matter.
+    hash: Option<u64>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Entry {
+    id: String,
+    headings: Vec<String>,
+    content: String,
+    /// Of the note as it was imported.
+    stamp: u64,
+}
+
+/// What an import of one source would do.
+pub struct Plan {
+    pub added: Vec<Note>,
+    pub updated: Vec<Note>,
+    /// Gone from the source, and never edited.
+    pub removed: Vec<Note>,
+    pub unchanged: usize,
+    /// Edited or forgotten by the user, and so left alone.
+    pub kept: usize,
+    pub faults: Vec<anyhow::Error>,
+    pub record: Record,
+}
+
+/// What a user's edit would change.
+fn stamp(note: &Note) -> u64 {
+    fingerprint(&[&note.content, &note.cue(), &note.project.as_deref().unwrap_or(Path::new("")).to_string_lossy()])
+}
+
+impl Record {
+    /// For an import that keeps its own ids, such as JSONL: only enough to take it back.
+    pub fn of_ids(paths: &Paths, path: &Path, ids: impl Iterator<Item = String>) -> Result<Self> {
+        let mut record = Self::load(paths, path)?;
+        record.entries.extend(ids.map(|id| Entry { id, ..Entry::default() }));
+        Ok(record)
+    }
+
+    fn file(paths: &Paths, source: &Path) -> PathBuf {
+        paths.sources().join(format!("{:016x}.json", fingerprint(&[&source.to_string_lossy()])))
+    }
+
+    fn load(paths: &Paths, source: &Path) -> Result<Self> {
+        let file = Self::file(paths, source);
+        if file.exists() {
+            Self::read(&file)
+        } else {
+            Ok(Self { format: VERSION, path: source.to_owned(), hash: None, entries: Vec::new() })
+        }
+    }
+
+    fn read(file: &Path) -> Result<Self> {
+        let record: Self = serde_json::from_str(&files::read_text(file)?)
+            .with_context(|| format!("cannot read {}", file.display()))?;
+        ensure!(record.format <= VERSION, "{} has a newer format: upgrade oncue", file.display());
+        Ok(record)
+    }
+
+    pub fn all(paths: &Paths) -> Vec<Self> {
+        let files = fs::read_dir(paths.sources()).into_iter().flatten().flatten();
+        let mut records: Vec<Self> = files.filter_map(|entry| Self::read(&entry.path()).ok()).collect();
+        records.sort_by(|a, b| a.path.cmp(&b.path));
+        records
+    }
+
+    pub fn save(&self, paths: &Paths) -> Result<()> {
+        files::replace(&Self::file(paths, &self.path), &serde_json::to_vec(self)?)
+    }
+
+    pub fn delete(&self, paths: &Paths) -> Result<()> {
+        Ok(fs::remove_file(Self::file(paths, &self.path))?)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.id.as_str())
+    }
+
+    /// A source that is gone has not changed: its notes simply stay.
+    pub fn has_changed(&self) -> bool {
+        let now = || files::read_text(&self.path).ok();
+        self.hash.is_some_and(|hash| now().is_some_and(|text| fingerprint(&[&text]) != hash))
+    }
+}
+
+pub fn plan(paths: &Paths, source: &Source) -> Result<Plan> {
+    let (store, before) = (Store::new(paths), Record::load(paths, &source.path)?);
+    let (ids, mut old) = identify(source, before.entries);
+    let record = Record { hash: Some(fingerprint(&[&source.text])), entries: Vec::new(), ..before };
+    let mut plan = Plan {
+        added: Vec::new(),
+        updated: Vec::new(),
+        removed: Vec::new(),
+        unchanged: 0,
+        kept: 0,
+        faults: Vec::new(),
+        record,
+    };
+    let current = |id: &str| store.existing(id).map(|path| store::read(&path));
+    for (part, id) in source.parts.iter().zip(&ids) {
+        let mut note = Note { id: id.clone(), ..part.note.clone() };
+        note.life.replaces = part.corrects.iter().map(|&place| ids[place].clone()).collect();
+        let note = match note.tidied() {
+            Ok(note) => note,
+            Err(fault) => {
+                plan.faults.push(fault.context(format!("{}, line {}", source.path.display(), part.line)));
+                plan.record.entries.extend(old.remove(id));
+                continue;
+            }
+        };
+        let mut entry = Entry {
+            id: id.clone(),
+            headings: part.headings.clone(),
+            content: part.note.content.clone(),
+            stamp: stamp(&note),
+        };
+        match (old.remove(id), current(id)) {
+            (None, None) => plan.added.push(note),
+            (earlier, Some(Ok(now))) if earlier.as_ref().is_none_or(|earlier| earlier.stamp == stamp(&now)) => {
+                let note = with_users_choices(note, &now);
+                if note.says_the_same(&now) { plan.unchanged += 1 } else { plan.updated.push(note) }
+            }
+            (earlier, _) => {
+                entry.stamp = earlier.map_or(entry.stamp, |earlier| earlier.stamp);
+                plan.kept += 1;
+            }
+        }
+        plan.record.entries.push(entry);
+    }
+    let is_slimmed = source.is_slimmed();
+    for entry in old.into_values() {
+        match current(&entry.id) {
+            Some(Ok(now)) if stamp(&now) == entry.stamp && !is_slimmed => plan.removed.push(now),
+            _ => plan.record.entries.push(entry),
+        }
+    }
+    Ok(plan)
+}
+
+/// What `review`, `mute` and `edit` may have set, beside the text and the cue. A rule that was confirmed and has changed
+/// since is off again.
+fn with_users_choices(note: Note, now: &Note) -> Note {
+    let is_same = note.content == now.content;
+    let off = match note.life.off {
+        Some(crate::note::Off::Unconfirmed) if is_same => now.life.off,
+        theirs => theirs.or(now.life.off.filter(|off| *off == crate::note::Off::Muted)),
+    };
+    let mut replaces = note.life.replaces;
+    replaces
+        .extend(now.life.replaces.iter().filter(|id| is_same && !replaces.contains(id)).cloned().collect::<Vec<_>>());
+    let life = Life {
+        replaces,
+        off,
+        priority: if is_same { now.life.priority } else { note.life.priority },
+        confirmed: note.life.confirmed.max(if is_same { now.life.confirmed } else { Some(store::now()) }),
+        expires: now.life.expires,
+        anchor: now.life.anchor.clone(),
+        anchor_hash: now.life.anchor_hash.clone(),
+        ..note.life
+    };
+    Note { life, created: now.created, extra: now.extra.clone(), ..note }
+}
+
+/// An id for each part: that of the same text before, or else of the likest that is gone, or else a new one.
+fn identify(source: &Source, entries: Vec<Entry>) -> (Vec<String>, HashMap<String, Entry>) {
+    let mut by_text: HashMap<&str, Vec<&Entry>> = HashMap::new();
+    entries.iter().rev().for_each(|entry| by_text.entry(&entry.content).or_default().push(entry));
+    let mut ids: Vec<Option<&Entry>> =
+        source.parts.iter().map(|part| by_text.get_mut(part.note.content.as_str())?.pop()).collect();
+    let mut gone: Vec<&Entry> = by_text.into_values().flatten().collect();
+    gone.sort_by_key(|entry| &entry.id);
+    let body_terms = |content: &str, headings: &[String]| &terms(content) - &terms(&headings.join(" "));
+    let mut gone: Vec<_> = gone
+        .into_iter()
+        .take(MOST_COMPARED)
+        .map(|entry| (entry, body_terms(&entry.content, &entry.headings)))
+        .collect();
+    // What is new in a slimmed file is new, however like it is to something that was taken out.
+    gone.retain(|_| !source.is_slimmed());
+    for (part, id) in source.parts.iter().zip(&mut ids).filter(|(_, id)| id.is_none()) {
+        if gone.is_empty() {
+            break;
+        }
+        let own = body_terms(&part.note.content, &part.headings);
+        let likeness = |place: usize| {
+            let (entry, theirs) = &gone[place];
+            let is_whole_file = part.headings.is_empty() && entry.headings.is_empty() && source.parts.len() == 1;
+            let share = own.intersection(theirs).count() as f32 / own.union(theirs).count().max(1) as f32;
+            share
+                + if is_whole_file {
+                    1.0
+                } else if entry.headings == part.headings {
+                    0.1
+                } else {
+                    -0.2
+                }
+        };
+        let best = (0..gone.len())
+            .max_by(|&a, &b| likeness(a).total_cmp(&likeness(b)))
+            .filter(|&best| likeness(best) >= SAME_NOTE);
+        *id = best.map(|best| gone.swap_remove(best).0);
+    }
+    let mut taken: HashSet<String> = entries.iter().map(|entry| entry.id.clone()).collect();
+    let mut fresh = |part: &Part| {
+        let id = |attempt: usize| {
+            format!(
+                "{:010x}",
+                fingerprint(&[&source.path.to_string_lossy(), &part.note.content, &attempt.to_string()]) >> 24
+            )
+        };
+        [0].into_iter().chain(part.line..).map(id).find(|id| taken.insert(id.clone())).expect("numbers do not run out")
+    };
+    let ids = ids
+        .iter()
+        .zip(&source.parts)
+        .map(|(entry, part)| entry.map_or_else(|| fresh(part), |entry| entry.id.clone()))
+        .collect();
+    (ids, entries.into_iter().map(|entry| (entry.id.clone(), entry)).collect())
+}

@@ -1,0 +1,92 @@
+//! What a piece says of itself: distill's tags, and words such as CHANGED.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use regex::Regex;
+
+use crate::store::format::timestamp;
+
+static TAG: LazyLock<Regex> = LazyLock::new(|| {
+    let names =
+        "UPDATED|CORRECTED|DEPRECATED|CONTEXT|PROVISIONAL|IMPORTANT|NON-NEGOTIABLE|DIRECTIVE|PRINCIPLE|HISTORICAL";
+    pattern(&format!(r"(?i)\[({names})(?: +(\d{{4}}-\d\d-\d\d))?\](?:\*\*)?(?: +|$|\n)"))
+});
+static DETAIL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)\n\s+(?:- )?(confidence|last_validated|origin): *(\S*).*"));
+static BEFORE_AND_NOW: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?s)^(.*?)(?i:previously|was|old): *(.+?)\s+(?i:now|new): *(.+)"));
+static INSTEAD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?s)^(.+?)\s+(?:NOW:|(?i:replaced by|instead[:,]))\s*(.+)"));
+static CHANGED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(CHANGED|UPDATED|CORRECTED|CORRECTION)\b"));
+static STRESSED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(MUST|NEVER|ALWAYS|CRITICAL|MANDATORY)\b"));
+
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the patterns are valid")
+}
+
+#[derive(Default)]
+pub struct Reading {
+    /// Without its bookkeeping, and without the old wording that it corrects.
+    pub text: String,
+    /// That old wording, if it is quoted.
+    pub previously: Option<String>,
+    pub is_correction: bool,
+    pub is_deprecated: bool,
+    pub priority: i8,
+    pub confirmed: Option<Timestamp>,
+}
+
+pub fn read(piece: &str) -> Reading {
+    let mut reading = Reading { priority: STRESSED.is_match(piece).into(), ..Reading::default() };
+    for detail in DETAIL.captures_iter(piece) {
+        match (&detail[1], &detail[2]) {
+            ("last_validated", date) => reading.confirmed = timestamp(date).ok(),
+            ("confidence", "experimental" | "provisional") => reading.priority = -1,
+            ("confidence", "hardened") => reading.priority = 1,
+            _ => {}
+        }
+    }
+    let without_details = DETAIL.replace_all(piece, "");
+    let text = TAG.replace_all(&without_details, |tag: &regex::Captures| {
+        reading.confirmed = reading.confirmed.max(tag.get(2).and_then(|date| timestamp(date.as_str()).ok()));
+        match tag[1].to_uppercase().as_str() {
+            "UPDATED" | "CORRECTED" => reading.is_correction = true,
+            "DEPRECATED" => reading.is_deprecated = true,
+            "NON-NEGOTIABLE" | "DIRECTIVE" | "PRINCIPLE" => reading.priority = 1,
+            "PROVISIONAL" | "HISTORICAL" => {
+                reading.priority = -1;
+                return format!("({}) ", tag[1].to_lowercase());
+            }
+            _ => {}
+        }
+        String::new()
+    });
+    reading.is_correction |= CHANGED.is_match(text.lines().next().unwrap_or_default());
+    reading.text = text.trim().to_owned();
+    if let Some(parts) = BEFORE_AND_NOW.captures(&text).filter(|_| reading.is_correction || reading.is_deprecated) {
+        (reading.previously, reading.text) = (Some(parts[2].to_owned()), format!("{}{}", &parts[1], &parts[3]));
+    } else if let Some(parts) = INSTEAD.captures(&text).filter(|_| reading.is_deprecated) {
+        (reading.previously, reading.text) =
+            (Some(parts[1].trim_start_matches(['-', '*', ' ']).to_owned()), parts[2].to_owned());
+    }
+    if reading.previously.is_some() {
+        (reading.is_correction, reading.is_deprecated) = (true, false);
+    }
+    reading
+}
+
+#[cfg(test)]
+mod tests {
+    use super::read;
+
+    #[test]
+    fn a_correction_sheds_its_old_wording_and_its_bookkeeping() {
+        let reading =
+            read("- [UPDATED 2026-03-01] Previously: use make.\n  NOW: Use just.\n  confidence: hardened [4]");
+        assert_eq!((reading.text.as_str(), reading.previously.as_deref()), ("- Use just.", Some("use make.")));
+        assert!(reading.is_correction && reading.priority == 1 && reading.confirmed.is_some());
+        assert!(read("- [DEPRECATED] Use make").is_deprecated && read("- Port CHANGED to 81").is_correction);
+        assert!(!read("- We changed nothing; see [updated](notes.md)").is_correction);
+    }
+}
