@@ -55,9 +55,9 @@ def events_before(line: Json) -> Iterator[Json]:
         if block["type"] == "tool_use":
             call = {"tool_name": block["name"], "tool_input": block["input"]}
             yield {"hook_event_name": "PreToolUse", **call}
-        elif (line["type"], block["type"]) == ("user", "text"):
-            if not block["text"].startswith(NOT_TYPED):
-                yield {"hook_event_name": "UserPromptSubmit", "prompt": block["text"]}
+        is_prompt = (line["type"], block["type"]) == ("user", "text")
+        if is_prompt and not block["text"].startswith(NOT_TYPED):
+            yield {"hook_event_name": "UserPromptSubmit", "prompt": block["text"]}
 
 
 @dataclass
@@ -65,9 +65,12 @@ class Home:
     binary: Path
     path: Path
     sessions: int = 0
+    deadline_ms: str = "60000"
+    models: Path | None = None
 
     def environment(self) -> dict[str, str]:
-        return os.environ | {"ONCUE_HOME": str(self.path), "ONCUE_DEADLINE_MS": "60000"}
+        own = {"ONCUE_HOME": str(self.path), "ONCUE_DEADLINE_MS": self.deadline_ms}
+        return os.environ | own | ({"ONCUE_MODELS": str(self.models)} if self.models else {})
 
     def run(self, *arguments: str, stdin: str = "") -> str:
         command = [self.binary, *arguments]

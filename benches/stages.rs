@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use oncue::internals::{
-    Backend, CONVERSATIONS, Calibration, Config, Int8Matrix, Kernel, Models, NOTES, Paths, Router, Rows, Scope,
-    load_embedder, load_judge, parse_jsonl, random_pass, records, use_threads,
+    Backend, CONVERSATIONS, Config, Int8Matrix, Kernel, Models, NOTES, Paths, Router, Rows, Scope, load_embedder,
+    load_judge, parse_jsonl, random_pass, records, use_threads,
 };
 
 fn models() -> Models {
@@ -58,8 +58,7 @@ fn judge(criterion: &mut Criterion) {
 
 /// Search, features and ranking, without the embedder's time.
 fn shortlist(criterion: &mut Criterion) {
-    let embedder = load_embedder(&models(), &Backend::cpu()).unwrap();
-    let mut router = Router::new(embedder, Calibration::built_in(), None).unwrap();
+    let mut router = Router::load(&models(), &Backend::cpu(), false, None).unwrap();
     let episodes = records::parse(CONVERSATIONS, "the benchmark").unwrap();
     let mut moments =
         episodes.iter().flat_map(|episode| &episode.events).filter_map(|event| event.moment.as_ref()).cycle();

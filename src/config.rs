@@ -8,10 +8,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::{files, version};
 
 pub const MOST_HINTS: usize = 5;
 pub const MOST_THREADS: usize = 256;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DEADLINE_MS: u64 = 600_000;
 /// Overrides the `device` setting. `--device` sets it, so that a daemon inherits the choice.
 pub const DEVICE_VARIABLE: &str = "ONCUE_DEVICE";
@@ -112,14 +113,17 @@ impl Config {
         if !path.exists() {
             return Ok(Self::default());
         }
-        Self::parse(&files::read_text(path)?).with_context(|| format!("bad settings in {}", path.display()))
+        files::read_text_up_to(path, MAX_FILE_BYTES)
+            .and_then(|text| Self::parse(&text))
+            .with_context(|| format!("bad settings in {}", path.display()))
     }
 
     pub fn parse(text: &str) -> Result<Self> {
         let table: toml::Table = text.parse()?;
         let in_lower_case = |value: toml::Value| value.as_str().map(|text| text.to_lowercase().into()).unwrap_or(value);
-        let table: toml::Table =
+        let mut table: toml::Table =
             table.into_iter().map(|(key, value)| (setting_name(&key), in_lower_case(value))).collect();
+        version::check(table.remove("format").and_then(|format| format.try_into().ok()))?;
         let unknown = table.keys().filter(|key| !is_setting(key)).cloned().collect();
         let config = Self { unknown, ..table.try_into()? };
         ensure!((1..=MOST_HINTS).contains(&config.max_hints), "max_hints must be from 1 to {MOST_HINTS}");

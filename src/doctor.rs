@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::agent::{Agent, PROBE_SESSION};
 use crate::config::Config;
-use crate::daemon::{Client, Health, Visit};
+use crate::daemon::{Client, Health, SOCKET_DENIED, Visit};
 use crate::files;
 use crate::hook::PROBE_ANSWER;
 use crate::hook::activity::{self, Summary};
@@ -164,8 +164,10 @@ fn notes(paths: &Paths) -> Result<String> {
 
 fn daemon(paths: &Paths) -> Result<String> {
     let client = Client::new(paths);
-    if let Health::Stuck(error) = client.health() {
-        return Err(error.context("it is stuck or out of reach"));
+    match client.health() {
+        Health::Stuck(error) => return Err(error.context("it is stuck")),
+        Health::Denied => bail!(SOCKET_DENIED),
+        Health::Stopped | Health::Running(_) => {}
     }
     let (status, started) = (client.start(true)?, Instant::now());
     let moment = Moment::of_prompt("run the tests and commit the result", "");

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +12,7 @@ use crate::files;
 use crate::moment::Moment;
 use crate::paths::Paths;
 use crate::text::fingerprint;
-
-const VERSION: u64 = 1;
+use crate::version;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Example {
@@ -27,7 +26,7 @@ pub struct Example {
 
 impl Example {
     pub fn new(note: &str, holds: bool, moment: Moment) -> Self {
-        Self { format: VERSION, note: note.to_owned(), holds, moment, created: Timestamp::now() }
+        Self { format: version::FORMAT, note: note.to_owned(), holds, moment, created: Timestamp::now() }
     }
 
     /// A second verdict on the same note and moment takes the first one's place.
@@ -40,6 +39,7 @@ impl Example {
     }
 
     pub fn save(&self, paths: &Paths) -> Result<()> {
+        version::spare_newer(version::read_json::<Self>(&self.path(paths)))?;
         files::replace(&self.path(paths), &serde_json::to_vec_pretty(self)?)
     }
 }
@@ -48,16 +48,8 @@ impl Example {
 pub fn examples(paths: &Paths) -> (Vec<(PathBuf, Example)>, Vec<anyhow::Error>) {
     let (mut examples, mut faults) = (Vec::new(), Vec::new());
     for path in fs::read_dir(paths.feedback()).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        let read = || -> Result<Example> {
-            let record: serde_json::Value = serde_json::from_str(&files::read_text(&path)?)?;
-            ensure!(
-                record["format"].as_u64().is_none_or(|format| format <= VERSION),
-                "it has a newer format: upgrade oncue"
-            );
-            Ok(serde_json::from_value(record)?)
-        };
         if path.extension().is_some_and(|ending| ending == "json") {
-            match read().with_context(|| format!("broken example {}", path.display())) {
+            match version::read_json::<Example>(&path).with_context(|| format!("broken example {}", path.display())) {
                 Ok(example) => examples.push((path, example)),
                 Err(fault) => faults.push(fault),
             }

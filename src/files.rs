@@ -4,14 +4,27 @@ use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+/// For imports and suites: some 500,000 notes.
+const MAX_TEXT_FILE_BYTES: u64 = 128 << 20;
+const DRAFT_PREFIX: &str = ".draft-";
+
 /// A UTF-8 file, less its byte-order mark and with plain line ends.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    read_text_up_to(path, MAX_TEXT_FILE_BYTES).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Its errors leave it to the caller to name the file.
+pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= limit, "it is over the limit of {limit} bytes");
+    let text = String::from_utf8(bytes).context("it is not UTF-8 text: save it as that")?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
@@ -21,7 +34,7 @@ pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// Passes all of a large file to `take`, piece by piece.
-pub fn stream(source: impl Read, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+fn stream(source: impl Read, mut take: impl FnMut(&[u8])) -> io::Result<()> {
     let mut reader = BufReader::with_capacity(1 << 18, source);
     while let bytes @ [_, ..] = reader.fill_buf()? {
         take(bytes);
@@ -35,6 +48,12 @@ pub fn sha256(source: impl Read) -> io::Result<String> {
     let mut hasher = Sha256::new();
     stream(source, |bytes| hasher.update(bytes))?;
     Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+pub fn crc32(source: impl Read) -> io::Result<u32> {
+    let mut hasher = crc32fast::Hasher::new();
+    stream(source, |bytes| hasher.update(bytes))?;
+    Ok(hasher.finalize())
 }
 
 /// Differs whenever a file has been changed or replaced.
@@ -81,9 +100,25 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 /// A hidden file beside `path` that holds the bytes, and is removed unless it is persisted.
 pub fn draft(path: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
     create_private_dir(folder_of(path))?;
-    let mut draft = tempfile::Builder::new().prefix(".draft-").tempfile_in(folder_of(path))?;
+    let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(folder_of(path))?;
     draft.as_file_mut().write_all(bytes)?;
     Ok(draft)
+}
+
+/// Removes the drafts that killed writers left in the folder.
+pub fn remove_old_drafts(folder: &Path) {
+    remove_old(folder, DRAFT_PREFIX, Duration::from_secs(24 * 3600));
+}
+
+/// Removes the files whose names start so, and that have not changed for so long.
+pub fn remove_old(folder: &Path, prefix: &str, kept_for: Duration) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
+        let age = entry.metadata().and_then(|meta| meta.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > kept_for) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
 }
 
 /// Makes the folder's renames survive a power cut.

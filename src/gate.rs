@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 
+use crate::files;
 use crate::note::{Note, Off};
 use crate::project::Place;
 
 pub const TEAM_FOLDER: &str = ".oncue";
 const LONGEST_CHAIN: usize = 64;
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// It lasts for one event, and reads each file once.
 #[derive(Default)]
@@ -99,13 +100,13 @@ impl Gate {
     }
 
     fn read(&self, path: &Path) -> Option<Arc<str>> {
-        let is_readable = || path.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= MAX_FILE_BYTES);
-        let read = || is_readable().then(|| crate::files::read_text(path).ok()).flatten().map(Arc::from);
+        let read =
+            || path.is_file().then(|| files::read_text_up_to(path, MAX_FILE_BYTES).ok()).flatten().map(Arc::from);
         self.files.lock().unwrap_or_else(PoisonError::into_inner).entry(path.to_owned()).or_insert_with(read).clone()
     }
 }
 
 /// All 256 bits, since whoever can change the file might look for a collision.
 pub fn team_hash(text: &str) -> String {
-    crate::files::sha256(text.trim().as_bytes()).expect("reading memory cannot fail")
+    files::sha256(text.trim().as_bytes()).expect("reading memory cannot fail")
 }

@@ -16,7 +16,7 @@ use crate::files;
 use crate::note::Key;
 use crate::paths::Paths;
 
-/// Claude Code keeps a conversation for 30 days unless told otherwise.
+/// Twice as long as Claude Code keeps a conversation, unless told otherwise.
 const KEPT_FOR: Duration = Duration::from_secs(60 * 24 * 3600);
 
 pub struct Ledger {
@@ -104,10 +104,5 @@ fn parse(bytes: &[u8]) -> (HashSet<Key>, usize) {
 
 /// Removes the ledgers and journals of conversations that ended long ago.
 pub fn prune(paths: &Paths) {
-    for entry in [paths.ledgers(), paths.journals()].into_iter().flat_map(fs::read_dir).flatten().flatten() {
-        let age = entry.metadata().and_then(|meta| meta.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
-            fs::remove_file(entry.path()).ok();
-        }
-    }
+    [paths.ledgers(), paths.journals()].iter().for_each(|folder| files::remove_old(folder, "", KEPT_FOR));
 }

@@ -34,6 +34,7 @@ mod team;
 mod text;
 mod topics;
 mod triggers;
+mod version;
 
 pub use cli::run;
 
@@ -48,6 +49,6 @@ pub mod internals {
     pub use crate::infer::{Backend, Kernel, load_embedder, load_judge, use_threads};
     pub use crate::models::Models;
     pub use crate::paths::Paths;
-    pub use crate::route::{Calibration, Router, Scope};
+    pub use crate::route::{Router, Scope};
     pub use crate::store::import::parse_jsonl;
 }

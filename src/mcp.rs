@@ -12,12 +12,11 @@ use crate::gate::{Gate, Successors};
 use crate::note::{Life, Note, Triggers};
 use crate::paths::Paths;
 use crate::project::Place;
-use crate::store::{self, Store};
+use crate::store::Store;
 use crate::text::excerpt;
 use crate::{saving, search, topics};
 
 const MOST_NOTES: usize = 50;
-const MOST_TOPICS: usize = 40;
 /// In a list, a longer text is cut; `read_memory` gives it whole.
 const LISTED_CHARACTERS: usize = 600;
 
@@ -106,6 +105,14 @@ impl Server {
     )]
     async fn write_memory(&self, Parameters(write): Parameters<Write>) -> Result<String, String> {
         self.answer(move |paths, place| {
+            if !write.replaces.is_empty() {
+                let old = Store::new(paths).get(&write.replaces)?;
+                ensure!(place.admits(&old), "{} belongs to another project", old.id);
+                ensure!(
+                    !write.global || old.project.is_none(),
+                    "a correction stays in its note's project: leave out `global`"
+                );
+            }
             // A correction belongs where the note that it replaces does.
             let project = (!write.global && write.replaces.is_empty()).then(|| place.project.clone());
             ensure!(project.as_deref() != Some(Path::new("/")), "this server runs in no project: set `global`");
@@ -123,7 +130,7 @@ impl Server {
     async fn read_memory(&self, Parameters(Read { id }): Parameters<Read>) -> Result<String, String> {
         self.answer(move |paths, place| {
             let store = Store::new(paths);
-            let (note, successors) = (store::read(&store.find(&id)?)?, Successors::of(&store.list()?.notes));
+            let (note, successors) = (store.get(&id)?, Successors::of(&store.list()?.notes));
             match Gate::new(place.clone(), None).pass(&note, &successors) {
                 Ok(Some(latest)) => Ok(format!("That note was corrected by this one:\n{latest}")),
                 Ok(None) => Ok(note.to_string()),
@@ -141,7 +148,7 @@ impl Server {
         self.answer(move |paths, place| {
             let mut notes = search::notes_in(paths, place)?.notes;
             if topic.trim().is_empty() {
-                let line = topics::in_a_line(&topics::of_notes(&notes, MOST_TOPICS));
+                let line = topics::in_a_line(&topics::of_notes(&notes, topics::MANY));
                 return Ok(if line.is_empty() { "No topics yet.".to_owned() } else { line });
             }
             notes.retain(|note| topics::is_about(note, &topic));

@@ -29,17 +29,22 @@ impl Paths {
         self.home.join("config.toml")
     }
 
+    /// Everything in it can be made again from the notes.
+    pub fn cache(&self) -> PathBuf {
+        self.home.join("cache")
+    }
+
     pub fn vectors(&self) -> PathBuf {
-        self.home.join("cache/vectors")
+        self.cache().join("vectors")
     }
 
     /// The triggers and topics that a hook reads.
     pub fn compiled(&self) -> PathBuf {
-        self.home.join("cache/compiled")
+        self.cache().join("compiled")
     }
 
     pub fn catalog(&self) -> PathBuf {
-        self.home.join("cache/catalog")
+        self.cache().join("catalog")
     }
 
     pub fn journals(&self) -> PathBuf {

@@ -3,9 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::note::Note;
+
+/// No longer path can be opened. One from an event is cut to this, since resolving it takes a call for each folder.
+pub const LONGEST_PATH: usize = 4096;
 
 /// Where an event happens.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,6 +29,11 @@ impl Place {
         let project =
             checkout.map_or_else(|| folder.clone(), |top| main_checkout(top).unwrap_or_else(|| top.to_owned()));
         Self { checkout: checkout.map(Path::to_owned), folder, project }
+    }
+
+    /// Of the current folder.
+    pub fn here() -> Result<Self> {
+        Ok(Self::of(&std::env::current_dir().context("cannot find the current folder")?))
     }
 
     pub fn name(&self) -> String {
@@ -63,6 +72,13 @@ pub fn resolve(path: &Path) -> PathBuf {
         Some(fs::canonicalize(start).ok()?.components().chain(rest.components()).collect())
     });
     resolved.unwrap_or_else(|| path.to_owned())
+}
+
+/// Absolute, and still under its own name if it is a link: CLAUDE.md often is.
+pub fn located(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path).with_context(|| format!("cannot find {}", path.display()))?;
+    let parts = path.parent().zip(path.file_name()).filter(|_| !path.is_dir());
+    Ok(parts.map_or_else(|| resolve(&path), |(folder, name)| resolve(folder).join(name)))
 }
 
 /// For a linked worktree, whose `.git` is a file that points into the main repository.

@@ -4,25 +4,26 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::curate::conflict::{Conflict, Relation};
 use crate::daemon::Client;
+use crate::gate::{Gate, Successors};
 use crate::hook::LONGEST_HINT;
 use crate::lexical::{Term, is_everyday, terms};
 use crate::note::{Note, Triggers};
 use crate::paths::Paths;
 use crate::project::Place;
 use crate::route::is_too_broad;
-use crate::store::{self, Store, format};
-use crate::text::excerpt;
+use crate::store::{Store, format};
+use crate::text::{excerpt, is_latin};
 use crate::triggers::compiled::{Change, Compiled};
 use crate::{files, team};
 
 const MOST_ALWAYS_ON: usize = 6;
 /// A store up to this size is read, to see whether a daemon is worth starting for a comparison.
 const SMALL_STORE: usize = 2000;
-pub const COMPARING_ONE: Duration = Duration::from_secs(3);
+const COMPARING_ONE: Duration = Duration::from_secs(3);
 
 /// Where a new note goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,8 +39,8 @@ pub enum Shelf {
 pub fn save(paths: &Paths, mut note: Note, shelf: Shelf, here: &Place) -> Result<(String, Vec<String>)> {
     let store = Store::new(paths);
     for id in std::mem::take(&mut note.life.replaces) {
-        let old = store::read(&store.find(&id)?)?;
-        anyhow::ensure!(old.id != note.id, "a note cannot replace itself: use `oncue edit`");
+        let old = store.get(&id)?;
+        ensure!(old.id != note.id, "a note cannot replace itself: use `oncue edit`");
         if note.when.is_empty() && note.triggers == Triggers::default() {
             (note.when, note.triggers) = (old.when, old.triggers);
         }
@@ -60,14 +61,20 @@ pub fn save(paths: &Paths, mut note: Note, shelf: Shelf, here: &Place) -> Result
     };
     let compiled = change.finish(std::slice::from_ref(&note.id));
     let mut warnings = warnings(&note, &compiled);
-    warnings.extend(conflicts(paths, &[note], &compiled, COMPARING_ONE).0.iter().map(describe));
+    // The writer may be an agent, which must not be shown a note that is not in force here.
+    let (gate, none) =
+        (Gate::new(note.project.as_deref().map_or_else(|| here.clone(), Place::of), None), Successors::default());
+    let found = conflicts(paths, &[note], &compiled, COMPARING_ONE).0;
+    warnings.extend(found.iter().filter(|conflict| gate.pass(&conflict.other, &none).is_ok()).map(describe));
     Ok((line, warnings))
 }
 
-/// Saves a changed note over its file. A team's note changes in the repository too, unless only muting did.
+/// Saves a changed note over its file. A team's note changes in the repository too.
 pub fn update(paths: &Paths, path: &Path, note: Note, here: &Place, force: bool) -> Result<Note> {
     let note = note.tidied()?;
     if note.life.team.is_some() {
+        let is_there = team::file_of(&note, here).is_some_and(|file| file.exists());
+        ensure!(is_there, "{} is a team's note, and its file in .oncue is gone", note.id);
         return Ok(team::share(paths, here, note, force)?.0);
     }
     files::replace(path, format::render(&note).as_bytes())?;
@@ -118,8 +125,7 @@ pub fn describe(Conflict { relation, note, other }: &Conflict) -> String {
 pub fn warnings(note: &Note, compiled: &Compiled) -> Vec<String> {
     let mut warnings = Vec::new();
     let letters = || note.when.chars().filter(|letter| letter.is_alphabetic());
-    let is_latin = |letter: &char| *letter <= '\u{24f}';
-    if 2 * letters().filter(is_latin).count() < letters().count() {
+    if 2 * letters().filter(|&letter| is_latin(letter)).count() < letters().count() {
         warnings.push("the models read English, and will judge a condition in this script badly or not at all".into());
     }
     if !note.when.is_empty() && !note.triggers.is_exact() && is_too_broad(&note.when) {

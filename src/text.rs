@@ -81,13 +81,19 @@ pub fn fingerprint(parts: &[&str]) -> u64 {
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() && !matches!(letter, '\n' | '\t') {
+        // These reorder a line or are invisible, and could hide part of a note from whoever is asked to trust it.
+        let hides = matches!(letter, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+        if hides || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
             safe.extend(letter.escape_default());
         } else {
             safe.push(letter);
         }
     }
     safe
+}
+
+pub fn is_latin(letter: char) -> bool {
+    matches!(letter, '\0'..='\u{24f}' | '\u{1e00}'..='\u{1eff}')
 }
 
 /// "1 note", "2 notes".

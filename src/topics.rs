@@ -9,6 +9,8 @@ use crate::note::Note;
 
 /// So many go into a session's opening lines.
 pub const FEW: usize = 12;
+/// For whoever asks for the topics.
+pub const MANY: usize = 40;
 const MOST_WORDS_OF_A_NOTE: usize = 12;
 /// Verbs and the like, which many conditions share though their subjects differ.
 const NO_TOPICS: &str = "add adding added remove removing create creating check checking set setting fix fixing fails \

@@ -65,8 +65,8 @@ pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
             let field = |key: &str| block[key].as_str().unwrap_or_default();
             let turn = match (record["type"].as_str(), field("type")) {
                 (Some("assistant"), "text") => Some(Turn::Agent(field("text").to_owned())),
-                (Some("assistant"), "tool_use") => outputs
-                    .remove(field("id"))
+                (Some("assistant"), "tool_use") => recent
+                    .output(outputs.remove(field("id")))
                     .map(|output| Turn::Tool { action: tools::action(field("name"), &block["input"]), output }),
                 (_, "tool_result") => match text_of(&block["content"]) {
                     output if output.starts_with(REFUSAL) => refusal_reason(&output).map(Turn::User),

@@ -9,6 +9,17 @@ pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text)))
 }
 
+/// Whether there are more than so many values, each of which would take 72 bytes once parsed.
+pub fn has_more_values(bytes: &[u8], most: usize) -> bool {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let mut openers = bytes.iter().filter(|&&byte| {
+        is_quoted ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        !is_quoted && matches!(byte, b',' | b'[' | b'{')
+    });
+    bytes.len() > most && openers.nth(most).is_some()
+}
+
 /// A text, or the texts of a list of blocks.
 pub fn text_of(content: &Value) -> String {
     match content {
@@ -37,6 +48,12 @@ fn mend(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn commas_in_a_text_are_no_values() {
+        let json = br#"["a,\",,,\\",1,{}]"#;
+        assert!(super::has_more_values(json, 3) && !super::has_more_values(json, 4));
+    }
+
     #[test]
     fn half_an_emoji_costs_only_itself() {
         let value = super::parse(b"[\"a\\ud83d b\0 \\ud83d\\ude42 \\\\ud83d \\ude42\"]").unwrap();

@@ -11,18 +11,20 @@ pub mod tools;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 pub use claude::refusal;
 
 use crate::moment::{Action, Cue, Turn};
-use crate::text::fingerprint;
+use crate::project::LONGEST_PATH;
+use crate::text::{fingerprint, head};
 use recent::Recent;
 use tail::Tail;
 
 /// Past this size a client cuts a hook's text, or moves it into a file. `Agent::size` has the unit.
 pub const CONTEXT_LIMIT: usize = 10_000;
+const MOST_VALUES: usize = 1_000_000;
 /// The session of the events that `doctor` sends.
 pub const PROBE_SESSION: &str = "oncue-doctor-probe";
 
@@ -85,15 +87,18 @@ impl Agent {
 
     /// `unnamed` stands in for a missing `hook_event_name`.
     pub fn parse_event(self, bytes: &[u8], unnamed: Option<&str>) -> Result<Event> {
+        ensure!(!json::has_more_values(bytes, MOST_VALUES), "the event is over the limit of {MOST_VALUES} JSON values");
         let wire = json::parse(bytes).context("the event is not JSON")?;
         let field = |key: &str| wire[key].as_str().filter(|text| !text.is_empty());
         let name = field("hook_event_name").or(unnamed).context("the event has no hook_event_name")?;
-        let session = field("session_id").or(field("transcript_path")).unwrap_or_default();
+        let id = |key: &str| field(key).map(str::to_owned).or_else(|| wire[key].as_number().map(ToString::to_string));
+        let path = |key: &str| field(key).map(|path| PathBuf::from(head(path, LONGEST_PATH)));
+        let session = id("session_id").or_else(|| id("transcript_path")).unwrap_or_default();
         let mut event = Event {
             name: name.to_owned(),
-            conversation: fingerprint(&[session, field("agent_id").unwrap_or_default()]),
-            cwd: field("cwd").map_or_else(|| std::env::current_dir().unwrap_or_default(), PathBuf::from),
-            transcript: field("transcript_path").map(PathBuf::from),
+            conversation: fingerprint(&[&session, &id("agent_id").unwrap_or_default()]),
+            cwd: path("cwd").unwrap_or_else(|| std::env::current_dir().unwrap_or_default()),
+            transcript: path("transcript_path"),
             kind: Kind::Ignored,
             actions: Vec::new(),
             takes_context: true,

@@ -16,7 +16,7 @@ use crate::config::{Config, DeviceChoice};
 use crate::eval::records;
 use crate::infer::{self, Backend, Judge, Kernel};
 use crate::models::{Model, Models};
-use crate::route::{Calibration, Fate, Router, Scope, Timings};
+use crate::route::{Fate, Router, Scope, Timings};
 use crate::store::import::parse_jsonl;
 use report::{DeviceReport, Spread, Stages};
 
@@ -81,8 +81,7 @@ fn replay(
     cpu_hints: &mut Option<Vec<BTreeSet<String>>>,
 ) -> Result<(DeviceReport, Judge)> {
     let started = Instant::now();
-    let mut router = Router::new(infer::load_embedder(models, backend)?, Calibration::built_in(), None)?;
-    router.judge = Some(infer::load_judge(models, backend)?);
+    let mut router = Router::load(models, backend, true, None)?;
     let load_ms = started.elapsed().as_millis() as u64;
     let notes = parse_jsonl(NOTES, "the benchmark").notes;
     notes.iter().for_each(|note| router.index.put(note.clone()));

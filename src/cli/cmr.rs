@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::paths::Paths;
+use crate::sources::record::Record;
 use crate::store::Store;
 use crate::text::counted;
 use crate::triggers::compiled::Compiled;
@@ -41,8 +42,10 @@ impl Reset {
         ensure!(self.confirm == Some(true), "reset requires --confirm");
         let store = Store::new(paths);
         let files = store.files()?;
-        files.iter().try_for_each(|path| store.forget(path).map(drop))?;
+        let faults: Vec<_> = files.iter().filter_map(|path| store.forget(path).err()).collect();
+        Record::all(paths).0.iter().try_for_each(|record| record.delete(paths))?;
         Compiled::refresh(paths, None);
+        super::output::fail_on(&faults, "note")?;
         say!("Memory reset complete.");
         say!("`oncue list --forgotten` still has the {}.", counted(files.len(), "note"));
         Ok(())

@@ -6,9 +6,9 @@ use toml_edit::{DocumentMut, Item, Value};
 use super::cmr::ProviderFlags;
 use super::output;
 use crate::config::{self, MOST_HINTS, SETTINGS, is_setting, setting_name};
-use crate::files;
 use crate::infer::Backend;
 use crate::paths::Paths;
+use crate::{files, version};
 
 #[derive(clap::Args)]
 pub struct Config {
@@ -99,6 +99,7 @@ fn known(name: &str) -> Result<String> {
 /// Keeps the file's comments and order, and leaves it alone if the result would be unsound.
 fn change(paths: &Paths, name: &str, value: Option<&str>) -> Result<()> {
     let path = paths.config();
+    version::spare_newer(config::Config::load(&path))?;
     let text = if path.exists() { files::read_text(&path)? } else { String::new() };
     let mut document: DocumentMut = text.parse().with_context(|| format!("bad settings in {}", path.display()))?;
     document.retain(|key, _| setting_name(key) != name || (key == name && value.is_some()));

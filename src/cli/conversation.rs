@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result};
 
-use super::search::here;
 use crate::daemon::Client;
 use crate::journal::{Journal, Record, Score};
 use crate::moment::Moment;
@@ -29,7 +28,7 @@ impl Which {
                 .filter(|records| !records.is_empty())
                 .with_context(|| format!("no event of the session {session} is recorded"));
         }
-        let here = here()?;
+        let here = Place::here()?;
         let is_here = |records: &Vec<Record>| {
             records.last().is_some_and(|last| Place::of(&last.event.cwd).is_in(Some(&here.project)))
         };

@@ -11,6 +11,7 @@ use super::write::{LifeFlags, TriggerFlags, project_of};
 use crate::files;
 use crate::note::{Note, Triggers};
 use crate::paths::Paths;
+use crate::project::Place;
 use crate::store::{self, Store, format};
 use crate::triggers::compiled::Compiled;
 use crate::{saving, team};
@@ -46,7 +47,7 @@ pub struct Edit {
 impl Edit {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let path = Store::new(paths).find(&self.id)?;
-        let (here, moves) = (super::search::here()?, self.project.is_some() || self.global);
+        let (here, moves) = (Place::here()?, self.project.is_some() || self.global);
         let has_flags = self.text.is_some() || self.when.is_some() || moves || self.no_triggers;
         let note = if !has_flags && !self.triggers.is_given() && !self.life.is_given() {
             if let Some(file) = store::read(&path).ok().and_then(|copy| team::file_of(&copy, &here)) {

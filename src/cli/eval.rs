@@ -49,10 +49,8 @@ impl Eval {
         infer::use_threads(config.threads);
         let models = Models::at(paths.models.clone());
         let (backend, _) = Backend::open(config.device()?)?;
-        let mut router = Router::new(infer::load_embedder(&models, &backend)?, calibration, None)?;
-        if config.judge && !self.no_judge {
-            router.judge = Some(infer::load_judge(&models, &backend)?);
-        }
+        let mut router = Router::load(&models, &backend, config.judge && !self.no_judge, None)?;
+        router.calibration = calibration;
         let bar = ProgressBar::new(
             suites.iter().flat_map(|suite| &suite.episodes).map(|episode| episode.events.len() as u64).sum(),
         );

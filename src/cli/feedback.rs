@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::conversation::{self, Which};
 use super::output;
-use super::search::here;
 use crate::feedback::{self, Example};
 use crate::files;
 use crate::moment::Moment;
 use crate::note::{Life, Note, Triggers};
 use crate::paths::Paths;
-use crate::store::{self, Store};
+use crate::project::Place;
+use crate::store::Store;
 use crate::text::{counted, excerpt};
 
 #[derive(clap::Args)]
@@ -53,18 +53,20 @@ enum Command {
 
 impl Teach {
     pub fn run(self, paths: &Paths, holds: bool) -> Result<()> {
-        let note = store::read(&Store::new(paths).find(&self.id)?)?;
+        let store = Store::new(paths);
+        let note = store.get(&self.id)?;
         if self.undo {
             return undo(paths, |example| example.note == note.id && example.holds == holds);
         }
-        let is_judged = !note.when.is_empty() || note.life.is_correction();
+        let is_judged = !note.when.is_empty()
+            || note.life.replaces.iter().any(|old| store.get(old).is_ok_and(|old| !old.when.is_empty()));
         ensure!(
             is_judged,
             "{} fires by exact triggers, which examples do not change: use `oncue edit` or `oncue mute`",
             note.id
         );
         let moment = match &self.prompt {
-            Some(prompt) => Moment::of_prompt(prompt, &here()?.name()).context("the prompt is empty")?,
+            Some(prompt) => Moment::of_prompt(prompt, &Place::here()?.name()).context("the prompt is empty")?,
             None => {
                 let records = self.which.records(paths)?;
                 let place = match self.event {

@@ -1,18 +1,18 @@
 //! `oncue forget`, and `oncue restore`, which undoes it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
 use super::output;
-
 use crate::paths::Paths;
-use crate::project::Place;
+use crate::project::{Place, located};
 use crate::sources::record::Record;
 use crate::store::{self, Store};
+use crate::team;
 use crate::text::counted;
 use crate::triggers::compiled::{Change, Compiled};
-use crate::{sources, team};
 
 #[derive(clap::Args)]
 pub struct Forget {
@@ -33,39 +33,40 @@ pub struct Restore {
 
 impl Forget {
     pub fn run(self, paths: &Paths) -> Result<()> {
-        let store = Store::new(paths);
-        if let Some(source) = &self.source {
-            return take_back(paths, source);
-        }
-        // Nothing is forgotten unless every id is known.
-        let found: std::collections::BTreeSet<_> = self.ids.iter().map(|id| store.find(id)).collect::<Result<_>>()?;
-        let change = Change::begin(paths);
-        let here = Place::of(&std::env::current_dir().unwrap_or_default());
-        let notes: Vec<_> = found.iter().filter_map(|path| store::read(path).ok()).collect();
-        let ids = found.iter().map(|path| team::forget(paths, path, &here)).collect::<Result<Vec<_>>>()?;
-        change.finish(&ids);
-        for id in ids {
-            say!("Forgot {id}; `oncue restore {}` brings it back", shlex::try_quote(&id)?);
-        }
-        for note in &notes {
-            for old in note.life.replaces.iter().filter(|old| store.existing(old).is_some()) {
-                output::complain("warning", &format!("{old}, which {} replaced, is in force again", note.id));
-            }
-            if let Some(file) = team::file_of(note, &here).filter(|file| !file.exists()) {
-                say!(
-                    "Commit the removal of {} to forget it for the team; `oncue mute` silences a note for you alone",
-                    file.display()
-                );
-            }
-        }
-        Ok(())
+        self.source.map_or_else(|| forget(paths, &self.ids), |source| take_back(paths, &source))
     }
 }
 
+/// Nothing is forgotten unless every id is known.
+pub fn forget(paths: &Paths, ids: &[String]) -> Result<()> {
+    let store = Store::new(paths);
+    let found: BTreeSet<_> = ids.iter().map(|id| store.find(id)).collect::<Result<_>>()?;
+    let (change, here) = (Change::begin(paths), Place::here().unwrap_or_default());
+    let notes: Vec<_> = found.iter().filter_map(|path| store::read(path).ok()).collect();
+    let ids = found.iter().map(|path| team::forget(paths, path, &here)).collect::<Result<Vec<_>>>()?;
+    change.finish(&ids);
+    for id in ids {
+        say!("Forgot {id}; `oncue restore {}` brings it back", shlex::try_quote(&id)?);
+    }
+    for note in &notes {
+        for old in note.life.replaces.iter().filter(|old| store.existing(old).is_some()) {
+            output::complain("warning", &format!("{old}, which {} replaced, is in force again", note.id));
+        }
+        if let Some(file) = team::file_of(note, &here).filter(|file| !file.exists()) {
+            say!(
+                "Commit the removal of {} to forget it for the team; `oncue mute` silences a note for you alone",
+                file.display()
+            );
+        }
+    }
+    Ok(())
+}
+
 fn take_back(paths: &Paths, source: &Path) -> Result<()> {
-    let (store, source, mut count) = (Store::new(paths), sources::located(source)?, 0);
-    let records: Vec<Record> =
-        Record::all(paths).into_iter().filter(|record| record.path.starts_with(&source)).collect();
+    let (store, source, mut count) = (Store::new(paths), located(source)?, 0);
+    let (mut records, faults) = Record::all(paths);
+    output::warn_of(&faults);
+    records.retain(|record| record.path.starts_with(&source));
     ensure!(!records.is_empty(), "nothing was imported from {}", source.display());
     for record in records {
         for path in record.ids().filter_map(|id| store.existing(id)) {
@@ -84,8 +85,7 @@ impl Restore {
         for id in &self.ids {
             let store = Store::new(paths);
             let id = store.restore(id)?;
-            let (note, here) =
-                (store::read(&store.find(&id)?).ok(), Place::of(&std::env::current_dir().unwrap_or_default()));
+            let (note, here) = (store.get(&id).ok(), Place::here().unwrap_or_default());
             if let Some(note) = note
                 .filter(|note| note.life.off.is_none() && team::file_of(note, &here).is_some_and(|file| !file.exists()))
             {

@@ -10,6 +10,7 @@ use super::output;
 use super::write::project_of;
 use crate::note::{Note, Off};
 use crate::paths::Paths;
+use crate::project::located;
 use crate::sources::record::{self, Record};
 use crate::sources::{self, Source};
 use crate::store::import::{Imported, parse_jsonl};
@@ -67,13 +68,17 @@ impl Import {
             let updated = notes.iter().filter(|note| store.existing(&note.id).is_some()).count();
             Imported { added: notes.len() - updated, updated, unchanged: 0, faults: listing.faults }
         } else {
-            // The notes come first: a record of notes that were never saved would read as the user's removal of them.
-            let done = store.import(listing)?;
+            // Either order must survive a kill in between. JSONL's record has only the ids that are new, which a second run
+            // could not tell. A source's record of notes that were never saved would read as the user's removal of them.
+            let (before, after) = records.split_at(if sources.is_empty() { records.len() } else { 0 });
+            before.iter().try_for_each(|record| record.save(paths))?;
+            let (unread, done) = (listing.faults.len(), store.import(listing)?);
             removed
                 .iter()
                 .filter_map(|note| store.existing(&note.id))
                 .try_for_each(|path| store.forget(&path).map(drop))?;
-            records.iter().try_for_each(|record| record.save(paths))?;
+            // After a failed write the old record stays, so that the next import tries again.
+            after.iter().filter(|_| done.faults.len() == unread).try_for_each(|record| record.save(paths))?;
             done
         };
         let (added, updated, unchanged) = (done.added, done.updated, unchanged + done.unchanged);
@@ -102,10 +107,10 @@ impl Import {
         let (store, chunks, mut work) = (Store::new(paths), cmr::chunks_at(&self.path), Work::default());
         let chunks = chunks.filter(|chunks| !chunks.is_empty() || self.path.ends_with(".claude-memory"));
         if chunks.is_none() && sources::is_source(&self.path) {
-            let found = sources::find(&self.path, scope)?;
+            let mut found = sources::find(&self.path, scope)?;
             found.warnings.iter().for_each(|warning| output::complain("warning", warning));
             work.listing.faults = found.faults;
-            for source in &found.sources {
+            for source in &mut found.sources {
                 let plan = record::plan(paths, source)?;
                 work.listing.notes.extend(plan.added.into_iter().chain(plan.updated));
                 work.listing.faults.extend(plan.faults);
@@ -137,7 +142,7 @@ impl Import {
         if !is_stdin {
             let new =
                 work.listing.notes.iter().filter(|note| store.existing(&note.id).is_none()).map(|note| note.id.clone());
-            work.records.push(Record::of_ids(paths, &sources::located(path)?, new)?);
+            work.records.push(Record::of_ids(paths, &located(path)?, new)?);
         }
         Ok(work)
     }

@@ -13,7 +13,7 @@ use crate::infer::{self, Backend};
 use crate::models::Models;
 use crate::note::Note;
 use crate::paths::Paths;
-use crate::route::{Calibration, Router};
+use crate::route::Router;
 
 #[derive(clap::Args)]
 pub struct Pairs {
@@ -31,7 +31,7 @@ struct Pair {
 impl Pairs {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let (models, backend) = (Models::at(paths.models.clone()), Backend::cpu());
-        let mut router = Router::new(infer::load_embedder(&models, &backend)?, Calibration::built_in(), None)?;
+        let mut router = Router::load(&models, &backend, false, None)?;
         let mut judge = infer::load_judge(&models, &backend)?;
         for (number, line) in files::numbered_lines(&files::read_text(&self.file)?) {
             let Pair { label, a, b } =

@@ -17,7 +17,7 @@ use crate::moment::{Cue, Moment, Turn};
 use crate::note::Note;
 use crate::paths::Paths;
 use crate::project::Place;
-use crate::route::{Calibration, Fate, Router, Scope};
+use crate::route::{Fate, Router, Scope};
 use crate::store::Store;
 use crate::text::{counted, excerpt};
 use crate::triggers::Occasion;
@@ -78,6 +78,8 @@ impl Replay {
             let judged =
                 router.route(&moment, &scope, &config)?.into_iter().filter(|candidate| candidate.fate == Fate::Hinted);
             given.extend(judged.map(|hint| (Note::clone(&hint.note), hint.probability())));
+            let mut ids = std::collections::HashSet::new();
+            given.retain(|(note, _)| ids.insert(note.id.clone()));
             given.retain(|(note, _)| self.when.is_some() || note.triggers.guard || scope.delivered.insert(note.key()));
             rows.extend(given.into_iter().map(|(note, chance)| (events, moment.headline().to_owned(), note, chance)));
         }
@@ -109,9 +111,7 @@ impl Replay {
 fn router(paths: &Paths, config: &Config, notes: &[Note]) -> Result<Router> {
     infer::use_threads(config.threads);
     let (models, (backend, _)) = (Models::at(paths.models.clone()), Backend::open(config.device()?)?);
-    let mut router =
-        Router::new(infer::load_embedder(&models, &backend)?, Calibration::built_in(), Some(&paths.vectors()))?;
-    router.judge = config.judge.then(|| infer::load_judge(&models, &backend)).transpose()?;
+    let mut router = Router::load(&models, &backend, config.judge, Some(&paths.vectors()))?;
     notes.iter().for_each(|note| router.index.put(note.clone()));
     router.catch_up(usize::MAX)?;
     router.teach(feedback::examples(paths).0.iter().map(|(_, example)| example))?;

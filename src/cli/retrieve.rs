@@ -7,7 +7,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::output;
-use super::search::here;
 use crate::agent::Agent;
 use crate::config::Config;
 use crate::daemon::{Client, Hint, Visit};
@@ -15,6 +14,7 @@ use crate::gate::Gate;
 use crate::hook::Hook;
 use crate::moment::Moment;
 use crate::paths::Paths;
+use crate::project::Place;
 use crate::store::Store;
 use crate::triggers::Occasion;
 use crate::triggers::compiled::Compiled;
@@ -46,7 +46,7 @@ impl Retrieve {
         };
         let (paths, max) = (&Paths::from_env()?, self.max.map(|max| max as usize));
         Config::load(&paths.config())?;
-        let (place, compiled) = (here()?, Compiled::load(paths, None));
+        let (place, compiled) = (Place::here()?, Compiled::load(paths, None));
         let moment = Moment::of_prompt(query, &place.name()).context("the query is empty")?;
         let gate = Gate::new(place.clone(), None);
         let occasion = Occasion::new(&place, "".as_ref(), query, &[]);
@@ -71,6 +71,8 @@ impl Retrieve {
                 Visit { conversation, moment: Some(moment), place, unlocked, max_hints, ..Visit::default() },
             )?);
         }
+        let mut keys = std::collections::HashSet::new();
+        hints.retain(|hint| keys.insert(hint.note.key()));
         hints.truncate(max.unwrap_or(usize::MAX));
         if self.json {
             let record = |Hint { note, probability, .. }: &Hint| json!({ "id": note.id, "content": note.content, "when": note.when, "probability": probability, "correction": note.life.is_correction() });

@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 use indicatif::ProgressIterator;
 
 use super::output;
-use super::search::here;
 use crate::curate::review::{self, Finding};
 use crate::daemon::Client;
 use crate::note::{Note, Off, anchor_hash};
 use crate::paths::Paths;
+use crate::project::Place;
 use crate::store::{self, Store};
 use crate::text::excerpt;
 use crate::triggers::compiled::Compiled;
@@ -79,7 +79,9 @@ impl Review {
                 );
             }
             let Some(decisions) = (if asks { ask(finding)? } else { Some(Vec::new()) }) else { return Ok(()) };
-            decisions.into_iter().try_for_each(|decision| decision.carry_out(paths))?;
+            output::warn_of(&Vec::from_iter(
+                decisions.into_iter().try_for_each(|decision| decision.carry_out(paths)).err(),
+            ));
             say!("");
         }
         match () {
@@ -109,7 +111,7 @@ fn find(paths: &Paths) -> Result<Vec<Finding>> {
     if let Some(fault) = (notes.len() > 1).then(&mut compare).and_then(Result::err) {
         output::warn_of(&[fault.context("duplicates and contradictions were not looked for")]);
     }
-    Ok(review::findings(paths, &notes, conflicts))
+    Ok(review::findings(paths, &Place::here()?, &notes, conflicts))
 }
 
 /// None to quit.
@@ -138,8 +140,8 @@ fn ask(finding: &Finding) -> Result<Option<Vec<Decision>>> {
 
 impl Decision {
     fn carry_out(self, paths: &Paths) -> Result<()> {
-        let (store, here) = (Store::new(paths), here()?);
-        let read = |id: &str| store::read(&store.find(id)?);
+        let (store, here) = (Store::new(paths), Place::here()?);
+        let read = |id: &str| store.get(id);
         let save = |note: Note| saving::update(paths, &store.find(&note.id)?, note, &here, false);
         match self {
             Self::Confirm(id) => {
@@ -166,9 +168,7 @@ impl Decision {
                 new.life.replaces.push(old.id.clone());
                 say!("{} now replaces {}", save(new)?.id, old.id);
             }
-            Self::Forget(id) => {
-                say!("Forgot {}; `oncue restore` brings it back", team::forget(paths, &store.find(&id)?, &here)?)
-            }
+            Self::Forget(id) => super::forget::forget(paths, &[id])?,
         }
         Compiled::refresh(paths, None);
         Ok(())
@@ -183,7 +183,12 @@ fn merged(mut kept: Note, other: &Note) -> Result<Note> {
         layers(&kept) == layers(other),
         "they fire by different means, which one note cannot join: use --supersede, which keeps both"
     );
-    if !kept.when.to_lowercase().contains(&other.when.to_lowercase()) {
+    let is_shared = kept.life.team.is_some();
+    ensure!(
+        kept.project == other.project || (!is_shared && (kept.project.is_none() || other.project.is_none())),
+        "they apply in different projects, which one note cannot join"
+    );
+    if !kept.when.to_lowercase().split(", or ").any(|own| own == other.when.to_lowercase()) {
         kept.when = format!("{}, or {}", kept.when, other.when);
     }
     let (own, theirs) = (&mut kept.triggers, &other.triggers);

@@ -1,13 +1,11 @@
 //! `oncue search` and `oncue topics`
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::output;
 use crate::paths::Paths;
 use crate::project::Place;
 use crate::{search, topics};
-
-const MOST_TOPICS: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Search {
@@ -31,13 +29,9 @@ pub struct Topics {
     json: bool,
 }
 
-pub fn here() -> Result<Place> {
-    Ok(Place::of(&std::env::current_dir().context("cannot find the current folder")?))
-}
-
 impl Search {
     pub fn run(self, paths: &Paths) -> Result<()> {
-        let found = search::search(paths, &here()?, &self.query, self.limit)?;
+        let found = search::search(paths, &Place::here()?, &self.query, self.limit)?;
         output::warn_of(&found.faults);
         if self.json {
             return output::json(&found.notes);
@@ -48,7 +42,7 @@ impl Search {
 
 impl Topics {
     pub fn run(self, paths: &Paths) -> Result<()> {
-        let mut listing = search::notes_in(paths, &here()?)?;
+        let mut listing = search::notes_in(paths, &Place::here()?)?;
         output::warn_of(&listing.faults);
         if let Some(topic) = &self.topic {
             listing.notes.retain(|note| topics::is_about(note, topic));
@@ -58,7 +52,7 @@ impl Topics {
                 output::notes(&listing.notes, "No notes on that topic.")
             };
         }
-        let topics = topics::of_notes(&listing.notes, MOST_TOPICS);
+        let topics = topics::of_notes(&listing.notes, topics::MANY);
         if self.json {
             return output::json(&topics);
         }

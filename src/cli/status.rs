@@ -9,10 +9,11 @@ use crate::daemon::{self, Client, Health};
 use crate::infer::Backend;
 use crate::models::{Model, Models};
 use crate::paths::Paths;
+use crate::project::Place;
 use crate::sources::record::Record;
 use crate::store::Store;
-use crate::team;
 use crate::text::counted;
+use crate::{feedback, team};
 
 #[derive(clap::Args)]
 pub struct Status {
@@ -24,7 +25,9 @@ pub struct Status {
 impl Status {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let listing = Store::new(paths).list()?;
-        let mut problems: Vec<String> = listing.faults.iter().map(|fault| format!("{fault:#}")).collect();
+        let ((records, broken_records), (_, broken_examples)) = (Record::all(paths), feedback::examples(paths));
+        let faults = listing.faults.iter().chain(&broken_records).chain(&broken_examples);
+        let mut problems: Vec<String> = faults.map(|fault| format!("{fault:#}")).collect();
         let config = Config::load(&paths.config()).unwrap_or_else(|error| {
             problems.push(format!("only exact triggers fire, because of {error:#}"));
             Config::default()
@@ -35,8 +38,12 @@ impl Status {
         let (state, running) = match Client::new(paths).health() {
             Health::Stopped => ("stopped", None),
             Health::Running(status) => (if status.loading { "loading" } else { "running" }, Some(status)),
+            Health::Denied => {
+                problems.push(daemon::SOCKET_DENIED.to_owned());
+                ("out of reach", None)
+            }
             Health::Stuck(error) => {
-                problems.push(format!("the daemon is stuck or out of reach ({error:#}): `oncue daemon stop` ends it"));
+                problems.push(format!("the daemon is stuck ({error:#}): `oncue daemon stop` ends it"));
                 ("stuck", None)
             }
         };
@@ -45,9 +52,8 @@ impl Status {
             (routing, reason) = ("off", Some(format!("{error:#}")));
             (None, None)
         });
-        let changed: Vec<_> =
-            Record::all(paths).into_iter().filter(Record::has_changed).map(|record| record.path).collect();
-        let waiting = super::search::here().map_or(0, |here| team::waiting(paths, &here));
+        let changed: Vec<_> = records.into_iter().filter(Record::has_changed).map(|record| record.path).collect();
+        let waiting = Place::here().map_or(0, |here| team::waiting(paths, &here));
         let last_fault = std::fs::read_to_string(paths.last_fault()).ok();
         if self.json {
             return output::json(&json!({

@@ -2,14 +2,14 @@
 
 use std::io::IsTerminal;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::output;
-use super::search::here;
 use crate::note::{Off, Team};
 use crate::paths::Paths;
-use crate::store::{self, Store};
+use crate::project::Place;
+use crate::store::Store;
 use crate::team::{self, Shared};
 use crate::triggers::compiled::Compiled;
 
@@ -34,12 +34,15 @@ pub struct Mute {
 
 impl Trust {
     pub fn run(self, paths: &Paths) -> Result<()> {
-        let (mut shared, faults) = team::shared(paths, &here()?);
+        let (mut shared, faults) = team::shared(paths, &Place::here()?);
         output::warn_of(&faults);
-        for id in &self.ids {
-            ensure!(shared.iter().any(|one| one.is_named(id)), "this repository's .oncue has no note {id}");
-        }
-        shared.retain(|one| one.is_waiting() && (self.ids.is_empty() || self.ids.iter().any(|id| one.is_named(id))));
+        let file = |id: &String| {
+            let one = team::named(&shared, id)
+                .with_context(|| format!("no one note in this repository's .oncue has the id {id}"))?;
+            Ok(one.path.clone())
+        };
+        let chosen = self.ids.iter().map(file).collect::<Result<Vec<_>>>()?;
+        shared.retain(|one| one.is_waiting() && (chosen.is_empty() || chosen.contains(&one.path)));
         if self.json {
             let record = |one: &Shared| json!({ "file": one.path, "note": one.note, "before": one.accepted });
             return output::json(&shared.iter().map(record).collect::<Vec<_>>());
@@ -76,20 +79,25 @@ impl Trust {
 impl Mute {
     /// Only the user's own store changes, whoever wrote the note.
     pub fn run(self, paths: &Paths, mutes: bool) -> Result<()> {
-        let (store, (shared, _)) = (Store::new(paths), team::shared(paths, &here()?));
-        let find = |id: &String| match shared.iter().find(|one| one.accepted.is_none() && one.is_named(id)) {
-            // With no hash, unmuting it does not make it trusted.
+        let (store, (shared, _)) = (Store::new(paths), team::shared(paths, &Place::here()?));
+        let find = |id: &String| match team::named(&shared, id).filter(|one| one.accepted.is_none()) {
+            // The copy has no hash, so it is never trusted.
             Some(Shared { note, .. }) if store.existing(id).is_none() => {
                 let mut note = note.clone();
                 note.life.team = note.life.team.map(|team| Team { hash: String::new(), ..team });
                 Ok(note)
             }
-            _ => store::read(&store.find(id)?),
+            _ => store.get(id),
         };
         for mut note in self.ids.iter().map(find).collect::<Result<Vec<_>>>()? {
             note.life.off =
                 if mutes { note.life.off.or(Some(Off::Muted)) } else { note.life.off.filter(|off| *off != Off::Muted) };
-            store.put(&note)?;
+            let is_untrusted = note.life.team.as_ref().is_some_and(|team| team.hash.is_empty());
+            if mutes || !is_untrusted {
+                store.put(&note)?;
+            } else if let Some(copy) = store.existing(&note.id) {
+                std::fs::remove_file(copy)?;
+            }
             say!("{} {}", if mutes { "Muted" } else { "Unmuted" }, note.id);
         }
         Compiled::refresh(paths, None);

@@ -95,14 +95,9 @@ struct Account {
 impl Why {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let (records, store) = (self.which.records(paths)?, Store::new(paths));
-        let waiting = |id: &str| {
-            team::shared(paths, &super::search::here().ok()?)
-                .0
-                .into_iter()
-                .find(|one| one.accepted.is_none() && one.is_named(id))
-        };
+        let (shared, _) = team::shared(paths, &Place::here()?);
         let find = |id: &str| {
-            store.find(id).and_then(|path| store::read(&path)).map_err(|fault| match waiting(id) {
+            store.get(id).map_err(|fault| match team::named(&shared, id) {
                 Some(_) => anyhow::anyhow!("{id} is a team note, and is off until `oncue trust` has accepted it"),
                 None => fault,
             })

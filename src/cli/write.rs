@@ -10,9 +10,8 @@ use jiff::{Span, Timestamp};
 use super::output;
 use crate::note::{Life, Note, Triggers, anchor_hash, check_id, parse_priority, split_list};
 use crate::paths::Paths;
-use crate::project::Place;
+use crate::project::{Place, located};
 use crate::saving::{self, Shelf};
-use crate::sources::located;
 use crate::store::format::timestamp;
 
 #[derive(clap::Args)]
@@ -133,7 +132,7 @@ impl Write {
         };
         let project = folder.map(|folder| project_of(Path::new(folder.as_deref().unwrap_or(".")))).transpose()?;
         let (id, when) = (self.id.unwrap_or_default(), self.when.unwrap_or_default());
-        let here = Place::of(&std::env::current_dir().unwrap_or_default());
+        let here = Place::here().unwrap_or_default();
         let top = (self.team || project.is_some()).then(|| here.top_of(project.as_deref()));
         let life = self.life.over(Life { replaces: self.replaces, ..Life::default() }, top)?;
         let note = Note {

@@ -1,7 +1,6 @@
 //! The notes that need a look. This only finds them: nothing is changed unasked.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -12,11 +11,12 @@ use crate::gate::Successors;
 use crate::journal::Journal;
 use crate::note::{Note, Off};
 use crate::paths::Paths;
+use crate::project::Place;
 
 const STALE_DAYS: i64 = 90;
 /// A note has this long to fire, and a confirmation hides any finding on its use for as long.
 const GRACE_DAYS: i64 = 14;
-/// A note is noisy if it reached most of at least so many conversations, or was called wrong so often.
+/// Fewer say nothing of how often a note fires.
 const FEWEST_CONVERSATIONS: usize = 10;
 const WRONG_TIMES: usize = 2;
 
@@ -47,7 +47,7 @@ pub fn in_use(notes: &[Note]) -> Vec<&Note> {
     notes.iter().filter(is_on).collect()
 }
 
-pub fn findings(paths: &Paths, notes: &[&Note], conflicts: Vec<Conflict>) -> Vec<Finding> {
+pub fn findings(paths: &Paths, here: &Place, notes: &[&Note], conflicts: Vec<Conflict>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = conflicts.into_iter().filter_map(pair).collect();
     let mut seen = HashSet::new();
     findings.retain(|finding| seen.insert(finding.notes.iter().map(|note| note.id.clone()).collect::<Vec<_>>()));
@@ -75,7 +75,7 @@ pub fn findings(paths: &Paths, notes: &[&Note], conflicts: Vec<Conflict>) -> Vec
             )
         } else if life.expires.is_some_and(|end| end <= Timestamp::now()) {
             (Kind::Stale, "it has expired".to_owned())
-        } else if let Some(anchor) = life.doubt(note.project.as_deref().unwrap_or(Path::new("/"))) {
+        } else if let Some(anchor) = life.doubt(here.top_of(note.project.as_deref())) {
             (Kind::Stale, format!("{} has changed since it was confirmed", anchor.display()))
         } else if wrong >= WRONG_TIMES {
             (Kind::Noisy, format!("you called it wrong {wrong} times"))
@@ -83,7 +83,12 @@ pub fn findings(paths: &Paths, notes: &[&Note], conflicts: Vec<Conflict>) -> Vec
             (Kind::Noisy, format!("it reached {reached} of {} conversations", conversations.len()))
         } else if days >= STALE_DAYS {
             (Kind::Stale, format!("it was last confirmed {days} days ago"))
-        } else if reached == 0 && days >= GRACE_DAYS && life.loaded.is_none() && !note.triggers.guard {
+        } else if reached == 0
+            && conversations.len() >= FEWEST_CONVERSATIONS
+            && days >= GRACE_DAYS
+            && life.loaded.is_none()
+            && !note.triggers.guard
+        {
             (Kind::NeverFired, format!("none of the {} recorded conversations got it", conversations.len()))
         } else {
             continue;

@@ -27,7 +27,7 @@ use crate::project::Place;
 const POLL: Duration = Duration::from_millis(3);
 const PATIENCE: Duration = Duration::from_secs(10);
 const STATUS_PATIENCE: Duration = Duration::from_secs(3);
-/// The pause after a daemon died while starting. It doubles with each such death, up to 8 times.
+/// The pause after two daemons in a row died while starting. It doubles with each further death, up to 8 times.
 const RESTART_PAUSE: Duration = Duration::from_secs(2);
 const MAX_LOG_BYTES: u64 = 64 << 10;
 
@@ -39,6 +39,8 @@ pub struct Client<'a> {
 pub enum Health {
     Stopped,
     Running(Status),
+    /// It holds the lock, and this process may not connect.
+    Denied,
     /// It holds the lock, and cannot be reached for this reason.
     Stuck(anyhow::Error),
 }
@@ -126,7 +128,10 @@ impl<'a> Client<'a> {
         let ask = || exchange(&self.endpoint.connect()?, &Ask::Status, Some(until));
         match ask() {
             Ok(Reply::Status(status)) => Health::Running(status),
-            Err(error) if self.is_running() => Health::Stuck(error),
+            Err(error) if self.is_running() => match error.downcast_ref().map(std::io::Error::kind) {
+                Some(ErrorKind::PermissionDenied) => Health::Denied,
+                _ => Health::Stuck(error),
+            },
             _ => Health::Stopped,
         }
     }
@@ -192,7 +197,7 @@ impl<'a> Client<'a> {
             return Ok(());
         }
         let meta = marker.metadata()?;
-        if let Some(doublings) = meta.len().checked_sub(1) {
+        if let Some(doublings) = meta.len().checked_sub(2) {
             let is_pausing = meta.modified()?.elapsed().is_ok_and(|age| age < RESTART_PAUSE * (1 << doublings.min(8)));
             ensure!(!is_pausing, "the daemon died while starting: see {}", self.endpoint.log().display());
         }
@@ -231,6 +236,8 @@ fn exchange(stream: &UnixStream, ask: &Ask, until: Option<Instant>) -> Result<Re
     let patience = until.map(|until| until.saturating_duration_since(Instant::now()).max(POLL));
     stream.set_read_timeout(patience)?;
     stream.set_write_timeout(patience)?;
-    protocol::send(stream, &Request { build: Build::own(), ask: serde_json::to_value(ask)? })?;
+    // Passed on as an I/O error, a closed pipe would be taken for stdout's, which is no failure.
+    protocol::send(stream, &Request { build: Build::own(), ask: serde_json::to_value(ask)? })
+        .map_err(|error| anyhow!("the daemon takes no message ({error})"))?;
     protocol::receive(stream).context("the daemon does not answer")
 }

@@ -20,7 +20,7 @@ use crate::infer::{self, Backend};
 use crate::journal::{Journal, Line, Score};
 use crate::models::{Model, Models};
 use crate::paths::Paths;
-use crate::route::{Calibration, Candidate, Fate, Router, Scope};
+use crate::route::{Candidate, Fate, Router, Scope};
 use crate::triggers::compiled::Compiled;
 
 /// Notes embedded between two looks at the queue.
@@ -200,9 +200,7 @@ impl Engine {
         let is_new = self.router.is_none();
         if is_new {
             let cache = self.paths.vectors();
-            self.router = self.load(Model::Embedder, |models| {
-                Router::new(infer::load_embedder(models, &backend)?, Calibration::built_in(), Some(&cache))
-            });
+            self.router = self.load(Model::Embedder, |models| Router::load(models, &backend, false, Some(&cache)));
         }
         if let Some(mut router) = self.router.take() {
             router.judge = match router.judge.take() {

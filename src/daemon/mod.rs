@@ -14,3 +14,5 @@ pub use protocol::{Hint, Status, Step, Verdicts, Visit};
 pub use server::serve;
 
 pub const JUDGE_SWITCHED_OFF: &str = "judge = false in the settings";
+pub const SOCKET_DENIED: &str =
+    "a daemon is running, and this process may not use its socket: try again outside the agent's sandbox";

@@ -149,6 +149,6 @@ pub fn send(mut stream: impl Write, message: &impl Serialize) -> Result<()> {
 pub fn receive<T: DeserializeOwned>(stream: impl Read) -> Result<T> {
     let mut line = Vec::new();
     BufReader::new(stream.take(MAX_MESSAGE_BYTES)).read_until(b'\n', &mut line)?;
-    ensure!(line.ends_with(b"\n"), "the message was cut short, or is over {MAX_MESSAGE_BYTES} bytes");
+    ensure!(line.ends_with(b"\n"), "the message was cut short, or is over the limit of {MAX_MESSAGE_BYTES} bytes");
     Ok(serde_json::from_slice(&line)?)
 }

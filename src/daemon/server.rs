@@ -13,8 +13,8 @@ use super::engine::Engine;
 use super::protocol::{self, Ask, Build, Reply, Request, Status, Verdicts};
 use crate::config::{Config, forced_device};
 use crate::infer::{self, Backend};
-use crate::ledger;
 use crate::paths::Paths;
+use crate::{files, ledger};
 
 const CLIENT_PATIENCE: Duration = Duration::from_secs(5);
 const REMEMBERED_MOMENTS: usize = 256;
@@ -46,7 +46,8 @@ pub fn serve(paths: &Paths) -> Result<()> {
             }
         }
     });
-    ledger::prune(paths);
+    let own_paths = paths.clone();
+    thread::spawn(move || tidy(&own_paths));
     Engine::new(paths, config, board).run();
     if endpoint.owner() == Some(std::process::id().cast_signed()) {
         std::fs::remove_file(endpoint.socket()).ok();
@@ -56,10 +57,21 @@ pub fn serve(paths: &Paths) -> Result<()> {
     Ok(())
 }
 
+fn tidy(paths: &Paths) {
+    ledger::prune(paths);
+    let folders = [paths.notes(), paths.forgotten(), paths.feedback(), paths.sources(), paths.cache()];
+    folders.iter().for_each(|folder| files::remove_old_drafts(folder));
+}
+
 fn converse(stream: &UnixStream, board: &Board, build: Build) -> Result<()> {
     stream.set_read_timeout(Some(CLIENT_PATIENCE))?;
     stream.set_write_timeout(Some(CLIENT_PATIENCE))?;
-    let request: Request = protocol::receive(stream)?;
+    let request: Request = match protocol::receive(stream) {
+        Ok(request) => request,
+        Err(error) => {
+            return protocol::send(stream, &Reply::Error(format!("the daemon cannot read the request: {error}")));
+        }
+    };
     let reply = match serde_json::from_value(request.ask) {
         Ok(Ask::Stop) => Reply::Done,
         _ if request.build > build => Reply::Leaving,

@@ -12,7 +12,7 @@ use std::io::Read;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail};
 
 pub use answer::PROBE_ANSWER;
 pub use nudge::remind;
@@ -93,6 +93,10 @@ impl Hook {
 fn read_event() -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::io::stdin().take(MAX_EVENT_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_EVENT_BYTES, "the event is over the limit of {MAX_EVENT_BYTES} bytes");
+    if bytes.len() as u64 > MAX_EVENT_BYTES {
+        // An agent that cannot finish writing reports a failed hook.
+        std::io::copy(&mut std::io::stdin().take(16 * MAX_EVENT_BYTES), &mut std::io::sink())?;
+        bail!("the event is over the limit of {MAX_EVENT_BYTES} bytes");
+    }
     Ok(bytes)
 }

@@ -11,6 +11,7 @@ use super::backend::Backend;
 use super::host;
 use super::linear::{Intake, Linear};
 use super::weights::{Layout, Weights};
+use crate::text::is_latin;
 
 pub const DIMENSIONS: usize = 384;
 const LAYERS: usize = 6;
@@ -108,7 +109,7 @@ impl Embedder {
 
     /// A unit vector for each text. One that the model cannot read gets zeros, and so matches nothing.
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        let encoded = texts.iter().map(|text| self.encode(text)).collect::<Result<Vec<_>>>()?;
+        let encoded = texts.iter().map(|text| self.encode(&readable_part(text))).collect::<Result<Vec<_>>>()?;
         let mut vectors = Vec::with_capacity(texts.len());
         let mut rest = encoded.as_slice();
         while !rest.is_empty() {
@@ -152,6 +153,12 @@ impl Embedder {
         let states = hidden.to_vec2::<f32>()?;
         Ok(spans.into_iter().map(|span| direction(states[span].iter().map(Vec::as_slice))).collect())
     }
+}
+
+/// The model spells other scripts out letter by letter, which would make any two texts in one of them alike.
+fn readable_part(text: &str) -> String {
+    let readable: String = text.chars().filter(|&letter| !letter.is_alphabetic() || is_latin(letter)).collect();
+    if readable.len() == text.len() || readable.contains(char::is_alphabetic) { readable } else { String::new() }
 }
 
 /// The vectors' sum, scaled to length 1.

@@ -8,7 +8,7 @@ mod rule;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use toml_edit::{DocumentMut, Item, Table, value};
 
 use crate::agent::Agent;
@@ -194,8 +194,9 @@ fn set_toml_server(text: &str, launch: Option<&Launch>) -> Result<String> {
     server.as_table_like().context("`mcp_servers.oncue` is not a table")?;
     server["command"] = value(&launch.binary);
     server["args"] = value(toml_edit::Array::from_iter(["mcp"]));
-    if !launch.variables.is_empty() {
-        server["env"] = value(toml_edit::InlineTable::from_iter(launch.variables.iter().cloned()));
+    ensure!(server.get("env").is_none_or(Item::is_table_like), "`mcp_servers.oncue.env` is not a table");
+    for (name, folder) in &launch.variables {
+        server["env"][name] = value(folder);
     }
     Ok(settings.to_string())
 }

@@ -174,14 +174,8 @@ fn check_base_file(path: &Path, expected: &BaseFile) -> Result<()> {
 
 fn checksums(folder: &Path) -> Result<BTreeMap<&'static str, u32>> {
     let checksum = |name| {
-        let mut hasher = crc32fast::Hasher::new();
-        stream(&folder.join(name), |bytes| hasher.update(bytes))?;
-        Ok((name, hasher.finalize()))
+        let path = folder.join(name);
+        Ok((name, File::open(&path).and_then(files::crc32).with_context(|| format!("cannot read {}", path.display()))?))
     };
     [WEIGHTS, TOKENIZER].into_iter().map(checksum).collect()
-}
-
-fn stream(path: &Path, take: impl FnMut(&[u8])) -> Result<()> {
-    let read = File::open(path).and_then(|file| files::stream(file, take));
-    read.with_context(|| format!("cannot read {}", path.display()))
 }

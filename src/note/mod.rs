@@ -19,6 +19,9 @@ use crate::text::{excerpt, fingerprint, squeeze};
 pub const MAX_TEXT_BYTES: usize = 64 * 1024;
 pub const MAX_CONDITION_BYTES: usize = 4096;
 const MAX_ID_BYTES: usize = 120;
+/// For all the other fields together.
+const MAX_FIELD_BYTES: usize = 32 * 1024;
+const DEEPEST_FIELD: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -52,6 +55,14 @@ impl Note {
         ensure!(
             self.when.len() <= MAX_CONDITION_BYTES,
             "the condition is over the limit of {MAX_CONDITION_BYTES} bytes"
+        );
+        ensure!(
+            serde_json::to_vec(&(&self.project, &self.life, &self.extra))?.len() <= MAX_FIELD_BYTES,
+            "the note's other fields are over the limit of {MAX_FIELD_BYTES} bytes"
+        );
+        ensure!(
+            self.extra.values().all(|value| depth(value) <= DEEPEST_FIELD),
+            "a field nests past the limit of {DEEPEST_FIELD} levels"
         );
         if self.id.is_empty() {
             // Derived from the note, so that saving it twice saves it once.
@@ -96,6 +107,14 @@ impl Note {
             (exact, when) if exact.is_empty() || when.is_empty() => exact + when,
             (exact, when) => format!("{when} (only on {exact})"),
         }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

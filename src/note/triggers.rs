@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::MAX_CONDITION_BYTES;
 
+/// A match tries each, at every event.
+const MOST_GLOB_CHOICES: usize = 1000;
+
 /// What can be matched with no model. Any one path, keyword or command will do; beside a condition, both must hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,6 +43,11 @@ impl Triggers {
         );
         for glob in &self.paths {
             fast_glob::validate(glob).map_err(|error| anyhow!("{glob:?} is not a glob: {error}"))?;
+            let choices = glob.split('{').skip(1).map(|rest| rest.split('}').next().unwrap_or(rest).split(',').count());
+            ensure!(
+                choices.fold(1, usize::saturating_mul) <= MOST_GLOB_CHOICES,
+                "a glob's braces combine past the limit of {MOST_GLOB_CHOICES} choices"
+            );
             ensure!(!glob.starts_with('!'), "{glob:?} is not a glob that oncue takes: name the files that do match");
         }
         ensure!(!self.guard || !self.paths.is_empty() || !self.commands.is_empty(), "a guard needs a command or paths");

@@ -4,6 +4,7 @@ mod breadth;
 mod calibration;
 mod features;
 mod index;
+mod near;
 mod select;
 mod taught;
 mod vectors;
@@ -23,11 +24,10 @@ pub use features::NAMES as FEATURE_NAMES;
 use crate::config::Config;
 use crate::feedback::Example;
 use crate::gate::Gate;
-use crate::infer::{EXITS, Embedder, Judge};
-use crate::lexical::terms;
+use crate::infer::{self, Backend, EXITS, Embedder, Judge};
+use crate::models::Models;
 use crate::moment::Moment;
 use crate::note::{Key, Note, condition_line};
-use crate::project::Place;
 use features::{Features, Probe};
 use index::{Entry, Index};
 use taught::Lessons;
@@ -46,7 +46,7 @@ pub struct Router {
     /// Without one the embedder decides alone.
     pub judge: Option<Judge>,
     pub index: Index,
-    calibration: Calibration,
+    pub calibration: Calibration,
     /// Embeddings of recent moments' parts, most of which the next event has too.
     parts: HashMap<String, Vec<f32>>,
     lessons: Lessons,
@@ -112,13 +112,13 @@ pub fn probability(log_odds: f32) -> f32 {
 
 impl Router {
     /// Starts from the vectors in `cache`, if that is sound and this embedder's.
-    pub fn new(embedder: Embedder, calibration: Calibration, cache: Option<&Path>) -> Result<Self> {
+    pub fn load(models: &Models, backend: &Backend, has_judge: bool, cache: Option<&Path>) -> Result<Self> {
         let vectors = cache.and_then(|path| Vectors::load(path).ok()).map_or_else(Vectors::new, Ok)?;
         Ok(Self {
-            embedder,
-            judge: None,
+            embedder: infer::load_embedder(models, backend)?,
+            judge: has_judge.then(|| infer::load_judge(models, backend)).transpose()?,
             index: Index::new(vectors),
-            calibration,
+            calibration: Calibration::built_in(),
             parts: HashMap::new(),
             lessons: Lessons::default(),
             timings: Timings::default(),
@@ -150,7 +150,7 @@ impl Router {
         if self.judge.is_some() {
             let places = self.calibration.places + (CROWDED_PLACES * features::crowding(self.index.indexed())) as usize;
             let forced =
-                scope.forced.as_ref().map(|id| candidates.iter().position(|candidate| candidate.found.id == *id));
+                scope.forced.as_ref().map(|id| candidates.iter().position(|candidate| candidate.note.id == *id));
             let shortlist = forced.map_or_else(
                 || select::shortlist(&candidates, self.calibration.floor, places.max(config.max_hints)),
                 Vec::from_iter,
@@ -165,41 +165,6 @@ impl Router {
         select::choose(&mut candidates, threshold, config.max_hints);
         self.timings = Timings { embed: embedded - started, search: found - embedded, judge, total: started.elapsed() };
         Ok(candidates)
-    }
-
-    /// For a search: the ids of some notes near the query, by condition or by text, each with its cosine.
-    pub fn nearest(&self, query: &str, place: &Place, count: usize) -> Result<Vec<(String, f32)>> {
-        let vector = self.embedder.embed(&[query])?.remove(0);
-        let count = count.min(self.index.indexed()) * 4 + NEIGHBOURS;
-        let found = self.index.search(&[&vector], &terms(query), count, |entry| place.admits(&entry.note))?;
-        let nearness = |entry: &Entry| {
-            let cosines =
-                entry.views[..2].iter().map(|view| Ok(features::dot(self.index.vector(view)?.as_ref(), &vector)));
-            Ok((entry.note.id.clone(), cosines.collect::<Result<Vec<_>>>()?.into_iter().fold(f32::MIN, f32::max)))
-        };
-        found.into_iter().map(nearness).collect()
-    }
-
-    /// The wanted notes in force whose conditions and texts are nearest to this note's, each with its cosine.
-    pub fn neighbours(
-        &self,
-        note: &Note,
-        count: usize,
-        wanted: impl Fn(&Note) -> bool + Sync,
-    ) -> Result<Vec<(Arc<Note>, f32)>> {
-        let text = index::view_texts(note).swap_remove(1);
-        let vector = self.embedder.embed(&[&text])?.remove(0);
-        let is_in_force = |note: &Note| note.life.off.is_none() && !self.index.successors.is_replaced(&note.id);
-        let found = self
-            .index
-            .search(&[&vector], &terms(&text), NEIGHBOURS, |entry| is_in_force(&entry.note) && wanted(&entry.note))?;
-        let nearness = |entry: &Entry| {
-            Ok((entry.note.clone(), features::dot(self.index.vector(&entry.views[1])?.as_ref(), &vector)))
-        };
-        let mut nearest = found.into_iter().map(nearness).collect::<Result<Vec<_>>>()?;
-        nearest.sort_by(|a, b| b.1.total_cmp(&a.1));
-        nearest.truncate(count);
-        Ok(nearest)
     }
 
     fn embed_parts(&mut self, moment: &Moment) -> Result<()> {
@@ -246,6 +211,10 @@ impl Router {
             });
         }
         candidates.sort_by(|a, b| b.prior.total_cmp(&a.prior).then_with(|| a.note.id.cmp(&b.note.id)));
+        // A correction usually has the condition of what it replaces, and needs only one place for both.
+        let mut seen = HashSet::new();
+        candidates
+            .retain(|one| !one.note.life.is_correction() || seen.insert((one.note.id.clone(), one.found.when.clone())));
         let open: Vec<f32> = candidates.iter().filter(|one| one.fate != Fate::Delivered).map(|one| one.prior).collect();
         for one in &mut candidates {
             one.features.set_standing(
@@ -259,15 +228,14 @@ impl Router {
 
     /// Turns each verdict that the user has corrected at a moment like this one.
     fn apply_lessons(&mut self, moment: &Moment, candidates: &mut [Candidate], threshold: f32) -> Result<()> {
-        for candidate in candidates
-            .iter_mut()
-            .filter(|candidate| candidate.fate != Fate::Delivered && self.lessons.has(&candidate.note.id))
-        {
+        for candidate in candidates.iter_mut().filter(|candidate| candidate.fate != Fate::Delivered) {
+            // A correction inherits the examples of what it replaces, until it has some of its own.
+            let mut ids = std::iter::once(&candidate.note.id).chain(&candidate.note.life.replaces);
+            let Some(id) = ids.find(|id| self.lessons.has(id)) else { continue };
             let Some(entry) = self.index.get(&candidate.found.id) else { continue };
             let condition = self.index.vector(&entry.views[0])?;
             let passes = candidate.log_odds.is_some_and(|log_odds| log_odds >= threshold);
-            let nearest =
-                self.lessons.nearest(&candidate.note.id, condition.as_ref(), &probe(&self.parts, moment).parts);
+            let nearest = self.lessons.nearest(id, condition.as_ref(), &probe(&self.parts, moment).parts);
             if let Some(example) = nearest.filter(|example| example.holds != passes)
                 && example.is_like(moment, candidate.features.window, self.judge.as_mut())?
             {

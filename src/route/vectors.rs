@@ -44,7 +44,7 @@ impl Vectors {
         let mut file = File::open(path)?;
         let length = file.metadata()?.len().checked_sub(12).context("the cache is empty")?;
         let (mut start, mut expected, mut ours) = ([0; 8], [0; 4], Vec::new());
-        let found = checksum((&file).take(length))?;
+        let found = files::crc32((&file).take(length))?;
         file.read_exact(&mut start).and_then(|()| file.read_exact(&mut expected))?;
         ensure!(found == u32::from_le_bytes(expected), "the cache is damaged");
         file.seek(SeekFrom::Start(u64::from_le_bytes(start))).and_then(|_| file.read_to_end(&mut ours))?;
@@ -67,7 +67,7 @@ impl Vectors {
         let start = draft.seek(SeekFrom::End(0))?;
         draft.write_all(&postcard::to_extend(&self.keys, stamp().into_bytes())?)?;
         draft.rewind()?;
-        let sum = checksum(&mut draft)?;
+        let sum = files::crc32(&mut draft)?;
         draft.write_all(&[start.to_le_bytes().as_slice(), &sum.to_le_bytes()].concat())?;
         draft.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(())
@@ -117,8 +117,23 @@ fn stamp() -> String {
     format!("oncue vectors 2, usearch {}, embedder {}\n", usearch::version(), Model::Embedder.stamp())
 }
 
-fn checksum(source: impl Read) -> Result<u32> {
-    let mut hasher = crc32fast::Hasher::new();
-    files::stream(source, |bytes| hasher.update(bytes))?;
-    Ok(hasher.finalize())
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sound_cache_of_another_model_with_the_same_dimensions_is_refused() {
+        let (folder, mut vectors) = (tempfile::tempdir().unwrap(), Vectors::new().unwrap());
+        let path = folder.path().join("vectors");
+        vectors.insert(vec![(1, vec![0.05; DIMENSIONS])]).unwrap();
+        vectors.save(&path, |_| true).unwrap();
+        assert!(Vectors::load(&path).unwrap().contains(1));
+        let mut bytes = std::fs::read(&path).unwrap();
+        let (model, end) = (memchr::memmem::find(&bytes, Model::Embedder.stamp().as_bytes()).unwrap(), bytes.len());
+        bytes[model] ^= 1;
+        let sum = crc32fast::hash(&bytes[..end - 12]);
+        bytes[end - 4..].copy_from_slice(&sum.to_le_bytes());
+        std::fs::write(&path, bytes).unwrap();
+        assert!(Vectors::load(&path).is_err_and(|error| error.to_string().contains("another model")));
+    }
 }

@@ -19,6 +19,7 @@ const FILLERS: &str =
 const MOST_PHRASES: usize = 7;
 const MOST_WORDS: usize = 14;
 
+static KIND_TERMS: LazyLock<HashSet<lexical::Term>> = LazyLock::new(|| lexical::terms(KINDS));
 static MARKUP: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)```.*?```|\]\([^)]*\)|https?://\S+|\([^)]*\)|[*`\[\]\x22>|]"));
 static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*([-+#]+|\d+[.)])\s"));
@@ -36,7 +37,7 @@ pub fn subject(headings: &[String]) -> Option<String> {
 }
 
 pub fn own_subject(heading: &str) -> Option<String> {
-    let is_kind = |word: &&str| lexical::terms(word).iter().any(|term| lexical::terms(KINDS).contains(term));
+    let is_kind = |word: &&str| !lexical::terms(word).is_disjoint(&KIND_TERMS);
     let plain = MARKUP.replace_all(heading, " ");
     let kept: Vec<&str> = plain.split_whitespace().filter(|word| !is_kind(word)).collect();
     let subject = kept.join(" ").trim_matches([':', '-', '—', '&', ' ']).to_owned();

@@ -9,7 +9,7 @@ use super::split::{self, Part};
 use super::{derive, tags};
 use crate::note::{Life, Note, Off, Triggers};
 use crate::store::format::timestamp;
-use crate::text::{excerpt, head};
+use crate::text::excerpt;
 
 /// Up to these sizes a file is one note: one that fires at every matching file, and any other.
 const SMALL_GLOB_RULE: usize = 1600;
@@ -83,12 +83,13 @@ pub fn parts(path: &Path, text: &str, format: Format, hook: &str) -> Result<Vec<
     let (fields, body, offset) = frontmatter::split(text)?;
     let description = [fields.text("description"), fields.text("when_to_use")].join(" ").trim().to_owned();
     let whole = |content: String, when: String| {
-        let reading = tags::read(head(body.trim(), 200));
+        let reading = tags::read(body.trim().lines().next().unwrap_or_default());
         let life = Life {
             correction: reading.is_correction,
             off: reading.is_deprecated.then_some(Off::Deprecated),
             ..Life::default()
         };
+        let content = if reading.previously.is_some() { tags::read(&content).text } else { content };
         let note = Note { content, when, life, ..Note::default() };
         vec![Part { note, headings: Vec::new(), line: 1, raw: body.trim().to_owned(), corrects: Vec::new() }]
     };
@@ -107,7 +108,9 @@ pub fn parts(path: &Path, text: &str, format: Format, hook: &str) -> Result<Vec<
             parts[0].note.triggers.paths = fields.list("paths");
             parts
         }
-        Format::Memory if body.len() <= ONE_NOTE => whole(body.to_owned(), description),
+        Format::Memory if body.len() <= ONE_NOTE && !tags::is_partly_outdated(body) => {
+            whole(body.to_owned(), description)
+        }
         Format::Memory | Format::FlatMemory => split::parts(body, true),
         Format::Instructions => split::parts(body, false),
         Format::Rule => rule(path, &fields, body, &description, whole),
@@ -154,6 +157,7 @@ fn rule(
     paths.retain(|_| !is_always);
     let triggers = Triggers { paths, keywords: if is_always { Vec::new() } else { keywords }, ..Triggers::default() };
     let is_whole = body.len() <= if triggers.paths.is_empty() { ONE_NOTE } else { SMALL_GLOB_RULE };
+    let is_whole = is_whole && !tags::is_partly_outdated(body);
     let mut parts = match () {
         _ if !is_whole => split::parts(body, false),
         _ if is_always || triggers.is_exact() => whole(body.to_owned(), String::new()),

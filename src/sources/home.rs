@@ -65,7 +65,10 @@ pub fn loader_of(source: &Path) -> Option<Loaded> {
         "GEMINI.md" => "gemini",
         _ => return None,
     };
-    Some(Loaded { by: by.to_owned(), within: project_of(source).ok()?, line: String::new() })
+    // Codex reads only the files from the top down to its own folder, where the others load one once they work beside it.
+    let is_nested = by == "codex" && Place::of(folder_of(source)).top() != folder_of(source);
+    let within = project_of(source).ok()?.map(|project| if is_nested { folder_of(source).to_owned() } else { project });
+    Some(Loaded { by: by.to_owned(), within, line: String::new() })
 }
 
 /// The SLUG of `projects/SLUG/memory/FILE`.

@@ -13,11 +13,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use regex::Regex;
 
 use crate::files;
 use crate::note::Loaded;
+use crate::project::{located, resolve};
 use crate::text::head;
 use formats::{Format, lower_case_name};
 use split::Part;
@@ -40,6 +41,8 @@ pub struct Source {
     pub path: PathBuf,
     pub text: String,
     pub project: Option<PathBuf>,
+    /// The user chose its project.
+    is_scoped: bool,
     parts: Vec<Part>,
 }
 
@@ -82,11 +85,15 @@ pub fn find(path: &Path, scope: Option<Option<PathBuf>>) -> Result<Found> {
         .collect();
     let (mut found, mut done) = (Found::default(), HashSet::new());
     while let Some(((_, file), lead)) = waiting.pop_first() {
-        if done.insert(file.canonicalize()?) {
+        let target = file.canonicalize()?;
+        if !done.contains(&target) {
             match read(&file, &lead, &scope, &mut found) {
-                Ok(links) => waiting.extend(links.into_iter().map(|(file, lead)| ((true, file), lead))),
+                // No agent would read it, unless some later file includes it.
+                Ok(None) => continue,
+                Ok(Some(links)) => waiting.extend(links.into_iter().map(|(file, lead)| ((true, file), lead))),
                 Err(fault) => found.faults.push(fault.context(format!("{}, line 1", file.display()))),
             }
+            done.insert(target);
         }
     }
     let is_empty = found.sources.is_empty() && found.faults.is_empty();
@@ -98,22 +105,15 @@ pub fn find(path: &Path, scope: Option<Option<PathBuf>>) -> Result<Found> {
     Ok(found)
 }
 
-/// Absolute, and still under its own name if it is a link: CLAUDE.md often is.
-pub fn located(path: &Path) -> Result<PathBuf> {
-    let path = std::path::absolute(path).with_context(|| format!("cannot find {}", path.display()))?;
-    let parts = path.parent().zip(path.file_name()).filter(|_| !path.is_dir());
-    Ok(parts
-        .map_or_else(|| crate::project::resolve(&path), |(folder, name)| crate::project::resolve(folder).join(name)))
-}
+type Links = Vec<(PathBuf, Lead)>;
 
-/// Returns the files that it links to.
-fn read(path: &Path, lead: &Lead, scope: &Option<Option<PathBuf>>, found: &mut Found) -> Result<Vec<(PathBuf, Lead)>> {
-    let text = (path.metadata()?.len() <= MAX_SOURCE_BYTES).then(|| files::read_text(path));
-    let text = text.with_context(|| format!("it is over the limit of {MAX_SOURCE_BYTES} bytes")).flatten();
+/// Returns the files that it links to, or None if it is no source.
+fn read(path: &Path, lead: &Lead, scope: &Option<Option<PathBuf>>, found: &mut Found) -> Result<Option<Links>> {
+    let text = files::read_text_up_to(path, MAX_SOURCE_BYTES);
     let fields = text.as_ref().ok().and_then(|text| frontmatter::split(text).ok()).map(|(fields, ..)| fields);
     let usual = if lead.loader.is_some() { Format::Instructions } else { Format::FlatMemory };
     let Some(format) = formats::format_of(path, &fields.unwrap_or_default()).or(lead.is_named.then_some(usual)) else {
-        return Ok(Vec::new());
+        return Ok(None);
     };
     let (text, loader) = (text?, lead.loader.clone().or_else(|| home::loader_of(path)));
     let blank = |found: &regex::Captures| "\n".repeat(found[0].matches('\n').count());
@@ -124,7 +124,7 @@ fn read(path: &Path, lead: &Lead, scope: &Option<Option<PathBuf>>, found: &mut F
         // A link may not lead the import out of the source's own folder.
         let is_followed = matches!(format, Format::Instructions | Format::FlatMemory)
             && lead.depth < 4
-            && path.parent().is_some_and(|folder| target.starts_with(folder));
+            && path.parent().is_some_and(|folder| resolve(&target).starts_with(resolve(folder)));
         if !is_followed {
             return link[0].to_owned();
         }
@@ -155,10 +155,10 @@ fn read(path: &Path, lead: &Lead, scope: &Option<Option<PathBuf>>, found: &mut F
         let is_loaded = part.line + part.raw.lines().count() - 1 <= loaded_lines;
         part.note.life.loaded =
             loader.clone().zip(line).filter(|_| is_loaded).map(|(loader, line)| Loaded { line, ..loader });
-        (part.note.life.source, part.note.project) = (Some(path.to_owned()), project.clone());
+        part.note.life.source = Some(path.to_owned());
     }
-    found.sources.push(Source { path: path.to_owned(), text, project, parts });
-    Ok(links)
+    found.sources.push(Source { path: path.to_owned(), text, project, is_scoped: scope.is_some(), parts });
+    Ok(Some(links))
 }
 
 impl Source {

@@ -4,19 +4,19 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Source;
 use super::split::Part;
 use crate::files;
 use crate::lexical::terms;
-use crate::note::{Life, Note};
+use crate::note::{Life, Note, Off};
 use crate::paths::Paths;
 use crate::store::{self, Store};
 use crate::text::fingerprint;
+use crate::version;
 
-const VERSION: u64 = 1;
 /// The share of words that a changed part must keep, to count as the same note.
 const SAME_NOTE: f32 = 0.4;
 const MOST_COMPARED: usize = 300;
@@ -27,6 +27,9 @@ pub struct Record {
     pub path: PathBuf,
     /// Of the source's text, where later changes to it matter.
     hash: Option<u64>,
+    /// The user chose this project, or with none all of them, and later imports keep to that.
+    is_scoped: bool,
+    project: Option<PathBuf>,
     entries: Vec<Entry>,
 }
 
@@ -74,22 +77,33 @@ impl Record {
         if file.exists() {
             Self::read(&file)
         } else {
-            Ok(Self { format: VERSION, path: source.to_owned(), hash: None, entries: Vec::new() })
+            Ok(Self {
+                format: version::FORMAT,
+                path: source.to_owned(),
+                hash: None,
+                is_scoped: false,
+                project: None,
+                entries: Vec::new(),
+            })
         }
     }
 
     fn read(file: &Path) -> Result<Self> {
-        let record: Self = serde_json::from_str(&files::read_text(file)?)
-            .with_context(|| format!("cannot read {}", file.display()))?;
-        ensure!(record.format <= VERSION, "{} has a newer format: upgrade oncue", file.display());
-        Ok(record)
+        version::read_json(file).with_context(|| format!("broken record of an import {}", file.display()))
     }
 
-    pub fn all(paths: &Paths) -> Vec<Self> {
-        let files = fs::read_dir(paths.sources()).into_iter().flatten().flatten();
-        let mut records: Vec<Self> = files.filter_map(|entry| Self::read(&entry.path()).ok()).collect();
+    /// With a fault for each that cannot be read.
+    pub fn all(paths: &Paths) -> (Vec<Self>, Vec<anyhow::Error>) {
+        let (mut records, mut faults) = (Vec::new(), Vec::new());
+        let files = fs::read_dir(paths.sources()).into_iter().flatten().flatten().map(|entry| entry.path());
+        for file in files.filter(|file| file.extension().is_some_and(|ending| ending == "json")) {
+            match Self::read(&file) {
+                Ok(record) => records.push(record),
+                Err(fault) => faults.push(fault),
+            }
+        }
         records.sort_by(|a, b| a.path.cmp(&b.path));
-        records
+        (records, faults)
     }
 
     pub fn save(&self, paths: &Paths) -> Result<()> {
@@ -111,10 +125,14 @@ impl Record {
     }
 }
 
-pub fn plan(paths: &Paths, source: &Source) -> Result<Plan> {
+pub fn plan(paths: &Paths, source: &mut Source) -> Result<Plan> {
     let (store, before) = (Store::new(paths), Record::load(paths, &source.path)?);
+    if before.is_scoped && !source.is_scoped {
+        (source.is_scoped, source.project) = (true, before.project);
+    }
+    let (is_scoped, project) = (source.is_scoped, source.project.clone());
     let (ids, mut old) = identify(source, before.entries);
-    let record = Record { hash: Some(fingerprint(&[&source.text])), entries: Vec::new(), ..before };
+    let record = Record { hash: Some(fingerprint(&[&source.text])), is_scoped, project, entries: Vec::new(), ..before };
     let mut plan = Plan {
         added: Vec::new(),
         updated: Vec::new(),
@@ -126,7 +144,7 @@ pub fn plan(paths: &Paths, source: &Source) -> Result<Plan> {
     };
     let current = |id: &str| store.existing(id).map(|path| store::read(&path));
     for (part, id) in source.parts.iter().zip(&ids) {
-        let mut note = Note { id: id.clone(), ..part.note.clone() };
+        let mut note = Note { id: id.clone(), project: source.project.clone(), ..part.note.clone() };
         note.life.replaces = part.corrects.iter().map(|&place| ids[place].clone()).collect();
         let note = match note.tidied() {
             Ok(note) => note,
@@ -148,7 +166,13 @@ pub fn plan(paths: &Paths, source: &Source) -> Result<Plan> {
                 let note = with_users_choices(note, &now);
                 if note.says_the_same(&now) { plan.unchanged += 1 } else { plan.updated.push(note) }
             }
-            (earlier, _) => {
+            (earlier, now) => {
+                // A better condition of the user's does not keep a text in force that the source has withdrawn.
+                let is_withdrawn = |now: &Note| {
+                    note.life.off == Some(Off::Deprecated) && now.life.off.is_none() && now.content == note.content
+                };
+                let withdrawn = now.and_then(Result::ok).filter(is_withdrawn);
+                plan.updated.extend(withdrawn.map(|now| Note { life: Life { off: note.life.off, ..now.life }, ..now }));
                 entry.stamp = earlier.map_or(entry.stamp, |earlier| earlier.stamp);
                 plan.kept += 1;
             }
@@ -170,8 +194,8 @@ pub fn plan(paths: &Paths, source: &Source) -> Result<Plan> {
 fn with_users_choices(note: Note, now: &Note) -> Note {
     let is_same = note.content == now.content;
     let off = match note.life.off {
-        Some(crate::note::Off::Unconfirmed) if is_same => now.life.off,
-        theirs => theirs.or(now.life.off.filter(|off| *off == crate::note::Off::Muted)),
+        Some(Off::Unconfirmed) if is_same => now.life.off,
+        theirs => theirs.or(now.life.off.filter(|off| *off == Off::Muted)),
     };
     let mut replaces = note.life.replaces;
     replaces

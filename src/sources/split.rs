@@ -37,8 +37,10 @@ pub fn parts(body: &str, is_memory: bool) -> Vec<Part> {
     for section in &sections {
         let is_mixed =
             is_memory && section.headings.last().is_none_or(|heading| derive::own_subject(heading).is_none());
+        let is_deprecated = section.headings.iter().any(|heading| tags::read(&format!("{heading} ")).is_deprecated);
         units.extend(section.pieces.iter().map(|piece| {
-            let reading = tags::read(&piece.text);
+            let mut reading = tags::read(&piece.text);
+            reading.is_deprecated |= is_deprecated;
             let is_alone = reading.is_correction || reading.is_deprecated || (is_mixed && piece.is_item);
             Unit { section, piece, reading, corrects: None, is_alone }
         }));

@@ -12,10 +12,12 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
         "UPDATED|CORRECTED|DEPRECATED|CONTEXT|PROVISIONAL|IMPORTANT|NON-NEGOTIABLE|DIRECTIVE|PRINCIPLE|HISTORICAL";
     pattern(&format!(r"(?i)\[({names})(?: +(\d{{4}}-\d\d-\d\d))?\](?:\*\*)?(?: +|$|\n)"))
 });
+static DEPRECATED_ITEM: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\n *(?:[-*+]|\d+[.)]) +\**\[DEPRECATED[^\]\n]*\].*(?:\n +[^\s*+\d-].*)*"));
 static DETAIL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)\n\s+(?:- )?(confidence|last_validated|origin): *(\S*).*"));
 static BEFORE_AND_NOW: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)^(.*?)(?i:previously|was|old): *(.+?)\s+(?i:now|new): *(.+)"));
+    LazyLock::new(|| pattern(r"(?s)^(.*?)\b(?i:previously|was|old): *(.+?)\s+(?i:now|new): *(.+)"));
 static INSTEAD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)^(.+?)\s+(?:NOW:|(?i:replaced by|instead[:,]))\s*(.+)"));
 static CHANGED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(CHANGED|UPDATED|CORRECTED|CORRECTION)\b"));
@@ -47,8 +49,18 @@ pub fn read(piece: &str) -> Reading {
             _ => {}
         }
     }
-    let without_details = DETAIL.replace_all(piece, "");
+    // Steps stay together, so one that is deprecated leaves its list, even the first.
+    let is_steps = piece.starts_with(|letter: char| letter.is_ascii_digit()) && piece.contains('\n');
+    let current = DEPRECATED_ITEM.replace_all(&format!("{}{piece}", if is_steps { "\n" } else { "" }), "").into_owned();
+    let without_details = DETAIL.replace_all(&current, "");
+    let (mut ticks, mut seen) = (0, 0);
     let text = TAG.replace_all(&without_details, |tag: &regex::Captures| {
+        let start = tag.get_match().start();
+        ticks += without_details[std::mem::replace(&mut seen, start)..start].matches('`').count();
+        // Code has its own brackets, such as `#[deprecated]`.
+        if ticks % 2 == 1 || without_details[..start].ends_with('#') {
+            return tag[0].to_owned();
+        }
         reading.confirmed = reading.confirmed.max(tag.get(2).and_then(|date| timestamp(date.as_str()).ok()));
         match tag[1].to_uppercase().as_str() {
             "UPDATED" | "CORRECTED" => reading.is_correction = true,
@@ -76,6 +88,12 @@ pub fn read(piece: &str) -> Reading {
     reading
 }
 
+/// Whether a line after the first is outdated or corrects another, so that the text cannot go out as it stands.
+pub fn is_partly_outdated(text: &str) -> bool {
+    let mut later = text.trim().lines().skip(1).filter(|line| TAG.is_match(line)).map(read);
+    later.any(|reading| reading.is_deprecated || reading.previously.is_some())
+}
+
 #[cfg(test)]
 mod tests {
     use super::read;
@@ -88,5 +106,12 @@ mod tests {
         assert!(reading.is_correction && reading.priority == 1 && reading.confirmed.is_some());
         assert!(read("- [DEPRECATED] Use make").is_deprecated && read("- Port CHANGED to 81").is_correction);
         assert!(!read("- We changed nothing; see [updated](notes.md)").is_correction);
+        assert_eq!(
+            read("1. [DEPRECATED] Ask\n2. Tag\n3. [DEPRECATED] Wait,\n   long\n4. Push").text,
+            "2. Tag\n4. Push"
+        );
+        for kept in ["- Alert CHANGED, threshold: 5, now: 10", "Mark it #[deprecated] first:\n```\n[context]\n```"] {
+            assert!(read(kept).text == kept && !read(kept).is_deprecated, "{kept}");
+        }
     }
 }

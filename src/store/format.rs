@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
 use crate::note::{Life, Note, Triggers, parse_priority, split_list};
+use crate::version::{self, FORMAT};
 
-const VERSION: u64 = 1;
 const LIFE_FIELDS: [&str; 12] = [
     "replaces",
     "correction",
@@ -27,7 +27,7 @@ const KNOWN_FIELDS: [&str; 11] =
     ["format", "id", "content", "when", "always", "paths", "keywords", "commands", "guard", "project", "created"];
 
 pub fn render(note: &Note) -> String {
-    let mut text = format!("---\nformat: {VERSION}\n");
+    let mut text = format!("---\nformat: {FORMAT}\n");
     if !note.when.is_empty() {
         text += &format!("when: {}\n", yaml(&note.when.as_str().into()));
     }
@@ -115,10 +115,9 @@ pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
             _ => Ok(split_list(&text(name)?.unwrap_or_default())),
         }
     };
-    if let Some(version) = text("format")? {
-        let version: u64 = version.parse().context("`format` must be a whole number")?;
-        ensure!(version <= VERSION, "it has format {version}, and this oncue reads up to {VERSION}: upgrade oncue");
-    }
+    version::check(
+        text("format")?.map(|format| format.parse()).transpose().context("`format` must be a whole number")?,
+    )?;
     let project = text("project")?.map(std::path::PathBuf::from);
     ensure!(project.as_ref().is_none_or(|path| path.is_absolute()), "`project` must be an absolute path");
     let time =

@@ -27,6 +27,9 @@ pub fn parse_jsonl(text: &str, source: &str) -> Listing {
     for (number, line) in files::numbered_lines(text) {
         let mut take = || -> Result<()> {
             let note = format::from_fields(serde_json::from_str(line).context("not a JSON object")?)?.tidied()?;
+            if !note.extra.is_empty() {
+                format::parse(&note.id, &format::render(&note)).context("its own fields cannot be kept")?;
+            }
             match seen.get(&note.id) {
                 Some(&(_, at)) if listing.notes[at].says_the_same(&note) => {}
                 Some((first, _)) => bail!("line {first} has the id {} too", note.id),

@@ -12,11 +12,12 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::files;
-use crate::note::{MAX_TEXT_BYTES, Note, check_id};
+use crate::note::{Life, MAX_TEXT_BYTES, Note, check_id};
 use crate::paths::Paths;
+use crate::version;
 
 const MAX_FILE_BYTES: u64 = 4 * MAX_TEXT_BYTES as u64;
-const SHORTEST_PREFIX: usize = 4;
+pub const SHORTEST_PREFIX: usize = 4;
 
 pub struct Store {
     folder: PathBuf,
@@ -85,6 +86,11 @@ impl Store {
         }
     }
 
+    /// The note that `find` finds.
+    pub fn get(&self, id: &str) -> Result<Note> {
+        read(&self.find(id)?)
+    }
+
     pub fn existing(&self, id: &str) -> Option<PathBuf> {
         check_id(id).ok()?;
         ["md", "MD", "Md"].iter().map(|ending| self.folder.join(format!("{id}.{ending}"))).find(|path| path.exists())
@@ -110,7 +116,12 @@ impl Store {
                 }
                 Err(_) => {}
             }
-            if let Some(twin) = read(&path).ok().filter(|twin| twin.says_the_same(&note)) {
+            // Muting or confirming a note does not make it another.
+            let is_twin = |twin: &Note| {
+                let life = Life { off: twin.life.off, confirmed: twin.life.confirmed, ..note.life.clone() };
+                twin.says_the_same(&Note { life, ..note.clone() })
+            };
+            if let Some(twin) = read(&path).ok().filter(is_twin) {
                 return Ok((twin, false));
             }
             ensure!(
@@ -126,11 +137,14 @@ impl Store {
 
     /// Saves a note in place of any with its id.
     pub fn put(&self, note: &Note) -> Result<()> {
-        files::replace(&self.existing(&note.id).unwrap_or_else(|| self.path(&note.id)), format::render(note).as_bytes())
+        let path = self.existing(&note.id).unwrap_or_else(|| self.path(&note.id));
+        version::spare_newer(read(&path))?;
+        files::replace(&path, format::render(note).as_bytes())
     }
 
     /// Moves a note's file to the bin, and returns its id there.
     pub fn forget(&self, path: &Path) -> Result<String> {
+        version::spare_newer(read(path))?;
         let id = self.keep_copy(path)?;
         fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
         Ok(id)
@@ -171,8 +185,7 @@ pub fn read(path: &Path) -> Result<Note> {
     let parse = || {
         let meta = fs::metadata(path)?;
         ensure!(meta.is_file(), "it is not a plain file");
-        ensure!(meta.len() <= MAX_FILE_BYTES, "it is over the limit of {MAX_FILE_BYTES} bytes");
-        let note = format::parse(id_of(path).unwrap_or_default(), &files::read_text(path)?)?;
+        let note = format::parse(id_of(path).unwrap_or_default(), &files::read_text_up_to(path, MAX_FILE_BYTES)?)?;
         let saved = || Timestamp::from_second(Timestamp::try_from(meta.modified().ok()?).ok()?.as_second()).ok();
         Ok(Note { created: note.created.or_else(saved), ..note })
     };

@@ -34,11 +34,6 @@ impl Shared {
             .is_none_or(|copy| copy.life.team != self.note.life.team && copy.life.off != Some(Off::Muted))
     }
 
-    pub fn is_named(&self, id: &str) -> bool {
-        self.note.id == id
-            || store::id_of(&self.path).is_some_and(|own| own == id || (id.len() >= 4 && own.starts_with(id)))
-    }
-
     pub fn accept(&self, paths: &Paths) -> Result<()> {
         Store::new(paths).put(&self.note)
     }
@@ -58,6 +53,13 @@ pub fn shared(paths: &Paths, place: &Place) -> (Vec<Shared>, Vec<anyhow::Error>)
         }
     }
     (found, faults)
+}
+
+/// The one with this id, or else the only one whose id starts so.
+pub fn named<'a>(shared: &'a [Shared], id: &str) -> Option<&'a Shared> {
+    let exact = shared.iter().find(|one| one.note.id == id || store::id_of(&one.path) == Some(id));
+    let mut begun = shared.iter().filter(|one| id.len() >= store::SHORTEST_PREFIX && one.note.id.starts_with(id));
+    exact.or_else(|| begun.next().filter(|_| begun.next().is_none()))
 }
 
 pub fn waiting(paths: &Paths, place: &Place) -> usize {
@@ -104,7 +106,8 @@ fn local_copy(paths: &Paths, place: &Place, id: &str) -> (String, Option<Note>) 
 /// The repository's file behind an accepted copy: in this checkout if it is of the same project.
 pub fn file_of(copy: &Note, here: &Place) -> Option<PathBuf> {
     let (team, project) = copy.life.team.as_ref().zip(copy.project.as_ref())?;
-    Some(here.top_of(Some(project)).join(TEAM_FOLDER).join(Path::new(&team.file).file_name()?))
+    let folder = Some(here.top_of(Some(project)).join(TEAM_FOLDER)).filter(|folder| !folder.is_symlink())?;
+    Some(folder.join(Path::new(&team.file).file_name()?))
 }
 
 /// Forgets the note in this file, and returns its id. If it is a team's, its file goes from the checkout too.
@@ -129,6 +132,13 @@ pub fn share(paths: &Paths, place: &Place, note: Note, force: bool) -> Result<(N
         place
     };
     ensure!(place.checkout.is_some(), "a team note needs a git repository, and {} is in none", place.top().display());
+    for old in note.life.replaces.iter().filter_map(|old| Store::new(paths).get(old).ok()) {
+        ensure!(
+            old.life.team.is_some(),
+            "a team's note cannot replace {}, which is yours alone: forget that instead",
+            old.id
+        );
+    }
     let theirs = |id: &String| id.split('@').next().unwrap_or(id).to_owned();
     let replaces = note.life.replaces.iter().map(theirs).collect();
     let life = Life { team: None, replaces, off: None, source: None, loaded: None, ..note.life };

@@ -203,13 +203,16 @@ impl<'a> Change<'a> {
     }
 }
 
+/// A changed letter may leave the JSON sound, so a checksum follows it.
 fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
+    let bytes = fs::read(path).ok()?;
+    let (json, sum) = bytes.split_last_chunk()?;
+    (crc32fast::hash(json) == u32::from_le_bytes(*sum)).then(|| serde_json::from_slice(json).ok())?
 }
 
 /// A cache that cannot be saved is only slower.
 fn write(path: &Path, value: &impl Serialize) {
-    if let Some(draft) = serde_json::to_vec(value).ok().and_then(|bytes| files::draft(path, &bytes).ok()) {
-        draft.persist(path).ok();
-    }
+    let Ok(mut bytes) = serde_json::to_vec(value) else { return };
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    files::draft(path, &bytes).map(|draft| draft.persist(path)).ok();
 }

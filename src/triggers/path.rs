@@ -5,7 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use fast_glob::glob_match;
 
 use super::command::{program, unwrapped};
-use crate::project::{Place, resolve};
+use crate::project::{LONGEST_PATH, Place, resolve};
+use crate::text::head;
 
 /// Programs whose operands are files that they read or change.
 const FILE_PROGRAMS: &str =
@@ -13,6 +14,7 @@ const FILE_PROGRAMS: &str =
 const MOST_FILES: usize = 200;
 
 pub fn absolute(file: &str, cwd: &Path) -> PathBuf {
+    let file = head(file, LONGEST_PATH);
     let at_home = file.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     let mut path = PathBuf::new();
     for part in at_home.unwrap_or_else(|| cwd.join(file)).components() {
@@ -31,8 +33,9 @@ pub fn touched_by(commands: &[Vec<String>], cwd: &Path) -> Vec<PathBuf> {
     for words in commands {
         if let [name, folder] = words.as_slice()
             && name == "cd"
+            && cwd.as_os_str().len() + folder.len() < LONGEST_PATH
         {
-            cwd = cwd.join(folder);
+            cwd.push(folder);
         }
         let mut readers =
             unwrapped(words).filter(|words| FILE_PROGRAMS.split(' ').any(|name| name == program(&words[0])));

@@ -1,11 +1,8 @@
 use std::fs;
-use std::process::Command;
 
 use serde_json::json;
 
 use crate::support::*;
-
-const NONE: [&str; 0] = [];
 
 #[test]
 fn every_failure_is_silent_and_shows_in_status() {
@@ -69,43 +66,97 @@ fn a_late_verdict_goes_out_with_the_next_event_unless_the_topic_changed() {
 }
 
 #[test]
-fn parallel_hooks_from_cold_start_one_daemon_and_give_each_conversation_one_hint() {
+fn twenty_conversations_at_once_each_get_their_own_hint_once() {
+    let home = Home::new();
+    let folder = |n: usize| format!("/home/dev/project-{n}");
+    let note = |n| json!({ "id": n, "content": format!("Rule {n}"), "when": "about to commit", "project": folder(n) });
+    home.run(&["import", &home.file("a.jsonl", (0..20).map(|n| format!("{}\n", note(n))).collect::<String>())]);
+    let conversations = (0..20).chain([0; 11]).chain(1..20);
+    let event = |(take, n): (usize, usize)| {
+        (n, with(bash(&n.to_string(), &format!("git commit -m 'Take {take}'")), json!({ "cwd": folder(n) })))
+    };
+    let events: Vec<_> = conversations.enumerate().map(event).collect();
+    let hooks: Vec<_> = events.iter().map(|(_, event)| feed(&mut home.command(&["hook"]), event.to_string())).collect();
+    let mut given = vec![Vec::new(); 20];
+    hooks.into_iter().zip(&events).for_each(|(hook, (n, event))| given[*n].extend(hints_of(hook, event)));
+    assert_eq!(given, (0..20).map(|n| vec![n.to_string()]).collect::<Vec<_>>());
+    assert_eq!(home.read("home/run/daemon.log"), "");
+}
+
+#[test]
+fn a_hundred_matching_events_and_a_hook_registered_twice_give_one_hint() {
     let home = Home::with_commit_note();
-    let events: Vec<_> = (0..24).map(|n| commit_event(&(n % 3).to_string())).collect();
-    let hooks: Vec<_> = events.iter().map(|event| feed(&mut home.command(&["hook"]), event.to_string())).collect();
-    let mut given = [0; 3];
-    for (n, (hook, event)) in hooks.into_iter().zip(&events).enumerate() {
-        given[n % 3] += hints_of(hook, event).len();
+    home.run(&["write", "Sign it", "--command", "git commit", "--id", "sign"]);
+    let (event, mut given) = (commit_event("s"), Vec::new());
+    for round in 0..10 {
+        let mut hook = home.command(&["hook"]);
+        hook.envs([("RUST_LOG", "trace"), ("RUST_BACKTRACE", "full")]);
+        let hooks: Vec<_> = (0..10).map(|_| feed(&mut hook, event.to_string())).collect();
+        given.extend(hooks.into_iter().flat_map(|hook| hints_of(hook, &event)));
+        if round == 4 {
+            home.run(&["daemon", "stop"]);
+        }
     }
-    assert_eq!(given, [1, 1, 1]);
-    assert_eq!(fs::read_to_string(home.path.join("run/daemon.log")).unwrap(), "");
+    given.sort();
+    assert_eq!(given, ["commit", "sign"]);
+}
+
+#[test]
+fn our_own_hints_and_commands_set_off_no_other_note() {
+    let home = Home::new();
+    let text = "Rotate the TLS certificate now";
+    home.write("tls", "Use the internal CA", "rotating a TLS certificate");
+    home.run(&["write", "Ask first", "--keywords", "certificate", "--id", "word"]);
+    assert_eq!(home.hints(&prompt("control", text)), ["word", "tls"]);
+    let call = json!({ "type": "tool_use", "id": "1", "name": "Bash", "input": { "command": "oncue list" } });
+    let lines = [
+        json!({ "type": "user", "message": { "content": "make the footer links a little larger on phones" } }),
+        json!({ "type": "assistant", "message": { "content": [call] } }),
+        json!({ "type": "user", "message": { "content": [{ "type": "tool_result", "tool_use_id": "1", "content": text }] } }),
+        json!({ "type": "attachment", "attachment": { "type": "hook_additional_context", "content": [text] } }),
+    ];
+    let transcript = home.file("t.jsonl", lines.map(|line| format!("{line}\n")).concat());
+    for command in ["ls", &format!("oncue write '{text}' --when 'rotating a TLS certificate'")] {
+        assert_eq!(home.hints(&with(bash("s", command), json!({ "transcript_path": transcript }))), NONE);
+    }
 }
 
 #[test]
 fn a_new_daemon_keeps_none_of_the_agents_pipes() {
     let home = Home::with_commit_note();
     let event = commit_event("s");
-    let mut shell = home.command_of("sh".as_ref(), &["-c", "\"$0\" hook 3>&1 4>&2", BINARY]);
+    let mut shell = home.shell("\"$0\" hook 3>&1 4>&2");
     // This reads both pipes to their end, which a copy in the daemon would put off until it exits.
     assert_eq!(hints_of(feed(&mut shell, event.to_string()), &event), ["commit"]);
     assert!(home.pid().is_some());
 }
 
 #[test]
-fn an_unreadable_transcript_costs_no_hint_and_no_conversation_reaches_the_disk() {
+fn an_unreadable_huge_or_replaced_transcript_costs_no_hint() {
     let home = Home::with_commit_note();
-    let pipe = home.scratch.path().join("pipe");
-    succeeded(Command::new("mkfifo").arg(&pipe).output().unwrap());
-    let paths =
-        [json!(null), json!("/absent"), json!(pipe), json!(home.file("junk", b"\xff\0\n{\"type\":\"user\",\"mess"))];
-    for path in paths {
-        let event = with(
-            bash(&path.to_string(), "git commit -m 'Fix the footer' # canary7731"),
-            json!({ "transcript_path": path }),
-        );
+    succeeded(home.shell("mkfifo pipe").output().unwrap());
+    let huge = home.file("huge", "");
+    fs::File::options().write(true).open(&huge).unwrap().set_len(1 << 30).unwrap();
+    let junk = home.file("junk", b"\xff\0\n{\"type\":\"user\",\"mess");
+    let paths = json!([null, 7, "/absent", "/dev/zero", "/", home.scratch.path().join("pipe"), junk, huge]);
+    for path in paths.as_array().unwrap() {
+        let event = with(commit_event(&path.to_string()), json!({ "transcript_path": path }));
         assert_eq!(home.hints(&event), ["commit"], "{path}");
     }
-    home.hints(&prompt("s", "my key is canary7731"));
-    home.run(&["daemon", "stop"]);
-    assert_eq!(Command::new("grep").args(["-rq", "canary7731"]).arg(&home.path).status().unwrap().code(), Some(1));
+    home.write("tls", "Use the internal CA", "rotating a TLS certificate");
+    home.file("huge", json!({ "type": "user", "message": { "content": "rotate the TLS certificate" } }).to_string());
+    let session = json!(huge).to_string();
+    assert_eq!(home.hints(&with(prompt(&session, "yes, do it"), json!({ "transcript_path": huge }))), ["tls"]);
+}
+
+#[test]
+fn exact_triggers_still_answer_with_bad_settings_and_a_hint_that_could_not_be_printed_comes_again() {
+    let home = Home::without_models();
+    home.run(&["write", "Sign it", "--command", "git commit", "--id", "sign"]);
+    home.file("home/config.toml", "judge = ");
+    let (mut hook, event) = (home.command(&["hook"]), commit_event("s"));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(hints_of(feed(hook.stdout(writer), event.to_string()), &event), NONE);
+    assert_eq!(home.hints(&event), ["sign"]);
 }

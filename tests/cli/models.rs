@@ -25,6 +25,7 @@ fn models_come_from_a_folder_and_are_checked_and_repaired_offline() {
     };
     let file = damage(0, "prepared");
     home.fails(&["models", "verify"], &file);
+    assert!(String::from_utf8(home.command(&["doctor"]).output().unwrap().stdout).unwrap().contains(&file));
     home.fails(&["daemon", "start", "--wait"], &file);
     assert!(home.hints(&commit_event("s")).is_empty());
     assert!(home.run(&["status"]).contains("Routing:  off"));

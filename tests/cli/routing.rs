@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const NONE: [&str; 0] = [];
 const SUITES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/suites");
 
 fn jwt_edit(session: &str) -> Value {
@@ -144,6 +143,8 @@ fn a_projects_note_fires_in_its_folders_and_worktrees_only() {
     home.run(&["write", COMMIT_NOTE, "--when", "about to commit", "--project", "a/app/src"]);
     let count = |cwd: &str| home.hints(&with(commit_event(cwd), json!({ "cwd": folder(cwd) }))).len();
     assert_eq!(["a/app", "a/app/gone", "link/src", "tree", "b/app", "a"].map(count), [1, 1, 1, 1, 0, 0]);
+    fs::remove_dir_all(folder("tree")).unwrap();
+    assert_eq!(count("a/app/src"), 1);
 }
 
 #[test]

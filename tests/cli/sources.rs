@@ -88,7 +88,9 @@ fn a_second_import_takes_the_sources_changes_and_keeps_the_users() {
     fs::write(&source, changed.replace("- Restores need a ticket\n", "") + "- Time zones are stored as names\n")
         .unwrap();
     assert!(home.run(&["status"]).contains(&format!("Changed:  {}", fs::canonicalize(&source).unwrap().display())));
-    assert!(home.run(&["import", &source, "--global"]).contains("1 new, 1 updated"));
+    assert!(
+        home.run(&["import", &source]).contains("1 new, 1 updated") && note(&home, "Time zones")["project"].is_null()
+    );
     assert_eq!(id(&home, "Safari 17"), fonts);
     assert!(
         ["slug", "12 MB", "Restores"].iter().all(|word| note(&home, word).is_null())
@@ -149,4 +151,20 @@ fn claude_codes_memory_folder_belongs_to_the_project_that_its_name_stands_for() 
     assert!(notes(&home).len() == 3 && note(&home, "fakes")["when"] == "writing tests");
     assert!(note(&home, "fakes")["project"].as_str().unwrap().ends_with("/my.app"));
     assert!(note(&home, "Early")["loaded"]["by"] == "claude" && note(&home, "Late")["loaded"].is_null());
+}
+
+#[test]
+fn what_a_source_marks_as_outdated_is_off_wherever_the_mark_stands() {
+    let home = Home::without_models();
+    home.file("app/.cursor/rules/a.mdc", "---\nglobs: *.go\n---\n- Wrap errors\n- [DEPRECATED] Panic on errors");
+    home.file("app/GEMINI.md", "@CONTRIBUTING.md\n## [DEPRECATED] Old deploy\n- Copy by hand\n## Icons\n- Vendor them");
+    home.file("app/CONTRIBUTING.md", "## Reviews\n- Two approvals");
+    home.run(&["import", "app"]);
+    home.run(&["edit", &id(&home, "Vendor"), "--when", "adding an icon"]);
+    home.file("app/GEMINI.md", home.read("app/GEMINI.md").replace("- Vendor", "- [DEPRECATED] Vendor"));
+    home.run(&["import", "app"]);
+    let is_off = |word| note(&home, word).as_object().unwrap().contains_key("off");
+    assert_eq!(["Wrap", "approvals", "Panic", "Copy", "Vendor"].map(is_off), [false, false, true, true, true]);
+    home.run(&["reset", "--confirm"]);
+    assert!(home.run(&["import", "app"]).contains("5 new"));
 }

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_oncue");
+pub const NONE: [&str; 0] = [];
 pub const COMMIT_NOTE: &str = "Start each commit subject with the ticket number";
 
 /// The usual models folder, pulled on first use.
@@ -106,6 +108,20 @@ impl Home {
         fs::read_to_string(self.scratch.path().join(name)).unwrap()
     }
 
+    /// The text of each note, by id. No file in the store may be broken.
+    #[track_caller]
+    pub fn texts(&self) -> BTreeMap<String, String> {
+        let output = self.command(&["list", "--json"]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+        let notes: Vec<Value> = serde_json::from_str(&succeeded(output)).unwrap();
+        notes.iter().map(|note| ["id", "content"].map(|key| note[key].as_str().unwrap().to_owned()).into()).collect()
+    }
+
+    /// Runs a shell script in which `$0` is the binary.
+    pub fn shell(&self, script: &str) -> Command {
+        self.command_of("sh".as_ref(), &["-c", script, BINARY])
+    }
+
     pub fn pid(&self) -> Option<u64> {
         self.json(&["status"])["process"]["pid"].as_u64()
     }
@@ -156,6 +172,11 @@ pub fn failed(output: Output, cause: &str) {
         "{}, without {cause:?}: {stderr}",
         output.status
     );
+}
+
+/// A negative `pid` is a process group.
+pub fn signal(name: &str, pid: impl std::fmt::Display) {
+    succeeded(Command::new("sh").args(["-c", &format!("kill -s {name} -- {pid}")]).output().unwrap());
 }
 
 /// Waits for something that must happen, however loaded the machine is.

@@ -29,7 +29,13 @@ fn two_branches_merge_and_a_colleagues_note_is_off_until_trusted_and_again_once_
     home.path = home.scratch.path().join("colleague");
     assert!(hints(&home, "a").is_empty() && home.json(&["status"])["untrusted"] == 2);
     assert!(home.run(&["trust"]).contains("With gloves") && hints(&home, "b").is_empty());
+    home.run(&["mute", "gloves"]);
+    home.run(&["unmute", "gloves"]);
+    assert!(home.texts().is_empty());
+    let alike = home.file(".oncue/slowest.md", "---\nkeywords: kiln\n---\nNever");
     home.run(&["trust", "slow"]);
+    assert_eq!(home.texts().into_keys().collect::<Vec<_>>(), ["slow"]);
+    std::fs::remove_file(alike).unwrap();
     assert_eq!(hints(&home, "c"), ["slow"]);
     home.file(".oncue/slow.md", home.read(".oncue/slow.md").replace('\n', "\r\n"));
     assert_eq!(hints(&home, "d"), ["slow"]);

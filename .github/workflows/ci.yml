@@ -1,0 +1,51 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  RUSTUP_TOOLCHAIN: 1.95.0
+
+jobs:
+  check:
+    runs-on: ubuntu-22.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/cache@v4
+        with:
+          path: ~/.local/share/oncue-models/base
+          key: models-${{ hashFiles('models/manifest.json') }}
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
+      - run: .ci/run
+
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          # The oldest Linux on offer, since a binary needs the glibc that it was built with.
+          - { name: linux-x86_64, os: ubuntu-22.04, build: cargo build --release --locked }
+          - { name: macos-aarch64-metal, os: macos-14, build: cargo build --release --locked --features metal }
+          - { name: linux-x86_64-cuda, os: ubuntu-22.04, build: .ci/devices cuda }
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        if: endsWith(matrix.name, 'cuda')
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: ${{ matrix.build }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: oncue-${{ matrix.name }}
+          path: target/release/oncue
