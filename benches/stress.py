@@ -57,7 +57,9 @@ def large_events(home: Home) -> None:
         report_hook(home, f"prompt of {size} bytes", event)
     for size in (10**4, 10**5, 10**6):
         script = step * (size // len(step)) + "terraform apply"
-        report_hook(home, f"script of {size} bytes", TEST_CALL | {"tool_input": {"command": script}})
+        report_hook(
+            home, f"script of {size} bytes", TEST_CALL | {"tool_input": {"command": script}}
+        )
     lines = transcripts_of(SUITE / "conversations.jsonl")[0]
     block, path = "".join(json.dumps(line) + "\n" for line in lines), home.path / "transcript.jsonl"
     with path.open("w", encoding="utf-8") as transcript:

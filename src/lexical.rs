@@ -17,7 +17,7 @@ const LONGEST_LIST: usize = 2000;
 
 /// Words that describe a coding agent's every day, and so narrow nothing down.
 const EVERYDAY: &str = "always all every everything everywhere each anytime anywhere whatever time times general generally \
-    ever else other matter no regardless case situation context relevant applicable needed necessary appropriate useful \
+    ever else other matter no regardless case situation context related relevant applicable needed necessary appropriate useful \
     helpful true just now here am being get got go going make making made take thing stuff kind sort new current \
     code coding codebase program programming software develop developer development dev engineering implement source \
     project repo repository app application file task job work worked help assist request question prompt message \

@@ -1,6 +1,6 @@
-"""Set oncue beside BM25 and a plain cosine on the last calibration's events, and draw the curves.
+"""Set oncue beside BM25 and a plain cosine on the development suites, and draw the curves.
 
-Each baseline gets the threshold that gives it its best F0.5 on these very moments.
+Each router gets the threshold that gives it its best F0.5 on these very moments.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import torch
 from calibrate import Floats, passing, prior
 from data import MODELS
 from embedder import Embedder
-from sample import SUITES, Pair, Sample
+from sample import SUITES, Pair, Sample, collect
 
 FIELDS = {path.parent.name for path in SUITES.glob("*/conversations.jsonl")}
 SKILLS = {path.name for path in SUITES.glob("skills*")}
@@ -69,11 +69,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--base", type=Path, required=True, help="as for train.py")
     parser.add_argument("--work", type=Path, default=MODELS.parent / "target/calibration")
+    parser.add_argument("--bin", type=Path, default=MODELS.parent / "target/release/oncue")
+    parser.add_argument("--reuse", action="store_true", help="draw the last run's features")
     args = parser.parse_args()
     torch.set_grad_enabled(False)
-    sample = Sample((args.work / "judged.jsonl").read_text("utf-8"))
+    args.work.mkdir(parents=True, exist_ok=True)
     fitted = json.loads((MODELS / "calibration.json").read_text())
-    judged, model = [pair for pair in sample.pairs if pair.logits], Embedder(args.base / "embedder")
+    suites = [SUITES / name for name in sorted(FIELDS | SKILLS)]
+    sample = collect(args.bin, fitted, True, suites, args.work / "compared.jsonl", args.reuse)
+    judged = [pair for pair in sample.pairs if len(pair.logits) > len(fitted["cuts"])]
+    model = Embedder(args.base / "embedder")
     weights = [*fitted["judged"]["weights"].values(), fitted["judged"]["judge_weight"]]
     priors = [prior(pair, sample.names, fitted["retrieval"]) for pair in sample.pairs]
     routers = {

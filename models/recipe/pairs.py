@@ -6,49 +6,93 @@ The figures that it prints are from assets/pairs/test.jsonl, which nothing is fi
 
 import argparse
 import json
+import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_predict
 
 from data import MODELS
 
 Floats = NDArray[np.float64]
 
-LEAST_PROBABILITY, KEPT_BY_COSINE, RIDGE = 0.5, 0.98, 0.0075
+ASSETS = MODELS.parent / "assets"
+CLASSES = ["compatible", "contradiction", "duplicate"]
+FITTED_MEMORIES = ["clinic", "learning", "weather"]
+KEPT_BY_COSINE, RIDGE, COSINE_WEIGHT = 0.98, 0.0075, 6
 
 
-def read(binary: Path, name: str) -> tuple[NDArray[np.str_], Floats, Floats]:
-    """Each pair's label, cosine and features."""
-    output = subprocess.check_output([binary, "pairs", MODELS.parent / "assets/pairs" / name])
-    rows = [json.loads(line) for line in output.splitlines()]
-    labels, cosines, features = (
-        [row[key] for row in rows] for key in ("label", "cosine", "features")
+def neighbours_in(memory: Path) -> list[str]:
+    """Each item with the one that shares most words. In a real store nearly all such agree."""
+    items = re.findall(r"(?m)^- (.+)", memory.read_text("utf-8"))
+    words = {item: set(re.findall(r"\w{4,}", item.lower())) for item in items}
+    pairs = set()
+    for item in items:
+        shared = {other: len(words[item] & words[other]) for other in items if other != item}
+        pairs.add(tuple(sorted([item, max(shared, key=shared.__getitem__)])))
+    return [
+        json.dumps({"label": "compatible", "a": {"content": a}, "b": {"content": b}})
+        for a, b in sorted(pairs)
+    ]
+
+
+def read(binary: Path, pairs: list[str]) -> tuple[NDArray[np.str_], Floats]:
+    """Each pair's label and features, of which the last is a cosine."""
+    output = subprocess.check_output(
+        [binary, "pairs", "/dev/stdin"], input="\n".join(pairs).encode()
     )
-    return np.array(labels), np.array(cosines), np.array(features)
+    rows = [json.loads(line) for line in output.splitlines()]
+    return np.array([row["label"] for row in rows]), np.array([row["features"] for row in rows])
+
+
+def figures(
+    labels: NDArray[np.str_], chances: Floats, column: int, least: float
+) -> tuple[float, float, int]:
+    """Of one kind of warning: the share that is right, the share found, and their number."""
+    warned = (chances[:, column] >= least) & (chances[:, column] > chances[:, 3 - column])
+    holds = labels == CLASSES[column]
+    return holds[warned].mean(), warned[holds].mean(), warned.sum()
+
+
+def best_threshold(labels: NDArray[np.str_], chances: Floats, column: int) -> float:
+    def merit(least: float) -> float:
+        right, found, _ = figures(labels, chances, column, least)
+        return 2 * right * found / (right + found)
+
+    return max((step / 20 for step in range(4, 15)), key=merit)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=MODELS.parent / "target/release/oncue")
     binary = parser.parse_args().bin
-    labels, cosines, features = read(binary, "fit.jsonl")
-    least_cosine = round(float(np.quantile(cosines[labels != "compatible"], 1 - KEPT_BY_COSINE)), 2)
+    pairs = (ASSETS / "pairs/fit.jsonl").read_text("utf-8").splitlines()
+    for name in FITTED_MEMORIES:
+        pairs += neighbours_in(ASSETS / "memories" / name / "MEMORY.md")
+    labels, features = read(binary, pairs)
+    cosines = features[labels != "compatible", -1]
+    least_cosine = round(float(np.quantile(cosines, 1 - KEPT_BY_COSINE)), 2)
     mean, spread = features.mean(0), features.std(0) + 1e-3
-    model = LogisticRegression(C=RIDGE, max_iter=1000).fit((features - mean) / spread, labels)
-    weights = model.coef_ / spread
+    spread[-1] /= COSINE_WEIGHT
+    folds = KFold(5, shuffle=True, random_state=0)
+    model, inputs = LogisticRegression(C=RIDGE, max_iter=1000), (features - mean) / spread
+    chances = cross_val_predict(model, inputs, labels, cv=folds, method="predict_proba")
+    chances *= features[:, -1:] >= least_cosine
+    least = [best_threshold(labels, chances, column) for column in (1, 2)]
+    weights = model.fit(inputs, labels).coef_ / spread
     classes = np.column_stack([weights, model.intercept_ - weights @ mean]).round(4)
-    head = {"least_cosine": least_cosine, "least_probability": LEAST_PROBABILITY}
-    (MODELS / "pairs.json").write_text(json.dumps(head | {"classes": classes.tolist()}) + "\n")
+    head = {"least_cosine": least_cosine, "least_probabilities": least, "classes": classes.tolist()}
+    (MODELS / "pairs.json").write_text(json.dumps(head) + "\n")
 
-    labels, cosines, features = read(binary, "test.jsonl")
+    labels, features = read(binary, (ASSETS / "pairs/test.jsonl").read_text("utf-8").splitlines())
     odds = np.exp(features @ classes[:, :-1].T + classes[:, -1])
-    for name, chances in list(zip(model.classes_, (odds.T / odds.sum(1)), strict=True))[1:]:
-        warned = (chances >= LEAST_PROBABILITY) & (cosines >= least_cosine)
-        right, found = (labels[warned] == name).mean(), warned[labels == name].mean()
-        print(f"{name}: {right:.2f} of {warned.sum()} warnings right, {found:.2f} found")
+    chances = odds / odds.sum(1, keepdims=True) * (features[:, -1:] >= least_cosine)
+    for column in (1, 2):
+        right, found, count = figures(labels, chances, column, least[column - 1])
+        print(f"{CLASSES[column]}: {right:.2f} of {count} warnings right, {found:.2f} found")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::output;
 use crate::curate::conflict;
 use crate::files;
-use crate::infer::{self, Backend};
+use crate::infer::Backend;
 use crate::models::Models;
 use crate::note::Note;
 use crate::paths::Paths;
@@ -30,17 +30,11 @@ struct Pair {
 
 impl Pairs {
     pub fn run(self, paths: &Paths) -> Result<()> {
-        let (models, backend) = (Models::at(paths.models.clone()), Backend::cpu());
-        let mut router = Router::load(&models, &backend, false, None)?;
-        let mut judge = infer::load_judge(&models, &backend)?;
+        let router = Router::load(&Models::at(paths.models.clone()), &Backend::cpu(), true, None)?;
         for (number, line) in files::numbered_lines(&files::read_text(&self.file)?) {
             let Pair { label, a, b } =
                 serde_json::from_str(line).with_context(|| format!("{}, line {number}", self.file.display()))?;
-            let features = conflict::features(&mut judge, &a, &b)?;
-            router.index.put(Note { id: "a".to_owned(), ..a });
-            router.catch_up(1)?;
-            let cosine = router.neighbours(&b, 1, |_| true)?.first().map(|(_, cosine)| *cosine);
-            output::json(&json!({ "label": label, "cosine": cosine, "features": features }))?;
+            output::json(&json!({ "label": label, "features": conflict::features(&router, &a, &b, f32::MIN)? }))?;
         }
         Ok(())
     }

@@ -118,7 +118,18 @@ impl Why {
                     .iter()
                     .filter(|id| conversation::score_of(record, id).is_none())
                     .map(|id| by_trigger(id));
-                exact.chain(record.scores.iter().flatten().map(|score| of_score(score.clone(), record))).collect()
+                // A derived note may have been scored for several of its conditions, the best first.
+                let mut seen = std::collections::HashSet::new();
+                exact
+                    .chain(
+                        record
+                            .scores
+                            .iter()
+                            .flatten()
+                            .filter(|score| seen.insert(&score.note))
+                            .map(|score| of_score(score.clone(), record)),
+                    )
+                    .collect()
             }
         };
         let config = Config::load(&paths.config())?;

@@ -6,13 +6,16 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::infer::Judge;
 use crate::note::Note;
-use crate::route::Router;
+use crate::route::{Router, dot};
+use crate::sources::own_subject;
 use crate::text::excerpt;
 
 /// Each note is compared with so many of its nearest.
 const NEIGHBOURS: usize = 3;
+const MOST_ITEMS: usize = 12;
+/// Among the many pairs of items that two lists make, some will seem to conflict by chance.
+const LEAST_PROBABILITY_IN_LISTS: f32 = 0.9;
 
 static HEAD: LazyLock<Head> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../models/pairs.json")).expect("the built-in head is valid")
@@ -20,9 +23,10 @@ static HEAD: LazyLock<Head> = LazyLock::new(|| {
 
 #[derive(Deserialize)]
 struct Head {
-    /// Notes whose texts and conditions are further apart than this are not compared.
+    /// Statements that are further apart than this are not compared.
     least_cosine: f32,
-    least_probability: f32,
+    /// For a contradiction, and for a duplicate.
+    least_probabilities: [f32; 2],
     /// For compatible, contradiction and duplicate: the weights, and last the bias.
     classes: [Vec<f32>; 3],
 }
@@ -42,39 +46,67 @@ pub struct Conflict {
 }
 
 /// The note's conflicts with its nearest neighbours.
-pub fn conflicts(router: &mut Router, note: &Note) -> Result<Vec<Conflict>> {
+pub fn conflicts(router: &Router, note: &Note) -> Result<Vec<Conflict>> {
     let shares_a_project =
         |other: &Note| note.project.is_none() || other.project.is_none() || note.project == other.project;
     let is_rival =
         |other: &Note| other.id != note.id && shares_a_project(other) && !note.life.replaces.contains(&other.id);
     let mut found = Vec::new();
-    for (other, cosine) in router.neighbours(note, NEIGHBOURS, is_rival)? {
+    for other in router.neighbours(note, NEIGHBOURS, is_rival)? {
         let (old, new) = if other.created <= note.created { (&*other, note) } else { (note, &*other) };
-        let relation = match &mut router.judge {
+        let has_list = [old, new].iter().any(|note| statements(note).len() > 1);
+        let relation = match () {
             _ if note.key() == other.key() => Some(Relation::Duplicate),
-            Some(judge) if cosine >= HEAD.least_cosine => relation(&features(judge, old, new)?),
-            _ => None,
+            _ => features(router, old, new, HEAD.least_cosine)?.and_then(|features| relation(&features, has_list)),
         };
         found.extend(relation.map(|relation| Conflict { relation, note: note.clone(), other: Note::clone(&other) }));
     }
     Ok(found)
 }
 
-pub fn features(judge: &mut Judge, old: &Note, new: &Note) -> Result<Vec<f32>> {
-    let [old, new] = [old, new].map(|note| excerpt(&note.content, 300, 0));
-    judge.read(
-        &format!("Old note: {old}\nNew note:"),
-        &format!(" {new}\nDoes the new note contradict the old one, repeat it, or neither? It"),
-    )
+/// What the judge makes of the notes' two nearest statements, and last their cosine. None if that is too low, or there is no judge.
+pub fn features(router: &Router, old: &Note, new: &Note, least_cosine: f32) -> Result<Option<Vec<f32>>> {
+    let Some(judge) = &router.judge else { return Ok(None) };
+    let (old, new) = (statements(old), statements(new));
+    let vectors = router.embed(&old.iter().chain(&new).map(String::as_str).collect::<Vec<_>>())?;
+    let (olds, news) = vectors.split_at(old.len());
+    let pairs =
+        old.iter().zip(olds).flat_map(|(old, a)| new.iter().zip(news).map(move |(new, b)| (dot(a, b), old, new)));
+    let Some((cosine, old, new)) = pairs.filter(|pair| pair.0 >= least_cosine).max_by(|a, b| a.0.total_cmp(&b.0))
+    else {
+        return Ok(None);
+    };
+    let question = format!(" {new}\nDoes the new note contradict the old one, repeat it, or neither? It");
+    Ok(Some([judge.read(&format!("Old note: {old}\nNew note:"), &question)?, vec![cosine]].concat()))
 }
 
-fn relation(features: &[f32]) -> Option<Relation> {
+/// The items of a list, or else the whole text; with their heading, unless that is one such as "Learnings".
+fn statements(note: &Note) -> Vec<String> {
+    let without_kinds = |mut text: &str| {
+        while let Some((_, rest)) =
+            text.split_once(": ").filter(|(label, _)| label.len() < 80 && own_subject(label).is_none())
+        {
+            text = rest;
+        }
+        excerpt(text, 300, 0)
+    };
+    let mut items = note.content.split("\n- ");
+    let heading = excerpt(items.next().unwrap_or_default().trim_matches(['#', ':', '-', ' ']), 60, 0);
+    let items: Vec<String> = items.take(MOST_ITEMS).map(|item| without_kinds(&format!("{heading}: {item}"))).collect();
+    if items.len() > 1 { items } else { vec![without_kinds(&note.content)] }
+}
+
+fn relation(features: &[f32], has_list: bool) -> Option<Relation> {
     let odds = HEAD
         .classes
         .each_ref()
         .map(|weights| weights.iter().zip(features.iter().chain(&[1.0])).map(|(a, b)| a * b).sum::<f32>().exp());
-    let is_likely = |class: usize| odds[class] / odds.iter().sum::<f32>() >= HEAD.least_probability;
-    [(1, Relation::Contradiction), (2, Relation::Duplicate)]
-        .into_iter()
-        .find_map(|(class, relation)| is_likely(class).then_some(relation))
+    let [_, contradiction, duplicate] = odds.map(|own| own / odds.iter().sum::<f32>());
+    // To repeat one item of a list is not to repeat the list.
+    let least = if has_list { [LEAST_PROBABILITY_IN_LISTS, f32::INFINITY] } else { HEAD.least_probabilities };
+    match () {
+        _ if contradiction >= least[0] && contradiction > duplicate => Some(Relation::Contradiction),
+        _ if duplicate >= least[1] && duplicate > contradiction => Some(Relation::Duplicate),
+        _ => None,
+    }
 }

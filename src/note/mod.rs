@@ -18,9 +18,12 @@ use crate::text::{excerpt, fingerprint, squeeze};
 
 pub const MAX_TEXT_BYTES: usize = 64 * 1024;
 pub const MAX_CONDITION_BYTES: usize = 4096;
+/// Parts the conditions of a note whose `when` is derived.
+pub const ALTERNATIVES: &str = "; ";
 const MAX_ID_BYTES: usize = 120;
 /// For all the other fields together.
 const MAX_FIELD_BYTES: usize = 32 * 1024;
+const MOST_ALTERNATIVES: usize = 32;
 const DEEPEST_FIELD: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -79,6 +82,15 @@ impl Note {
     /// Whether the two say the same in the same cases, whenever they were written.
     pub fn says_the_same(&self, other: &Self) -> bool {
         *self == Self { created: self.created, ..other.clone() }
+    }
+
+    /// Each is judged apart, and any will do. A condition that someone wrote is one, whatever its punctuation.
+    pub fn conditions(&self) -> Vec<&str> {
+        if self.life.derived {
+            self.when.split(ALTERNATIVES).take(MOST_ALTERNATIVES).collect()
+        } else {
+            vec![&self.when]
+        }
     }
 
     pub fn key(&self) -> Key {

@@ -1,6 +1,7 @@
 //! The notes that can be routed, searchable by meaning and by word.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,8 +19,9 @@ const MOST_CLAUSES: usize = 8;
 
 pub struct Index {
     entries: HashMap<usize, Entry>,
-    slots: HashMap<String, usize>,
-    /// Notes that wait for the embedder, by slot, so the newest come last.
+    /// A note has a slot for each of its conditions.
+    slots: HashMap<String, Range<usize>>,
+    /// Notes that wait for the embedder, by first slot, so the newest come last.
     backlog: BTreeMap<usize, Note>,
     next_slot: usize,
     vectors: Vectors,
@@ -29,8 +31,11 @@ pub struct Index {
     pub successors: Successors,
 }
 
+/// One condition of a note.
 pub struct Entry {
     pub note: Arc<Note>,
+    /// Its place in `Note::conditions`.
+    pub place: usize,
     pub key: Key,
     /// The condition, the condition with the text, and each clause of the condition.
     pub views: Vec<View>,
@@ -67,9 +72,9 @@ impl Index {
         self.remove(&note.id);
         self.successors.add(&note);
         let slot = self.next_slot;
-        self.next_slot += 1;
-        self.slots.insert(note.id.clone(), slot);
-        if view_texts(&note).iter().all(|text| self.vectors.contains(fingerprint(&[text]))) {
+        self.next_slot += note.conditions().len();
+        self.slots.insert(note.id.clone(), slot..self.next_slot);
+        if all_texts(&note).all(|text| self.vectors.contains(fingerprint(&[&text]))) {
             self.enter(slot, note);
         } else {
             self.backlog.insert(slot, note);
@@ -77,20 +82,21 @@ impl Index {
     }
 
     pub fn remove(&mut self, id: &str) {
-        let Some(slot) = self.slots.remove(id) else { return };
-        self.backlog.remove(&slot).inspect(|note| self.successors.remove(note));
-        let Some(entry) = self.entries.remove(&slot) else { return };
-        self.successors.remove(&entry.note);
-        self.bm25.remove(slot, entry.all_terms());
-        for view in &entry.views {
-            self.owners.entry(view.vector).or_default().retain(|&owner| owner != slot);
+        let Some(slots) = self.slots.remove(id) else { return };
+        self.backlog.remove(&slots.start).inspect(|note| self.successors.remove(note));
+        for (slot, entry) in slots.filter_map(|slot| self.entries.remove_entry(&slot)) {
+            self.successors.remove(&entry.note);
+            self.bm25.remove(slot, entry.all_terms());
+            for view in &entry.views {
+                self.owners.entry(view.vector).or_default().retain(|&owner| owner != slot);
+            }
         }
     }
 
     /// Embeds the newest `count` notes of the backlog.
     pub fn catch_up(&mut self, embedder: &Embedder, count: usize) -> Result<()> {
         let notes: Vec<_> = std::iter::from_fn(|| self.backlog.pop_last()).take(count).collect();
-        let texts: BTreeSet<String> = notes.iter().flat_map(|(_, note)| view_texts(note)).collect();
+        let texts: BTreeSet<String> = notes.iter().flat_map(|(_, note)| all_texts(note)).collect();
         let missing: Vec<&str> =
             texts.iter().map(String::as_str).filter(|text| !self.vectors.contains(fingerprint(&[text]))).collect();
         self.vectors
@@ -99,20 +105,29 @@ impl Index {
         Ok(())
     }
 
-    fn enter(&mut self, slot: usize, note: Note) {
+    fn enter(&mut self, first_slot: usize, note: Note) {
         let view = |text: &String| View { vector: fingerprint(&[text]), terms: terms(text).into_iter().collect() };
-        let entry =
-            Entry { views: view_texts(&note).iter().map(view).collect(), key: note.key(), note: Arc::new(note) };
-        entry.views.iter().for_each(|view| self.owners.entry(view.vector).or_default().push(slot));
-        self.bm25.insert(slot, entry.all_terms());
-        self.entries.insert(slot, entry);
+        let (key, note) = (note.key(), Arc::new(note));
+        for (place, texts) in view_texts(&note).iter().enumerate() {
+            let (slot, entry) =
+                (first_slot + place, Entry { views: texts.iter().map(view).collect(), key, place, note: note.clone() });
+            entry.views.iter().for_each(|view| self.owners.entry(view.vector).or_default().push(slot));
+            self.bm25.insert(slot, entry.all_terms());
+            self.entries.insert(slot, entry);
+        }
     }
 
-    pub fn get(&self, id: &str) -> Option<&Entry> {
-        self.entries.get(self.slots.get(id)?)
+    /// The note's entries, once it is indexed.
+    pub fn get(&self, id: &str) -> impl Iterator<Item = &Entry> + use<'_> {
+        self.slots.get(id).cloned().unwrap_or_default().filter_map(|slot| self.entries.get(&slot))
     }
 
     pub fn indexed(&self) -> usize {
+        self.slots.len() - self.backlog.len()
+    }
+
+    /// Of the indexed notes.
+    pub fn conditions(&self) -> usize {
         self.entries.len()
     }
 
@@ -126,7 +141,7 @@ impl Index {
 
     pub fn save(&mut self, path: &Path) -> Result<()> {
         let awaited: HashSet<u64> =
-            self.backlog.values().flat_map(view_texts).map(|text| fingerprint(&[&text])).collect();
+            self.backlog.values().flat_map(all_texts).map(|text| fingerprint(&[&text])).collect();
         self.owners.retain(|_, slots| !slots.is_empty());
         self.vectors.save(path, |key| self.owners.contains_key(&key) || awaited.contains(&key))
     }
@@ -155,16 +170,28 @@ impl Index {
     }
 }
 
-pub fn view_texts(note: &Note) -> Vec<String> {
-    // A note that has only triggers is never routed, but a search must find it.
-    let condition = condition_line(&if note.when.is_empty() { note.cue() } else { note.when.clone() });
-    let mut texts =
-        vec![condition.clone(), format!("{}: {}", excerpt(&condition, 240, 0), excerpt(&note.content, 240, 0))];
-    let clauses = clauses(&condition);
-    if clauses.len() > 1 {
-        texts.extend(clauses.into_iter().take(MOST_CLAUSES).map(str::to_owned));
-    }
-    texts
+/// For each of the note's conditions, the texts of its views.
+pub fn view_texts(note: &Note) -> Vec<Vec<String>> {
+    let conditions = note.conditions();
+    let views = |when: &&str| {
+        // A note that has only triggers is never routed, but a search must find it.
+        let condition = condition_line(&if when.is_empty() { note.cue() } else { (*when).to_owned() });
+        let own = (conditions.len() > 1).then(|| terms(when));
+        let line = own
+            .and_then(|own| note.content.lines().take(200).max_by_key(|line| terms(line).intersection(&own).count()));
+        let text = line.map_or(note.content.as_str(), |line| line.trim_start_matches(['-', '*', ' ']));
+        let mut texts = vec![condition.clone(), format!("{}: {}", excerpt(&condition, 240, 0), excerpt(text, 240, 0))];
+        let clauses = clauses(&condition);
+        if clauses.len() > 1 {
+            texts.extend(clauses.into_iter().take(MOST_CLAUSES).map(str::to_owned));
+        }
+        texts
+    };
+    conditions.iter().map(views).collect()
+}
+
+fn all_texts(note: &Note) -> impl Iterator<Item = String> + use<> {
+    view_texts(note).into_iter().flatten()
 }
 
 /// The items of a list, or the sentences of a description, that name a case in which it holds.

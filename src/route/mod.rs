@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use breadth::is_too_broad;
 pub use calibration::Calibration;
-pub use features::NAMES as FEATURE_NAMES;
+pub use features::{NAMES as FEATURE_NAMES, dot};
 
 use crate::config::Config;
 use crate::feedback::Example;
@@ -37,6 +37,8 @@ use vectors::Vectors;
 const NEIGHBOURS: usize = 32;
 /// The further places that the shortlist has in a large store.
 const CROWDED_PLACES: f32 = 3.0;
+/// The further places at a prompt, which has no use for those of an action and an output, and has a longer deadline.
+const PROMPT_PLACES: usize = 3;
 const REMEMBERED_PARTS: usize = 512;
 /// Past the threshold at any strictness.
 const TAUGHT_LOG_ODDS: f32 = 6.0;
@@ -78,6 +80,8 @@ pub struct Candidate {
     /// What would go out: the note that was found, or its correction.
     pub note: Arc<Note>,
     found: Arc<Note>,
+    /// Which of the found note's conditions.
+    place: usize,
     pub is_taught: bool,
     pub features: Features,
     /// Log-odds from the features alone.
@@ -101,6 +105,10 @@ pub enum Fate {
 }
 
 impl Candidate {
+    fn condition(&self) -> String {
+        condition_line(self.found.conditions()[self.place])
+    }
+
     pub fn probability(&self) -> Option<f32> {
         self.log_odds.map(probability)
     }
@@ -148,7 +156,8 @@ impl Router {
         let found = Instant::now();
         let threshold = self.calibration.threshold(self.judge.is_some(), config);
         if self.judge.is_some() {
-            let places = self.calibration.places + (CROWDED_PLACES * features::crowding(self.index.indexed())) as usize;
+            let crowded = (CROWDED_PLACES * features::crowding(self.index.conditions())) as usize;
+            let places = self.calibration.places + crowded + if moment.is_prompt() { PROMPT_PLACES } else { 0 };
             let forced =
                 scope.forced.as_ref().map(|id| candidates.iter().position(|candidate| candidate.note.id == *id));
             let shortlist = forced.map_or_else(
@@ -156,6 +165,7 @@ impl Router {
                 Vec::from_iter,
             );
             self.judge_shortlist(moment, &mut candidates, shortlist)?;
+            select::join_conditions(&mut candidates);
         } else {
             let open = candidates.iter_mut().filter(|candidate| candidate.fate != Fate::Delivered);
             open.for_each(|candidate| candidate.log_odds = Some(candidate.prior));
@@ -190,7 +200,7 @@ impl Router {
         let admits =
             |entry: &Entry| is_judged(&entry.note) && scope.gate.pass(&entry.note, &self.index.successors).is_ok();
         let mut entries = self.index.search(&probe.vectors(), &probe.all_terms, count, admits)?;
-        for entry in self.lessons.missed_notes().chain(&scope.forced).filter_map(|id| self.index.get(id)) {
+        for entry in self.lessons.missed_notes().chain(&scope.forced).flat_map(|id| self.index.get(id)) {
             entries
                 .extend((admits(entry) && entries.iter().all(|other| !std::ptr::eq(*other, entry))).then_some(entry));
         }
@@ -202,6 +212,7 @@ impl Router {
             candidates.push(Candidate {
                 note: note.clone(),
                 found: entry.note.clone(),
+                place: entry.place,
                 is_taught: false,
                 prior: self.calibration.retrieval.log_odds(&features, 0.0),
                 features,
@@ -213,14 +224,13 @@ impl Router {
         candidates.sort_by(|a, b| b.prior.total_cmp(&a.prior).then_with(|| a.note.id.cmp(&b.note.id)));
         // A correction usually has the condition of what it replaces, and needs only one place for both.
         let mut seen = HashSet::new();
-        candidates
-            .retain(|one| !one.note.life.is_correction() || seen.insert((one.note.id.clone(), one.found.when.clone())));
+        candidates.retain(|one| !one.note.life.is_correction() || seen.insert((one.note.id.clone(), one.condition())));
         let open: Vec<f32> = candidates.iter().filter(|one| one.fate != Fate::Delivered).map(|one| one.prior).collect();
         for one in &mut candidates {
             one.features.set_standing(
                 open.first().map_or(0.0, |best| best - one.prior),
                 open.len(),
-                self.index.indexed(),
+                self.index.conditions(),
             );
         }
         Ok(candidates)
@@ -232,7 +242,7 @@ impl Router {
             // A correction inherits the examples of what it replaces, until it has some of its own.
             let mut ids = std::iter::once(&candidate.note.id).chain(&candidate.note.life.replaces);
             let Some(id) = ids.find(|id| self.lessons.has(id)) else { continue };
-            let Some(entry) = self.index.get(&candidate.found.id) else { continue };
+            let Some(entry) = self.index.get(&candidate.found.id).nth(candidate.place) else { continue };
             let condition = self.index.vector(&entry.views[0])?;
             let passes = candidate.log_odds.is_some_and(|log_odds| log_odds >= threshold);
             let nearest = self.lessons.nearest(id, condition.as_ref(), &probe(&self.parts, moment).parts);
@@ -254,7 +264,7 @@ impl Router {
             by_window.entry(candidates[n].features.window).or_default().push(n);
         }
         for (window, group) in by_window {
-            let conditions: Vec<String> = group.iter().map(|&n| condition_line(&candidates[n].found.when)).collect();
+            let conditions: Vec<String> = group.iter().map(|&n| candidates[n].condition()).collect();
             let conditions: Vec<&str> = conditions.iter().map(String::as_str).collect();
             for (n, logits) in
                 group.into_iter().zip(judge.judge(&moment.prefix(window), &conditions, self.calibration.cuts)?)

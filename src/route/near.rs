@@ -1,11 +1,12 @@
 //! Finds the notes near a query or another note. Unlike routing, this judges nothing and never abstains.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::index::{self, Entry};
-use super::{NEIGHBOURS, Router, features};
+use super::{NEIGHBOURS, Router, dot};
 use crate::lexical::terms;
 use crate::note::Note;
 use crate::project::Place;
@@ -17,32 +18,44 @@ impl Router {
         let count = count.min(self.index.indexed()) * 4 + NEIGHBOURS;
         let found = self.index.search(&[&vector], &terms(query), count, |entry| place.admits(&entry.note))?;
         let nearness = |entry: &Entry| {
-            let cosines =
-                entry.views[..2].iter().map(|view| Ok(features::dot(self.index.vector(view)?.as_ref(), &vector)));
-            Ok((entry.note.id.clone(), cosines.collect::<Result<Vec<_>>>()?.into_iter().fold(f32::MIN, f32::max)))
+            let cosines = entry.views[..2].iter().map(|view| Ok(dot(self.index.vector(view)?.as_ref(), &vector)));
+            Ok((entry.note.clone(), cosines.collect::<Result<Vec<_>>>()?.into_iter().fold(f32::MIN, f32::max)))
         };
-        found.into_iter().map(nearness).collect()
+        let nearest = best_of_each(found.into_iter().map(nearness).collect::<Result<_>>()?);
+        Ok(nearest.into_iter().map(|(note, cosine)| (note.id.clone(), cosine)).collect())
     }
 
-    /// The wanted notes in force whose conditions and texts are nearest to this note's, each with its cosine.
+    /// The wanted notes in force whose conditions and texts are nearest to this note's.
     pub fn neighbours(
         &self,
         note: &Note,
         count: usize,
         wanted: impl Fn(&Note) -> bool + Sync,
-    ) -> Result<Vec<(Arc<Note>, f32)>> {
-        let text = index::view_texts(note).swap_remove(1);
-        let vector = self.embedder.embed(&[&text])?.remove(0);
+    ) -> Result<Vec<Arc<Note>>> {
+        let texts: Vec<String> = index::view_texts(note).into_iter().map(|mut views| views.swap_remove(1)).collect();
+        let vectors = self.embed(&texts.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let vectors: Vec<&[f32]> = vectors.iter().map(Vec::as_slice).collect();
         let is_in_force = |note: &Note| note.life.off.is_none() && !self.index.successors.is_replaced(&note.id);
-        let found = self
-            .index
-            .search(&[&vector], &terms(&text), NEIGHBOURS, |entry| is_in_force(&entry.note) && wanted(&entry.note))?;
+        let is_wanted = |entry: &Entry| is_in_force(&entry.note) && wanted(&entry.note);
+        let found = self.index.search(&vectors, &terms(&texts.join(" ")), NEIGHBOURS, is_wanted)?;
         let nearness = |entry: &Entry| {
-            Ok((entry.note.clone(), features::dot(self.index.vector(&entry.views[1])?.as_ref(), &vector)))
+            let theirs = self.index.vector(&entry.views[1])?;
+            Ok((entry.note.clone(), vectors.iter().map(|own| dot(theirs.as_ref(), own)).fold(f32::MIN, f32::max)))
         };
-        let mut nearest = found.into_iter().map(nearness).collect::<Result<Vec<_>>>()?;
-        nearest.sort_by(|a, b| b.1.total_cmp(&a.1));
-        nearest.truncate(count);
-        Ok(nearest)
+        let nearest = best_of_each(found.into_iter().map(nearness).collect::<Result<_>>()?);
+        Ok(nearest.into_iter().take(count).map(|(note, _)| note).collect())
     }
+
+    /// A unit vector for each text.
+    pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        self.embedder.embed(texts)
+    }
+}
+
+/// Nearest first, and each note once.
+fn best_of_each(mut found: Vec<(Arc<Note>, f32)>) -> Vec<(Arc<Note>, f32)> {
+    let mut seen = HashSet::new();
+    found.sort_by(|a, b| b.1.total_cmp(&a.1));
+    found.retain(|(note, _)| seen.insert(Arc::as_ptr(note)));
+    found
 }

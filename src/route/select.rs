@@ -1,6 +1,7 @@
 //! The two cuts: which candidates the judge sees, and which become hints.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::{Candidate, Fate};
 use crate::moment::Part;
@@ -28,6 +29,17 @@ pub fn shortlist(candidates: &[Candidate], floor: f32, places: usize) -> Vec<usi
     chosen.sort_unstable();
     chosen.dedup();
     chosen
+}
+
+/// A note with several conditions is due if any holds. The first that was judged takes the chance of that.
+pub fn join_conditions(candidates: &mut [Candidate]) {
+    for later in 1..candidates.len() {
+        let (earlier, [other, ..]) = candidates.split_at_mut(later) else { continue };
+        let mut same = earlier.iter_mut().filter(|one| Arc::ptr_eq(&one.found, &other.found));
+        if let Some((b, a)) = other.log_odds.and_then(|b| Some((b, same.find_map(|one| one.log_odds.as_mut())?))) {
+            *a = (a.exp() + b.exp() + (*a + b).exp()).ln();
+        }
+    }
 }
 
 /// Settles the fate of each candidate that has log-odds, and sorts the likeliest first.

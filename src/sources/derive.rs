@@ -1,4 +1,7 @@
-//! Makes up a condition for a note whose source gives none, from its headings and its text.
+//! Makes up conditions for a note whose source gives none: one for each of its statements, from that and the heading.
+//!
+//! The judge says whether a situation holds, and a fact or an order is no situation. So a statement becomes a list of its
+//! topics. The wording was chosen on half of `assets/memories`.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -7,102 +10,83 @@ use regex::Regex;
 
 use super::tags::pattern;
 use crate::lexical;
-use crate::text::excerpt;
+use crate::note::{ALTERNATIVES, MAX_CONDITION_BYTES};
+use crate::text::{excerpt, head};
 
 /// Words of headings that say what kind of thing follows, and not what it is about.
 const KINDS: &str = "memory notes rules guidelines guide conventions preferences learnings lessons recent known issues \
     decisions historical critical important updated procedures misc miscellaneous index overview context patterns best \
     practices principles basic key standards specifics instructions reference todo quirks gotchas tips added feedback \
     agents md mandatory examples";
-const FILLERS: &str =
-    "all before after not no over they she he how sometimes within per via using avoid prefer keep than";
-const MOST_PHRASES: usize = 7;
-const MOST_WORDS: usize = 14;
+const FILLERS: &str = "all before after not no over they she he how sometimes within per via using uses avoid prefer keep \
+    than always never must should only don every each go goes instead because without unless until through changed now";
+/// A topic ends at these, in any of their forms.
+const VERBS: &str = "own handle need run live return require take call send store mean cause come get give hold make show stay \
+    belong contain include allow let want follow start end fail break expect provide support treat carry leave look drop \
+    depend exist happen become see say set put chose choose like";
+const MOST_STATEMENTS: usize = 16;
+const MOST_TOPICS: usize = 8;
+const STATEMENT_SIZE: usize = 200;
 
 static KIND_TERMS: LazyLock<HashSet<lexical::Term>> = LazyLock::new(|| lexical::terms(KINDS));
-static MARKUP: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)```.*?```|\]\([^)]*\)|https?://\S+|\([^)]*\)|[*`\[\]\x22>|]"));
-static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*([-+#]+|\d+[.)])\s"));
-/// What turns a situation into an order.
-static ORDER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)\b(always|never|do not|don't|must( not)?( be)?|should( not)?( be)?|only|please|make sure( to)?|remember to|CHANGED|now)\b",
-    )
-});
-static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.;!?](\s|$)| [—–-] |\n"));
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)```.*?```|\]\([^)]*\)|https?://\S+|[*`\[\]\x22>|]"));
+static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)"));
+static BREAK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*([-+*#]+|\d+[.)])\s|\n\s*\n"));
+static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)```.*?```"));
+static WORD_OR_STOP: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w./'+#-]*\w|[,;:()—→.!?]"));
 
-/// The innermost heading that names a subject, less its words that do not.
-pub fn subject(headings: &[String]) -> Option<String> {
-    headings.iter().rev().find_map(|heading| own_subject(heading))
-}
-
+/// The heading less its words that name no subject, if any is left.
 pub fn own_subject(heading: &str) -> Option<String> {
-    let is_kind = |word: &&str| !lexical::terms(word).is_disjoint(&KIND_TERMS);
-    let plain = MARKUP.replace_all(heading, " ");
-    let kept: Vec<&str> = plain.split_whitespace().filter(|word| !is_kind(word)).collect();
+    let plain = ASIDE.replace_all(&MARKUP.replace_all(heading, " "), " ").into_owned();
+    let kept: Vec<&str> =
+        plain.split_whitespace().filter(|word| lexical::terms(word).is_disjoint(&KIND_TERMS)).collect();
     let subject = kept.join(" ").trim_matches([':', '-', '—', '&', ' ']).to_owned();
-    lexical::terms(&subject).into_iter().any(|term| !lexical::is_everyday(term)).then_some(subject)
+    is_specific(&subject).then_some(subject)
 }
 
-/// One piece gives its first clause. Several give their subject and each one's key words, as a list of topics.
 pub fn condition(headings: &[String], pieces: &[&str]) -> String {
-    let own = headings.last().and_then(|heading| own_subject(heading));
-    let condition = match pieces {
-        [piece] => own
-            .into_iter()
-            .chain([clause(piece).join(" ")])
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join(": "),
-        _ => {
-            let step = pieces.len().div_ceil(MOST_PHRASES).max(1);
-            let mut seen = HashSet::new();
-            let topics = subject(headings)
-                .into_iter()
-                .chain(pieces.iter().step_by(step).filter_map(|piece| key_words(&clause(piece))));
-            topics.filter(|topic| seen.insert(topic.to_lowercase())).collect::<Vec<_>>().join(", ")
+    // A file's title would be a topic of everything in the project.
+    let inner = &headings[usize::from(headings.len() > 1)..];
+    let subject = inner.iter().rev().find_map(|heading| own_subject(heading)).unwrap_or_default();
+    let subject = excerpt(&subject.replace([',', ';'], " "), 60, 0).to_lowercase();
+    let prose = CODE.replace_all(&pieces.join("\n\n"), "").into_owned();
+    let mut lists: Vec<Vec<String>> = BREAK.split(&prose).map(topics).filter(|topics| !topics.is_empty()).collect();
+    lists.extend((lists.is_empty() && !subject.is_empty()).then(Vec::new));
+    let (mut seen, mut size) = (HashSet::new(), 0);
+    let conditions = lists.iter().step_by(lists.len().div_ceil(MOST_STATEMENTS).max(1)).map(|topics| {
+        let own = topics.iter().filter(|topic| topic.to_lowercase() != subject).take(MOST_TOPICS);
+        let all: Vec<&str> =
+            [&subject].into_iter().chain(own).map(String::as_str).filter(|topic| !topic.is_empty()).collect();
+        match all.split_last() {
+            Some((last, others @ [_, ..])) => format!("anything related to {}, or {last}", others.join(", ")),
+            _ => format!("anything related to {}", all.concat()),
         }
-    };
-    if condition.is_empty() {
-        excerpt(&format!("{} {}", headings.join(" "), pieces.join(" ")), 100, 0)
-    } else {
-        condition
-    }
+    });
+    let conditions = conditions.filter(|condition| seen.insert(condition.clone())).take_while(|condition| {
+        size += condition.len() + ALTERNATIVES.len();
+        // Some room is left for an index's hook.
+        size <= MAX_CONDITION_BYTES * 3 / 4
+    });
+    let whole = conditions.reduce(|whole, condition| whole + ALTERNATIVES + &condition);
+    whole.unwrap_or_else(|| excerpt(&format!("{} {}", headings.join(" "), pieces.join(" ")), 100, 0))
 }
 
-/// The words of the first clause, with no commas: those would make each fragment a condition of its own.
-fn clause(piece: &str) -> Vec<String> {
-    let plain = MARKUP.replace_all(crate::text::head(piece, 2000), " ");
-    let mut words: Vec<String> = Vec::new();
-    for next in CLAUSE_END.split(&MARKER.replace_all(&plain, "")) {
-        // A clause of a word or two, such as a label, takes the next one too.
-        if words.len() < 3 {
-            words.extend(
-                ORDER
-                    .replace_all(next, "")
-                    .replace(", ", " ")
-                    .split_whitespace()
-                    .map(|word| word.trim_end_matches([':', ',']).to_owned()),
-            );
-        }
-    }
-    words.retain(|word| !word.is_empty());
-    words.truncate(MOST_WORDS);
-    while words.last().is_some_and(|word| !is_telling(word) && !word.contains(char::is_numeric)) {
-        words.pop();
-    }
-    words
+/// The runs of telling words, less those of everyday words alone.
+fn topics(statement: &str) -> Vec<String> {
+    let plain = excerpt(&MARKUP.replace_all(head(statement, 2000), " "), STATEMENT_SIZE, 0);
+    let words: Vec<&str> = WORD_OR_STOP.find_iter(&plain).map(|word| word.as_str()).collect();
+    let runs = words.split(|word| !is_telling(word) || is_verb_or_adverb(word));
+    runs.map(|run| run.join(" ")).filter(|topic| is_specific(topic)).collect()
 }
 
-/// The first run of telling words. A single word would be too broad a topic, so it takes the next run too.
-fn key_words(words: &[String]) -> Option<String> {
-    let start = words.iter().position(|word| is_telling(word))?;
-    let second = (start + 1..words.len()).find(|&at| is_telling(&words[at])).filter(|second| second - start <= 3)?;
-    let end = (second..words.len())
-        .take(if second == start + 1 { 3 } else { 2 })
-        .take_while(|&at| is_telling(&words[at]))
-        .last()?;
-    Some(words[start..=end].join(" "))
+fn is_verb_or_adverb(word: &str) -> bool {
+    let word = word.to_lowercase();
+    let is_form_of = |verb| word.strip_prefix(verb).is_some_and(|ending| ["", "s", "es", "d", "ed"].contains(&ending));
+    VERBS.split_whitespace().any(is_form_of) || (word.len() > 5 && word.ends_with("ly"))
+}
+
+fn is_specific(text: &str) -> bool {
+    !lexical::terms(text).into_iter().all(lexical::is_everyday)
 }
 
 fn is_telling(word: &str) -> bool {
@@ -115,15 +99,18 @@ mod tests {
     use super::condition;
 
     #[test]
-    fn a_condition_names_the_situation_and_not_the_order() {
-        let under = |heading: &str| ["Project Memory".to_owned(), heading.to_owned()];
+    fn each_statement_gives_its_topics_and_not_its_order() {
+        let under = |heading: &str| ["Shop Memory".to_owned(), heading.to_owned()];
         assert_eq!(
             condition(&under("Recent learnings (May)"), &["- **Never** restart the `mailer` by hand — use the job"]),
-            "restart the mailer by hand"
+            "anything related to restart, mailer, or hand"
         );
         assert_eq!(
-            condition(&under("Caching notes"), &["- Keys expire hourly.", "- Always flush after a release"]),
-            "Caching, Keys expire hourly, flush after a release"
+            condition(
+                &under("Caching notes"),
+                &["- Keys expire hourly.", "- Always flush after a release\n```\nx\n```"]
+            ),
+            "anything related to caching, or Keys expire; anything related to caching, flush, or release"
         );
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::frontmatter::{self, Frontmatter};
 use super::split::{self, Part};
 use super::{derive, tags};
-use crate::note::{Life, Note, Off, Triggers};
+use crate::note::{ALTERNATIVES, Life, Note, Off, Triggers};
 use crate::store::format::timestamp;
 use crate::text::excerpt;
 
@@ -128,7 +128,7 @@ pub fn parts(path: &Path, text: &str, format: Format, hook: &str) -> Result<Vec<
         let fitting: Vec<&str> =
             fitting.copied().filter(|item| !part.note.when.to_lowercase().contains(&item.to_lowercase())).collect();
         if part.note.life.derived && !fitting.is_empty() {
-            part.note.when += &format!(", {}", fitting.join(", "));
+            part.note.when.extend([ALTERNATIVES, &excerpt(&fitting.join(", "), 200, 0)]);
         }
     }
     Ok(parts)

@@ -23,6 +23,8 @@ use crate::text::head;
 use formats::{Format, lower_case_name};
 use split::Part;
 
+pub use derive::own_subject;
+
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 const DEEPEST_FOLDER: usize = 8;
 const SKIPPED_FOLDERS: [&str; 7] = [".git", ".oncue", "node_modules", "target", "archive", "vendor", ".venv"];

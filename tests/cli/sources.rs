@@ -59,7 +59,7 @@ fn each_format_in_a_repository_gets_its_layers_and_its_project() {
     assert!(
         part["paths"] == json!(["*.cpp"])
             && part["derived"] == true
-            && part["when"].as_str().unwrap().starts_with("Threads")
+            && part["when"].as_str().unwrap().contains("threads")
     );
     assert!(pager["priority"] == 1 && pager["when"].as_str().unwrap().ends_with("when paging someone"), "{pager}");
 
