@@ -73,7 +73,7 @@ class Home:
         return os.environ | own | ({"ONCUE_MODELS": str(self.models)} if self.models else {})
 
     def run(self, *arguments: str, stdin: str = "") -> str:
-        command = [self.binary, *arguments]
+        command = [str(self.binary), *arguments]
         return subprocess.check_output(command, input=stdin, text=True, env=self.environment())
 
     def add(self, notes: list[Json]) -> None:

@@ -92,11 +92,17 @@ def time_cold_start(home: Home) -> float:
     return median(times)
 
 
-def watch_memory(home: Home, transcripts: list[list[Json]], events: int) -> None:
-    done, resident = 0, {}
-    while done < events:
-        done += len(home.replay(transcripts))
-        resident[done] = home.megabytes("VmRSS")
+def watch_memory(home: Home, events: int) -> None:
+    """Prompts of 2 to 60 random words, mostly short, in a new session every ten."""
+    words = " ".join(note["when"] for note in read_lines(SUITE / "notes.jsonl")).split()
+    chance, resident = random.Random(0), {0: home.megabytes("VmRSS")}
+    for done in range(10, events + 1, 10):
+        session = home.new_session() | {"hook_event_name": "UserPromptSubmit"}
+        for _ in range(10):
+            length = min(60, int(2 * chance.paretovariate(1.2)))
+            home.hook(session | {"prompt": " ".join(chance.sample(words, length))})
+        if done % 1000 == 0:
+            resident[done] = home.megabytes("VmRSS")
     # The daemon saves its vectors after 5 seconds without work.
     time.sleep(6)
     before = home.cpu_ms()
@@ -138,7 +144,7 @@ def main() -> None:
                 write_ms = time_write(home)
                 if size == 1000:
                     time_nothing_to_route(home)
-                    watch_memory(home, transcripts, args.soak)
+                    watch_memory(home, args.soak)
                 # Long enough for the index to be saved, so that the peak includes that.
                 time.sleep(7)
                 peak_mb = home.megabytes("VmHWM")

@@ -96,7 +96,8 @@ def hooks_while_indexing(home: Home) -> None:
     home.add(padding(range(5000)))
     home.run("daemon", "stop")
     home.run("write", NOTE, "--when", "running terraform apply")
-    home.deadline_ms, runs = "", []
+    home.deadline_ms = ""
+    runs: list[tuple[str, float]] = []
     while len(runs) < 20 or json.loads(home.run("status", "--json"))["process"]["backlog"]:
         runs.append(home.hook(home.new_session() | TEST_CALL))
         time.sleep(0.2)

@@ -10,6 +10,8 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::text::plain_line_ends;
+
 /// For imports and suites: some 500,000 notes.
 const MAX_TEXT_FILE_BYTES: u64 = 128 << 20;
 const DRAFT_PREFIX: &str = ".draft-";
@@ -25,12 +27,13 @@ pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String> {
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= limit, "it is over the limit of {limit} bytes");
     let text = String::from_utf8(bytes).context("it is not UTF-8 text: save it as that")?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(plain_line_ends(text.trim_start_matches('\u{feff}')))
 }
 
 /// The lines that are not blank, each with its number.
 pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty())
+    // Files that were joined have a byte-order mark at each one's start.
+    (1..).zip(text.lines().map(|line| line.trim_start_matches('\u{feff}'))).filter(|(_, line)| !line.trim().is_empty())
 }
 
 /// Passes all of a large file to `take`, piece by piece.

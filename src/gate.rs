@@ -68,7 +68,9 @@ impl Gate {
             Some(Off::Muted) => Err("it is muted"),
             Some(Off::Unconfirmed) => Err("it is off until you confirm it with `oncue review --confirm`"),
             Some(Off::Deprecated) => Err("its source marks it as deprecated"),
-            None if latest.life.expires.is_some_and(|end| end <= Timestamp::now()) => Err("it has expired"),
+            None if latest.life.expires.is_some_and(|end| end <= Timestamp::now()) => {
+                Err(if chain.is_empty() { "it has expired" } else { "its correction has expired" })
+            }
             None if self.is_loaded(latest) => Err("the agent loads its source by itself"),
             None => Ok(chain.last().copied()),
         }

@@ -136,6 +136,9 @@ pub fn warnings(note: &Note, compiled: &Compiled) -> Vec<String> {
         warnings
             .push(format!("a hint holds {LONGEST_HINT} characters, so the agent will only be pointed to this note"));
     }
+    if note.life.expires.is_some_and(|end| end <= jiff::Timestamp::now()) {
+        warnings.push("it has already expired, so it will not be given".into());
+    }
     if note.triggers.always {
         let place = Place::of(&note.project.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_default());
         let count =

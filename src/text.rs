@@ -15,6 +15,10 @@ pub fn tail(text: &str, limit: usize) -> &str {
     start.map_or("", |(at, _)| &text[at..])
 }
 
+pub fn plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// The text on one line, with single spaces.
 pub fn squeeze(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());

@@ -55,7 +55,7 @@ pub fn index(notes: &[&[String]], most: usize) -> Vec<Topic> {
         members.iter().for_each(|&number| covered[number] = true);
         topics.push(Topic { name: (*name).to_owned(), notes: members.len() });
     }
-    topics.sort_by(|a, b| b.notes.cmp(&a.notes));
+    topics.sort_by_key(|topic| std::cmp::Reverse(topic.notes));
     topics
 }
 

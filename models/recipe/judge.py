@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -214,7 +215,7 @@ def train_judge(base: Path, rows: list[Row], work: Path, moments: int | None, go
         return model.loss(model(batch), labels) / len(labels)
 
     heads = {"params": [model.head, model.bias], "lr": HEAD_RATE}
-    groups = [{"params": list(model.layers.parameters())}, heads]
+    groups: list[dict[str, Any]] = [{"params": list(model.layers.parameters())}, heads]
     optimizer = torch.optim.AdamW(groups, RATE, (0.9, 0.98), weight_decay=0.0)
     fit(model, optimizer, loss_at, len(trees) // MOMENTS_IN_BATCH, checkpoint)
     save_file(adapter_tensors(model) | model.head_tensors(), ADAPTER)

@@ -15,7 +15,7 @@ pub struct Config {
     #[command(subcommand)]
     command: Option<Command>,
     /// Print a JSON object
-    #[arg(long)]
+    #[arg(long, global = true)]
     json: bool,
     /// The same as `set max_hints N`
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -32,15 +32,23 @@ pub struct Config {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Print one setting
-    Get { name: String },
+    Get {
+        /// As `oncue config` lists it
+        name: String,
+    },
     /// Change a setting
     Set {
+        /// As `oncue config` lists it
         name: String,
+        /// Its new value
         #[arg(allow_hyphen_values = true)]
         value: String,
     },
     /// Return a setting to its default
-    Unset { name: String },
+    Unset {
+        /// As `oncue config` lists it
+        name: String,
+    },
 }
 
 impl Config {

@@ -6,8 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::arguments::{free_text, project_of};
 use super::output;
-use super::write::{LifeFlags, TriggerFlags, project_of};
+use super::write::{LifeFlags, TriggerFlags};
 use crate::files;
 use crate::note::{Note, Triggers};
 use crate::paths::Paths;
@@ -21,10 +22,10 @@ pub struct Edit {
     /// The note's id, or its first four or more characters
     id: String,
     /// Its new text
-    #[arg(long, allow_hyphen_values = true)]
+    #[arg(long, allow_hyphen_values = true, value_parser = free_text)]
     text: Option<String>,
     /// Its new condition; "" removes it from a note that has triggers
-    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true, value_parser = free_text)]
     when: Option<String>,
     #[command(flatten)]
     triggers: TriggerFlags,

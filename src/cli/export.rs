@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::output;
 use crate::files;
 use crate::paths::Paths;
 use crate::store::Store;
+use crate::store::import::parse_jsonl;
 use crate::text::counted;
 
 #[derive(clap::Args)]
@@ -20,6 +21,12 @@ impl Export {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let listing = Store::new(paths).list()?;
         if let Some(file) = self.file.filter(|file| file.as_os_str() != "-") {
+            let before = if file.is_file() { files::read_text(&file)? } else { String::new() };
+            ensure!(
+                parse_jsonl(&before, "").faults.is_empty(),
+                "{} is there already, and is not an earlier export: give another file",
+                file.display()
+            );
             let lines = listing.notes.iter().map(|note| Ok(serde_json::to_string(note)? + "\n"));
             files::replace(&file, lines.collect::<Result<String>>()?.as_bytes())?;
             say!("Exported {} to {}", counted(listing.notes.len(), "note"), file.display());

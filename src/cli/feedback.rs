@@ -46,9 +46,16 @@ pub struct Feedback {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Remove an example: the one with this id, or else the last
-    Undo { id: Option<String> },
+    Undo {
+        /// The example's id, as `oncue feedback` lists it, or its note's
+        id: Option<String>,
+    },
     /// Write the examples and their notes as a suite for `eval`
-    Export { folder: PathBuf },
+    Export {
+        /// Where to put the suite's files
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
 }
 
 impl Teach {
@@ -98,7 +105,9 @@ impl Feedback {
         let examples = examples.iter().map(|(_, example)| example);
         let verdict = |example: &Example| if example.holds { "missed" } else { "wrong" };
         match self.command {
-            Some(Command::Undo { id }) => undo(paths, |example| id.as_ref().is_none_or(|id| *id == example.id())),
+            Some(Command::Undo { id }) => {
+                undo(paths, |example| id.as_ref().is_none_or(|id| *id == example.id() || *id == example.note))
+            }
             Some(Command::Export { folder }) => export(paths, &examples.collect::<Vec<_>>(), &folder),
             None if self.json => {
                 let row = |one: &Example| json!({ "id": one.id(), "note": one.note, "verdict": verdict(one), "moment": one.moment.to_string(), "created": one.created });
@@ -129,7 +138,7 @@ impl Feedback {
 
 fn undo(paths: &Paths, is_meant: impl Fn(&Example) -> bool) -> Result<()> {
     let Some((path, example)) = feedback::examples(paths).0.into_iter().rfind(|(_, example)| is_meant(example)) else {
-        bail!("there is no such example")
+        bail!("there is no such example: `oncue feedback` lists them")
     };
     std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
     say!("Removed example {} for {}", example.id(), example.note);

@@ -82,8 +82,10 @@ fn take_back(paths: &Paths, source: &Path) -> Result<()> {
 
 impl Restore {
     pub fn run(self, paths: &Paths) -> Result<()> {
+        let store = Store::new(paths);
+        // Nothing is restored unless every id is known.
+        self.ids.iter().try_for_each(|id| store.bin().find(id).map(drop))?;
         for id in &self.ids {
-            let store = Store::new(paths);
             let id = store.restore(id)?;
             let (note, here) = (store.get(&id).ok(), Place::here().unwrap_or_default());
             if let Some(note) = note

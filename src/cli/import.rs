@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::arguments::project_of;
 use super::output;
-use super::write::project_of;
 use crate::note::{Note, Off};
 use crate::paths::Paths;
 use crate::project::located;
@@ -139,7 +139,7 @@ impl Import {
             store.existing(&note.id).is_some_and(|path| store::read(&path).is_ok_and(|old| old.says_the_same(note)))
         };
         work.unchanged += work.listing.notes.extract_if(.., |note| is_there(note)).count();
-        if !is_stdin {
+        if !is_stdin && !work.listing.notes.is_empty() {
             let new =
                 work.listing.notes.iter().filter(|note| store.existing(&note.id).is_none()).map(|note| note.id.clone());
             work.records.push(Record::of_ids(paths, &located(path)?, new)?);
@@ -160,7 +160,7 @@ impl Import {
             (kept, "left as you edited or removed them"),
             (count(|note| note.life.derived), "with a derived condition, which `oncue edit ID --when` can improve"),
             (count(|note| !note.life.replaces.is_empty()), "linked to what they correct"),
-            (count(|note| note.life.off == Some(Off::Unconfirmed)), "off until you confirm them in `oncue review`"),
+            (count(|note| note.life.off == Some(Off::Unconfirmed)), "off until confirmed in `oncue review`"),
         ];
         for (count, remark) in remarks.into_iter().filter(|(count, _)| *count > 0) {
             say!("  {} {remark}", counted(count, "note"));

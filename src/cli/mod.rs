@@ -5,6 +5,7 @@ macro_rules! say {
     ($($format:tt)*) => { $crate::cli::output::line(&format!($($format)*))? };
 }
 
+mod arguments;
 mod bench;
 mod bundle;
 mod cmr;
@@ -74,7 +75,7 @@ enum Command {
     List(list::List),
     /// Print one note
     Show(show::Show),
-    /// Change a note, by flags or in your editor
+    /// Change a note, by flags or in your editor. A trigger's flag replaces that list, and keeps the others
     Edit(edit::Edit),
     /// Remove notes; `restore` brings them back
     Forget(forget::Forget),

@@ -27,7 +27,7 @@ pub struct Replay {
     /// A transcript of Claude Code, Codex CLI or Gemini CLI
     transcript: PathBuf,
     /// Instead of your notes, try this condition, and show every event at which it holds
-    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true, value_parser = super::arguments::free_text)]
     when: Option<String>,
     /// Print a JSON array
     #[arg(long)]

@@ -25,10 +25,10 @@ const MOST_JUDGED: usize = 20;
 #[derive(clap::Args)]
 pub struct Retrieve {
     /// What you might say to your agent. Without it, a hook's event is read from stdin, and answered as `hook` would
-    #[arg(allow_hyphen_values = true)]
+    #[arg(allow_hyphen_values = true, value_parser = super::arguments::free_text)]
     query: Option<String>,
     /// Print at most N notes, whatever `max_hints` is
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, visible_alias = "limit", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max: Option<u32>,
     /// Print a JSON array, with each note's id, content, when and probability
     #[arg(long)]
@@ -38,7 +38,7 @@ pub struct Retrieve {
 impl Retrieve {
     pub fn run(self) -> Result<()> {
         let Some(query) = &self.query else {
-            ensure!(!std::io::stdin().is_terminal(), "retrieve requires a query or piped stdin JSON");
+            ensure!(!std::io::stdin().is_terminal() && !self.json, "retrieve requires a query or piped stdin JSON");
             if !(Hook { agent: Agent::Claude, submit: false, unnamed: Some("PreToolUse") }).run() {
                 output::line("{}").ok();
             }

@@ -34,7 +34,7 @@ pub struct Review {
     #[arg(long, value_name = "ID", num_args = 1..)]
     forget: Vec<String>,
     /// Print the findings as a JSON array, and ask nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["confirm", "merge", "supersede", "forget"])]
     json: bool,
 }
 
@@ -118,8 +118,11 @@ fn find(paths: &Paths) -> Result<Vec<Finding>> {
 fn ask(finding: &Finding) -> Result<Option<Vec<Decision>>> {
     let id = |place: usize| finding.notes[place].id.clone();
     let is_pair = finding.notes.len() == 2;
-    let choices = if is_pair {
+    let can_merge = is_pair && merged(finding.notes[0].clone(), &finding.notes[1]).is_ok();
+    let choices = if can_merge {
         "[c]onfirm both, [m]erge 2 into 1, keep only [1] or [2] and supersede the other, [f1] [f2] forget"
+    } else if is_pair {
+        "[c]onfirm both, keep only [1] or [2] and supersede the other, [f1] [f2] forget"
     } else {
         "[c]onfirm, [f]orget"
     };
@@ -130,7 +133,7 @@ fn ask(finding: &Finding) -> Result<Option<Vec<Decision>>> {
             (Some("c"), _) => (0..finding.notes.len()).map(|place| Decision::Confirm(id(place))).collect(),
             (Some("f"), false) | (Some("f1"), true) => vec![Decision::Forget(id(0))],
             (Some("f2"), true) => vec![Decision::Forget(id(1))],
-            (Some("m"), true) => vec![Decision::Merge { keep: id(0), other: id(1) }],
+            (Some("m"), _) if can_merge => vec![Decision::Merge { keep: id(0), other: id(1) }],
             (Some("1"), true) => vec![Decision::Supersede { old: id(1), new: id(0) }],
             (Some("2"), true) => vec![Decision::Supersede { old: id(0), new: id(1) }],
             _ => continue,

@@ -26,7 +26,8 @@ impl Status {
     pub fn run(self, paths: &Paths) -> Result<()> {
         let listing = Store::new(paths).list()?;
         let ((records, broken_records), (_, broken_examples)) = (Record::all(paths), feedback::examples(paths));
-        let faults = listing.faults.iter().chain(&broken_records).chain(&broken_examples);
+        let (shared, broken_shared) = Place::here().map(|here| team::shared(paths, &here)).unwrap_or_default();
+        let faults = [&listing.faults, &broken_records, &broken_examples, &broken_shared].into_iter().flatten();
         let mut problems: Vec<String> = faults.map(|fault| format!("{fault:#}")).collect();
         let config = Config::load(&paths.config()).unwrap_or_else(|error| {
             problems.push(format!("only exact triggers fire, because of {error:#}"));
@@ -53,7 +54,7 @@ impl Status {
             (None, None)
         });
         let changed: Vec<_> = records.into_iter().filter(Record::has_changed).map(|record| record.path).collect();
-        let waiting = Place::here().map_or(0, |here| team::waiting(paths, &here));
+        let waiting = shared.iter().filter(|one| one.is_waiting()).count();
         let last_fault = std::fs::read_to_string(paths.last_fault()).ok();
         if self.json {
             return output::json(&json!({
@@ -85,7 +86,7 @@ impl Status {
             say!("Team:     {} off until `oncue trust` accepts them", counted(waiting, "new or changed note"));
         }
         if let Some(fault) = last_fault {
-            say!("A hook last gave up at {fault}");
+            say!("A hook last gave up at {}", fault.replacen(' ', ": ", 1));
         }
         for problem in problems {
             say!("Problem:  {problem}");

@@ -38,7 +38,7 @@ impl Trust {
         output::warn_of(&faults);
         let file = |id: &String| {
             let one = team::named(&shared, id)
-                .with_context(|| format!("no one note in this repository's .oncue has the id {id}"))?;
+                .with_context(|| format!("this repository's .oncue has no note {id}, or several that start so"))?;
             Ok(one.path.clone())
         };
         let chosen = self.ids.iter().map(file).collect::<Result<Vec<_>>>()?;

@@ -1,12 +1,13 @@
 //! `oncue write`
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 
+use super::arguments::{free_text, project_of};
 use super::output;
 use crate::note::{Life, Note, Triggers, anchor_hash, check_id, parse_priority, split_list};
 use crate::paths::Paths;
@@ -17,11 +18,10 @@ use crate::store::format::timestamp;
 #[derive(clap::Args)]
 pub struct Write {
     /// What the agent should know
-    #[arg(allow_hyphen_values = true, required_unless_present = "project")]
+    #[arg(allow_hyphen_values = true, value_parser = free_text, required_unless_present = "project")]
     text: Option<String>,
     /// When it should be told, in plain English: "about to commit"
-    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
-    #[arg(required_unless_present_any = ["always", "paths", "keywords", "command", "guard", "replaces"])]
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true, value_parser = free_text)]
     when: Option<String>,
     #[command(flatten)]
     triggers: TriggerFlags,
@@ -42,6 +42,9 @@ pub struct Write {
     /// Apply only in this project, or in the one at DIR
     #[arg(long, value_name = "DIR", num_args = 0..=1)]
     project: Option<Option<String>>,
+    /// Apply in every project, which is the default
+    #[arg(long, conflicts_with_all = ["project", "team", "replaces"])]
+    global: bool,
 }
 
 #[derive(clap::Args)]
@@ -130,6 +133,10 @@ impl Write {
             (Some(text), folder) => (text, folder),
             (None, text) => (text.flatten().unwrap_or_default(), Some(None)),
         };
+        ensure!(
+            folder != Some(None) || !Path::new(&content).is_dir(),
+            "the note's text is missing: {content} is a folder"
+        );
         let project = folder.map(|folder| project_of(Path::new(folder.as_deref().unwrap_or(".")))).transpose()?;
         let (id, when) = (self.id.unwrap_or_default(), self.when.unwrap_or_default());
         let here = Place::here().unwrap_or_default();
@@ -150,11 +157,4 @@ impl Write {
         warnings.iter().for_each(|warning| output::complain("warning", warning));
         Ok(())
     }
-}
-
-pub fn project_of(folder: &Path) -> Result<PathBuf> {
-    let folder = folder.canonicalize().with_context(|| format!("cannot find the project {}", folder.display()))?;
-    ensure!(folder.is_dir(), "the project {} is not a folder", folder.display());
-    ensure!(folder.to_str().is_some(), "the project's path {} is not UTF-8", folder.display());
-    Ok(Place::of(&folder).project)
 }

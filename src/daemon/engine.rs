@@ -40,7 +40,7 @@ pub struct Engine {
     watch: NotesWatch,
     config: Config,
     /// The device that was asked for, and what came of opening it.
-    device: Option<(DeviceChoice, Result<(Backend, Option<String>)>)>,
+    device: Option<(DeviceChoice, Result<Opened>)>,
     router: Option<Router>,
     /// For each model, why it did not load. It is tried again only once its files have changed.
     failures: [Option<Failure>; 2],
@@ -48,6 +48,9 @@ pub struct Engine {
     feedback: Option<Stamp>,
     logged: usize,
 }
+
+/// With the reason, if `auto` fell back to the CPU.
+type Opened = (Backend, Option<String>);
 
 struct Failure {
     reason: String,

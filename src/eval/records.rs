@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::agent::tools;
 use crate::files;
@@ -90,7 +90,8 @@ struct Reader {
 
 impl Reader {
     fn take(&mut self, number: usize, line: &str) -> Result<()> {
-        let record: Value = serde_json::from_str(line)?;
+        let fields: Map<String, Value> = serde_json::from_str(line)?;
+        let record: Value = fields.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect();
         if let Some(name) = record["conversation"].as_str() {
             let conditions = Option::deserialize(&record["conditions"])?.unwrap_or_default();
             self.begin(name, conditions, true, record["cwd"].as_str());
@@ -129,7 +130,9 @@ impl Reader {
         let project = self.cwd.file_name().unwrap_or_default().to_string_lossy();
         let moment = Moment::new(cue, &self.history[..before], &self.cwd, &project);
         let episode = self.episodes.last_mut().expect("an episode begins before its events");
-        episode.events.push(Labelled { moment, labels: Labels::deserialize(record)? });
+        episode
+            .events
+            .push(Labelled { moment, labels: Labels::deserialize(record).context("a label is a list of ids")? });
         Ok(())
     }
 }

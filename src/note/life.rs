@@ -99,7 +99,7 @@ pub fn anchor_hash(path: &Path) -> Result<String> {
 }
 
 pub fn parse_priority(text: &str) -> Result<i8> {
-    match text.to_lowercase().as_str() {
+    match text.trim().to_lowercase().as_str() {
         "high" => Ok(1),
         "normal" => Ok(0),
         "low" => Ok(-1),

@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 pub use life::{Life, Loaded, Off, Team, anchor_hash, parse_priority};
 pub use triggers::{Triggers, split_list};
 
-use crate::text::{excerpt, fingerprint, squeeze};
+use crate::text::{excerpt, fingerprint, plain_line_ends, squeeze};
 
 pub const MAX_TEXT_BYTES: usize = 64 * 1024;
 pub const MAX_CONDITION_BYTES: usize = 4096;
@@ -50,9 +50,9 @@ pub struct Note {
 impl Note {
     /// Trims the note, gives it an id if it has none, and checks it.
     pub fn tidied(mut self) -> Result<Self> {
-        self.content = self.content.trim().replace("\r\n", "\n");
-        self.when = self.when.trim().replace("\r\n", "\n");
-        ensure!(!self.content.is_empty(), "the note's text is empty");
+        self.content = plain_line_ends(self.content.trim());
+        self.when = plain_line_ends(self.when.trim());
+        ensure!(!self.content.is_empty(), "the note's text is empty (`content` in JSONL)");
         self.triggers.check(!self.when.is_empty())?;
         ensure!(self.content.len() <= MAX_TEXT_BYTES, "the note's text is over the limit of {MAX_TEXT_BYTES} bytes");
         ensure!(
@@ -132,7 +132,8 @@ fn depth(value: &Value) -> usize {
 
 impl fmt::Display for Note {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(out, "[{}] {}\n  when: {}", self.date().unwrap_or_default(), self.content, squeeze(&self.cue()))?;
+        let date = self.date().map(|date| format!("[{date}] ")).unwrap_or_default();
+        writeln!(out, "{date}{}\n  when: {}", self.content, squeeze(&self.cue()))?;
         if let Some(project) = &self.project {
             writeln!(out, "  project: {}", project.display())?;
         }

@@ -59,7 +59,10 @@ impl Triggers {
             !self.always || (!has_condition && !self.is_exact()),
             "an always-on note takes no condition or other trigger"
         );
-        ensure!(has_condition || self.always || self.is_exact(), "the note's condition (`when`) is empty");
+        ensure!(
+            has_condition || self.always || self.is_exact(),
+            "the note's condition (`when`) is empty, and it has no trigger (`always`, `paths`, `keywords`, `command`) instead"
+        );
         Ok(())
     }
 }

@@ -16,7 +16,10 @@ pub fn split(text: &str) -> Result<(Frontmatter, &str, usize)> {
     let mut lines = text.trim_start().split_inclusive('\n').peekable();
     let has_key = |line: &&str| line.split_once(':').is_some_and(|(key, _)| !key.trim().contains(' '));
     if lines.next_if(is_fence).is_none()
-        || !lines.clone().find(|line| !line.trim().is_empty()).is_some_and(|line| has_key(&line) || is_fence(&line))
+        || !lines
+            .clone()
+            .find(|line| !line.trim().is_empty() && !line.starts_with('#'))
+            .is_some_and(|line| has_key(&line) || is_fence(&line))
     {
         return Ok((Frontmatter::default(), text, 0));
     }
@@ -25,6 +28,7 @@ pub fn split(text: &str) -> Result<(Frontmatter, &str, usize)> {
         let Some(line) = lines.next() else { bail!("its frontmatter has no closing `---`") };
         match line.split_once(':') {
             _ if is_fence(&line) => break,
+            _ if line.starts_with('#') => {}
             // Claude Code's memories keep some of their fields one level down.
             Some((name, value))
                 if has_key(&line) && (line.starts_with(char::is_alphabetic) || key.starts_with("metadata")) =>
@@ -47,28 +51,43 @@ impl Frontmatter {
 
     /// Empty if it is absent.
     pub fn text(&self, key: &str) -> String {
-        let lines =
-            self.0.get(key).into_iter().flatten().filter(|line| !["", ">", ">-", "|", "|-"].contains(&line.as_str()));
+        let lines = self
+            .0
+            .get(key)
+            .into_iter()
+            .flatten()
+            .filter(|line| !["", ">", ">-", ">+", "|", "|-", "|+"].contains(&line.as_str()));
         unquoted(&lines.map(String::as_str).collect::<Vec<_>>().join(" "))
     }
 
     pub fn is(&self, key: &str, value: &str) -> bool {
-        self.text(key).eq_ignore_ascii_case(value)
+        unquoted(without_comment(&self.text(key))).eq_ignore_ascii_case(value)
     }
 
     /// From a YAML list of either kind, or a text with commas.
     pub fn list(&self, key: &str) -> Vec<String> {
         let lines = self.0.get(key).into_iter().flatten().filter(|line| !line.starts_with('#'));
-        let items = lines.map(|line| line.trim_start_matches("- ")).collect::<Vec<_>>().join(",");
+        let items = lines
+            .map(|line| {
+                without_comment(
+                    line.strip_prefix('-').filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(line),
+                )
+            })
+            .collect::<Vec<_>>()
+            .join(",");
         let items = items.trim_start_matches(',');
         let items =
             items.strip_prefix('[').and_then(|rest| rest.trim_end_matches(',').strip_suffix(']')).unwrap_or(items);
         split_list(items)
             .iter()
-            .map(|item| item.trim_matches(['"', '\'', ' ']).to_owned())
-            .filter(|item| !item.is_empty())
+            .map(|item| item.trim_matches(['"', '\'', '“', '”', ' ']).to_owned())
+            .filter(|item| !["", "null"].contains(&item.as_str()))
             .collect()
     }
+}
+
+fn without_comment(line: &str) -> &str {
+    line.split(" # ").next().unwrap_or(line).trim()
 }
 
 fn unquoted(text: &str) -> String {
@@ -82,8 +101,12 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_list_reads_alike() {
-        for list in ["*.{a,b},c/**", "'*.{a,b}, c/**'", "[\"*.{a,b}\", \"c/**\"]", "\n  - \"*.{a,b}\"\n\n  - c/**"] {
-            let text = format!("\n---\nGlobs: {list}\ndescription: Use: with care\nmetadata:\n  type: user\n---\nbody");
+        for list in
+            ["*.{a,b},c/**", "'*.{a,b}, c/**'", "[\"*.{a,b}\", \"c/**\"]", "\n  - \"*.{a,b}\"  # d\n\n  -\tc/**"]
+        {
+            let text = format!(
+                "\n---\n# a: b\n# c\nGlobs: {list}\ndescription: Use: with care\nmetadata:\n  type: user\n---\nbody"
+            );
             let (fields, body, _) = split(&text).unwrap();
             assert_eq!((fields.list("globs"), body), (vec!["*.{a,b}".to_owned(), "c/**".to_owned()], "body"));
             assert!(fields.is("description", "use: with care") && fields.is("type", "user"));

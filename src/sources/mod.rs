@@ -33,7 +33,7 @@ const SLIMMED: &str = "<!-- The rest of this file was imported into oncue, and a
 
 /// `- [Title](file.md) — hook`, as in a SPINE.md or Claude Code's MEMORY.md.
 static INDEX_LINE: LazyLock<Regex> =
-    LazyLock::new(|| tags::pattern(r"(?m)^\s*[-*] +\[[^\]\n]*\]\(([^)\s:]+\.(?i:md))\)[ —–:-]*(.*)$"));
+    LazyLock::new(|| tags::pattern(r"(?m)^\s*(?:[-*+]|\d+\.)[^\S\n]+\[[^\]\n]*\]\(([^)\s:]+\.(?i:md))\)[ —–:-]*(.*)$"));
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| tags::pattern(r"(?m)^(?:[-*] +|See )?@(\S+\.md)\b.*$"));
 static OUR_RULE: LazyLock<Regex> =
     LazyLock::new(|| tags::pattern(r"(?s)<!-- (?:oncue|cmr-memory):start -->.*?<!-- (?:oncue|cmr-memory):end -->"));
@@ -118,6 +118,7 @@ fn read(path: &Path, lead: &Lead, scope: &Option<Option<PathBuf>>, found: &mut F
         return Ok(None);
     };
     let (text, loader) = (text?, lead.loader.clone().or_else(|| home::loader_of(path)));
+    ensure!(!text.contains('\0'), "it has NUL bytes, so it is not UTF-8 text: save it as that");
     let blank = |found: &regex::Captures| "\n".repeat(found[0].matches('\n').count());
     let (mut links, body) = (Vec::new(), OUR_RULE.replace_all(&text, blank));
     let pattern = if format == Format::Instructions { &INCLUDE } else { &INDEX_LINE };

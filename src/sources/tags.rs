@@ -10,7 +10,9 @@ use crate::store::format::timestamp;
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     let names =
         "UPDATED|CORRECTED|DEPRECATED|CONTEXT|PROVISIONAL|IMPORTANT|NON-NEGOTIABLE|DIRECTIVE|PRINCIPLE|HISTORICAL";
-    pattern(&format!(r"(?i)\[({names})(?: +(\d{{4}}-\d\d-\d\d))?\](?:\*\*)?(?: +|$|\n)"))
+    pattern(&format!(
+        r"(?i)(?:\*\*)?\[({names})(?: +(\d{{4}}-\d\d-\d\d)| (?:since|in|as of) [^\]\n]*)?\]:?(?:\*\*)?[:.]?(?:\s+|$)"
+    ))
 });
 static DEPRECATED_ITEM: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\n *(?:[-*+]|\d+[.)]) +\**\[DEPRECATED[^\]\n]*\].*(?:\n +[^\s*+\d-].*)*"));
@@ -72,7 +74,8 @@ pub fn read(piece: &str) -> Reading {
             }
             _ => {}
         }
-        String::new()
+        // The tag may open a longer bold passage.
+        if tag[0].matches("**").count() == 1 && tag[0].starts_with("**") { "**".to_owned() } else { String::new() }
     });
     reading.is_correction |= CHANGED.is_match(text.lines().next().unwrap_or_default());
     reading.text = text.trim().to_owned();
@@ -110,6 +113,12 @@ mod tests {
             read("1. [DEPRECATED] Ask\n2. Tag\n3. [DEPRECATED] Wait,\n   long\n4. Push").text,
             "2. Tag\n4. Push"
         );
+        assert!(
+            ["- [DEPRECATED]: a", "- a [DEPRECATED].", "- [DEPRECATED since v2]\ta"]
+                .iter()
+                .all(|text| read(text).is_deprecated)
+        );
+        assert_eq!(["- **[PRINCIPLE]** a", "- **[PRINCIPLE] a**"].map(|text| read(text).text), ["- a", "- **a**"]);
         for kept in ["- Alert CHANGED, threshold: 5, now: 10", "Mark it #[deprecated] first:\n```\n[context]\n```"] {
             assert!(read(kept).text == kept && !read(kept).is_deprecated, "{kept}");
         }

@@ -66,11 +66,18 @@ pub fn parse(id: &str, text: &str) -> Result<Note> {
     ensure!(lines.next().is_some_and(is_fence), "it does not start with `---`, a `when:` line and `---`");
     ensure!(lines.clone().any(is_fence), "its frontmatter has no closing `---`");
     let frontmatter: String = lines.by_ref().take_while(|line| !is_fence(line)).collect();
+    // YAML would take the rest of "fixing #12" for a comment.
+    let is_cut = |value: &str| !value.trim_start().starts_with(['"', '\'']) && value.replace(" # ", "").contains(" #");
+    let mut values = frontmatter.lines().filter_map(|line| line.split_once(':'));
+    ensure!(
+        !values.any(|(key, value)| key.eq_ignore_ascii_case("when") && is_cut(value)),
+        "quote its `when`, which has a #"
+    );
     // The blank line stands for the fence, so that an error's line number is the file's.
     let fields: Option<Map<String, Value>> = serde_saphyr::from_str(&format!("\n{frontmatter}")).map_err(|error| {
         let cause = error.to_string();
         anyhow!(
-            "its frontmatter is not YAML (quote a value that has a colon): {}",
+            "its frontmatter is not YAML (quote a value that has a colon, or starts with a sign such as *): {}",
             cause.lines().next().unwrap_or_default()
         )
     })?;
@@ -106,11 +113,13 @@ pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
     };
     let list = |name: &str| -> Result<Vec<String>> {
         let item =
-            |item: &Value| item.as_str().map(str::to_owned).or_else(|| item.as_number().map(ToString::to_string));
+            |item: &Value| item.as_str().map(str::to_owned).or_else(|| item.as_i64().map(|number| number.to_string()));
         match known.get(name) {
-            Some(Value::Array(items)) => {
-                items.iter().map(item).collect::<Option<_>>().with_context(|| format!("`{name}` must list texts"))
-            }
+            Some(Value::Array(items)) => items
+                .iter()
+                .map(item)
+                .collect::<Option<_>>()
+                .with_context(|| format!("`{name}` must list texts: quote each item")),
             _ if name == "commands" => Ok(text(name)?.into_iter().collect()),
             _ => Ok(split_list(&text(name)?.unwrap_or_default())),
         }
@@ -192,6 +201,8 @@ mod tests {
             ("just text", "does not start"),
             ("---\nwhen: x\ntext", "no closing"),
             ("---\nwhen: a: b\n---\ntext", "not YAML"),
+            ("---\nwhen: fixing #12\n---\ntext", "quote"),
+            ("---\nkeywords: [3.10]\n---\ntext", "quote"),
             ("---\n---\ntext", "condition"),
             ("---\nwhen: x\n---\n", "text is empty"),
             ("---\nformat: 2\nwhen: x\n---\ntext", "upgrade oncue"),

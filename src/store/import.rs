@@ -24,6 +24,10 @@ pub struct Imported {
 pub fn parse_jsonl(text: &str, source: &str) -> Listing {
     let mut listing = Listing::default();
     let mut seen: HashMap<String, (usize, usize)> = HashMap::new();
+    if text.trim_start().starts_with('[') {
+        listing.faults.push(anyhow!("{source} is a JSON array: put one note's object on each line instead"));
+        return listing;
+    }
     for (number, line) in files::numbered_lines(text) {
         let mut take = || -> Result<()> {
             let note = format::from_fields(serde_json::from_str(line).context("not a JSON object")?)?.tidied()?;

@@ -80,6 +80,12 @@ impl Store {
         let mut matches = self.files()?;
         matches.retain(|path| id.len() >= SHORTEST_PREFIX && id_of(path).is_some_and(|whole| whole.starts_with(id)));
         match matches.as_slice() {
+            [] if self.folder != self.forgotten && self.bin().existing(id).is_some() => {
+                bail!("no note has the id {id}, which is forgotten: `oncue restore` brings it back")
+            }
+            [] if id.len() < SHORTEST_PREFIX => {
+                bail!("no note has the id {id}; the start of an id must have {SHORTEST_PREFIX} characters or more")
+            }
             [] => bail!("no note has the id {id} in {}", self.folder.display()),
             [path] => Ok(path.clone()),
             _ => bail!("{} notes have an id that starts with {id}: give more of it", matches.len()),

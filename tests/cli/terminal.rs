@@ -3,6 +3,24 @@
 use crate::support::*;
 
 #[test]
+fn a_slip_on_the_command_line_changes_nothing() {
+    let home = Home::without_models();
+    home.write("slow", "Slowly", "heating the kiln");
+    let other = home.file("CLAUDE.md", "My rules");
+    for line in [
+        "edit slow --when --global",
+        "write --jsno --when a",
+        "write --project . --always",
+        "write a",
+        "export CLAUDE.md",
+    ] {
+        assert!(!home.command(&line.split(' ').collect::<Vec<_>>()).output().unwrap().status.success(), "{line}");
+    }
+    assert!(home.texts().len() == 1 && home.json(&["show", "slow"])["when"] == "heating the kiln");
+    assert_eq!(std::fs::read_to_string(other).unwrap(), "My rules");
+}
+
+#[test]
 fn a_closed_pipe_is_no_error_and_no_colour_goes_into_one() {
     let home = Home::without_models();
     home.run(&["write", "Slowly", "--keywords", "kiln", "--id", "slow"]);
