@@ -1,7 +1,8 @@
 //! Lets a user's examples decide at moments like theirs, with no training.
 //!
 //! A cosine alone cannot tell a paraphrase of the example from the note's right moments, which are near it too. So the
-//! judge is asked as well, with the example in a condition's place. The limits were chosen on `assets/feedback/fit`.
+//! judge is asked as well, with the example in a condition's place. The limits were chosen on `assets/feedback/fit`,
+//! to keep 98% of the right hints there.
 
 use std::collections::HashMap;
 
@@ -16,7 +17,7 @@ use crate::text::excerpt;
 /// Under the first cosine a moment is not like an example, and over the second it is, whatever the judge says.
 const DOUBTFUL: std::ops::Range<f32> = 0.25..0.9;
 /// Between them, what the judge's logit and ten times the cosine must add up to; or with no judge, the cosine alone.
-const LEAST_SUM: f32 = 3.0;
+const LEAST_SUM: f32 = 3.7;
 const LEAST_COSINE: f32 = 0.56;
 
 /// By note.

@@ -180,6 +180,6 @@ fn the_demo_shows_hints_and_leaves_the_users_home_alone() {
 fn quality_holds_on_a_whole_suite() {
     let figures = Home::new().json(&["eval", &format!("{SUITES}/video")]);
     let figure = |kind: &str, name: &str| figures[kind][name].as_f64().unwrap();
-    assert!(figure("moments", "f05") >= 0.77, "{figures}");
-    assert!(figure("conversations", "recall") >= 0.65 && figure("conversations", "wrong_per_100") <= 2.5, "{figures}");
+    assert!(figure("moments", "f05") >= 0.84, "{figures}");
+    assert!(figure("conversations", "recall") >= 0.72 && figure("conversations", "wrong_per_100") <= 2.5, "{figures}");
 }

@@ -31,6 +31,7 @@ impl<'a> Output<'a> {
         values
     }
 
+    #[cfg(target_arch = "x86_64")]
     pub fn rows(&self) -> usize {
         self.row_scales.len()
     }
