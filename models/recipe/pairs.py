@@ -25,9 +25,8 @@ FITTED_MEMORIES = ["clinic", "learning", "weather"]
 KEPT_BY_COSINE, RIDGE, COSINE_WEIGHT = 0.98, 0.0075, 6
 
 
-def neighbours_in(memory: Path) -> list[str]:
+def neighbours(items: list[str]) -> list[str]:
     """Each item with the one that shares most words. In a real store nearly all such agree."""
-    items = re.findall(r"(?m)^- (.+)", memory.read_text("utf-8"))
     words = {item: set(re.findall(r"\w{4,}", item.lower())) for item in items}
     pairs = set()
     for item in items:
@@ -71,7 +70,11 @@ def main() -> None:
     binary = parser.parse_args().bin
     pairs = (ASSETS / "pairs/fit.jsonl").read_text("utf-8").splitlines()
     for name in FITTED_MEMORIES:
-        pairs += neighbours_in(ASSETS / "memories" / name / "MEMORY.md")
+        memory = (ASSETS / "memories" / name / "MEMORY.md").read_text("utf-8")
+        pairs += neighbours(re.findall(r"(?m)^- (.+)", memory))
+    for suite in sorted(ASSETS.glob("suites/*/conversations.jsonl")):
+        notes = suite.with_name("notes.jsonl").read_text("utf-8").splitlines()
+        pairs += neighbours([json.loads(note)["content"] for note in notes])
     labels, features = read(binary, pairs)
     cosines = features[labels != "compatible", -1]
     least_cosine = round(float(np.quantile(cosines, 1 - KEPT_BY_COSINE)), 2)

@@ -20,6 +20,7 @@ mod eval;
 mod export;
 mod feedback;
 mod forget;
+mod hook;
 mod import;
 mod init;
 mod list;
@@ -40,13 +41,12 @@ mod write;
 use std::io::{ErrorKind, IsTerminal};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use clap::{Parser, Subcommand};
 
 use crate::agent::Agent;
 use crate::config::{DEVICE_VARIABLE, DeviceChoice};
 use crate::hook::activity::{self, Outcome};
-use crate::hook::{self, Hook};
 use crate::paths::Paths;
 
 /// Saves notes with a plain-language condition, and hands each to your coding agent when it holds.
@@ -118,14 +118,7 @@ enum Command {
     /// Answer a hook event with the nudge to save a note, as cmr-memory's `remind` does
     Remind,
     /// Answer an agent's hook event on stdin
-    Hook {
-        /// Only queue the event for the models; a later hook collects their hints
-        #[arg(long)]
-        submit: bool,
-        /// Whose event it is
-        #[arg(long, value_enum, default_value = "claude")]
-        agent: Agent,
-    },
+    Hook(hook::Hook),
     /// Show the state of notes, models and daemon
     Status(status::Status),
     /// Check the hooks, models, daemon and notes, and name the remedy for each fault
@@ -160,7 +153,9 @@ enum Command {
 
 /// Runs the command that this process's arguments name. It must be called before any thread is started.
 pub fn run() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let installed =
+        hook::Hook::as_installed().map(|hook| Cli { offline: true, device: None, command: Command::Hook(hook) });
+    let cli = match installed.map_or_else(Cli::try_parse, Ok) {
         Ok(cli) => cli,
         // A usage error's exit code, 2, would make the agent block the call or erase the prompt.
         Err(error) if error.use_stderr() && is_run_as_hook() => {
@@ -200,18 +195,12 @@ impl Cli {
         }
         let paths = Paths::from_env;
         match self.command {
-            Command::Hook { .. } if std::io::stdin().is_terminal() => {
-                bail!("the hook reads an agent's event on stdin; to try a prompt, use `oncue retrieve`")
-            }
-            Command::Hook { submit, agent } => {
-                Hook { agent, submit, unnamed: None }.run();
-                Ok(())
-            }
+            Command::Hook(command) => command.run(),
             Command::Remind => {
                 if std::io::stdin().is_terminal() {
                     output::complain("error", "remind expects hook JSON via stdin");
                 } else {
-                    hook::remind().ok();
+                    crate::hook::remind().ok();
                 }
                 Ok(())
             }
