@@ -24,6 +24,8 @@ pub struct Index {
     /// Notes that wait for the embedder, by first slot, so the newest come last.
     backlog: BTreeMap<usize, Note>,
     next_slot: usize,
+    /// The entries that can be routed, unlike those of notes with only triggers.
+    conditions: usize,
     vectors: Vectors,
     /// The notes that use each vector.
     owners: HashMap<u64, Vec<usize>>,
@@ -60,6 +62,7 @@ impl Index {
             slots,
             backlog: BTreeMap::new(),
             next_slot: 0,
+            conditions: 0,
             vectors,
             owners,
             bm25: Bm25::default(),
@@ -86,6 +89,7 @@ impl Index {
         self.backlog.remove(&slots.start).inspect(|note| self.successors.remove(note));
         for (slot, entry) in slots.filter_map(|slot| self.entries.remove_entry(&slot)) {
             self.successors.remove(&entry.note);
+            self.conditions -= usize::from(!entry.note.when.is_empty());
             self.bm25.remove(slot, entry.all_terms());
             for view in &entry.views {
                 self.owners.entry(view.vector).or_default().retain(|&owner| owner != slot);
@@ -113,6 +117,7 @@ impl Index {
                 (first_slot + place, Entry { views: texts.iter().map(view).collect(), key, place, note: note.clone() });
             entry.views.iter().for_each(|view| self.owners.entry(view.vector).or_default().push(slot));
             self.bm25.insert(slot, entry.all_terms());
+            self.conditions += usize::from(!note.when.is_empty());
             self.entries.insert(slot, entry);
         }
     }
@@ -128,7 +133,7 @@ impl Index {
 
     /// Of the indexed notes.
     pub fn conditions(&self) -> usize {
-        self.entries.len()
+        self.conditions
     }
 
     pub fn backlog(&self) -> usize {
