@@ -20,7 +20,7 @@ pub struct Bench {
     #[arg(long)]
     json: bool,
     /// Time nothing, and set results saved with --json side by side
-    #[arg(long, value_name = "FILE", num_args = 2..)]
+    #[arg(long, value_name = "FILE", num_args = 1..)]
     compare: Vec<PathBuf>,
     /// Also draw the results as SVG
     #[arg(long, value_name = "FILE")]
