@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use jiff::Timestamp;
-
 use crate::files;
 use crate::note::{Note, Off};
 use crate::project::Place;
@@ -68,7 +66,7 @@ impl Gate {
             Some(Off::Muted) => Err("it is muted"),
             Some(Off::Unconfirmed) => Err("it is off until you confirm it with `oncue review --confirm`"),
             Some(Off::Deprecated) => Err("its source marks it as deprecated"),
-            None if latest.life.expires.is_some_and(|end| end <= Timestamp::now()) => {
+            None if latest.life.has_expired() => {
                 Err(if chain.is_empty() { "it has expired" } else { "its correction has expired" })
             }
             None if self.is_loaded(latest) => Err("the agent loads its source by itself"),

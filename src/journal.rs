@@ -91,7 +91,14 @@ impl Line {
 }
 
 impl Reference {
-    pub fn new(agent: Agent, cwd: &Path, transcript: Option<&Path>, cue: Option<&Cue>, is_start: bool) -> Self {
+    pub fn new(
+        id: u64,
+        agent: Agent,
+        cwd: &Path,
+        transcript: Option<&Path>,
+        cue: Option<&Cue>,
+        is_start: bool,
+    ) -> Self {
         let kind = match cue {
             Some(Cue::Prompt(_)) => "prompt",
             Some(Cue::Call(_)) => "call",
@@ -102,16 +109,7 @@ impl Reference {
         let (length, mark) =
             (transcript.and_then(|path| path.metadata().ok()).map_or(0, |meta| meta.len()), cue.map(mark));
         let (cwd, transcript) = (cwd.to_owned(), transcript.map(Path::to_owned));
-        Self {
-            id: fastrand::u64(1..),
-            at: Timestamp::now(),
-            agent,
-            cwd,
-            kind: kind.to_owned(),
-            transcript,
-            length,
-            mark,
-        }
+        Self { id, at: Timestamp::now(), agent, cwd, kind: kind.to_owned(), transcript, length, mark }
     }
 
     /// The moment as the hook saw it, if the transcript still has it.

@@ -136,7 +136,7 @@ pub fn warnings(note: &Note, compiled: &Compiled) -> Vec<String> {
         warnings
             .push(format!("a hint holds {LONGEST_HINT} characters, so the agent will only be pointed to this note"));
     }
-    if note.life.expires.is_some_and(|end| end <= jiff::Timestamp::now()) {
+    if note.life.has_expired() {
         warnings.push("it has already expired, so it will not be given".into());
     }
     if note.triggers.always {

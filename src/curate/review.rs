@@ -73,7 +73,7 @@ pub fn findings(paths: &Paths, here: &Place, notes: &[&Note], conflicts: Vec<Con
                 Kind::Unconfirmed,
                 "it was another agent's always-on or manual rule, and is off until confirmed".to_owned(),
             )
-        } else if life.expires.is_some_and(|end| end <= Timestamp::now()) {
+        } else if life.has_expired() {
             (Kind::Stale, "it has expired".to_owned())
         } else if let Some(anchor) = life.doubt(here.top_of(note.project.as_deref())) {
             (Kind::Stale, format!("{} has changed since it was confirmed", anchor.display()))

@@ -89,9 +89,10 @@ impl<'a> Answer<'a> {
         let matches = self.matches(&compiled, &place, cue.as_ref());
 
         let is_news = cue.is_some() || !matches.hints.is_empty();
-        let reference = Reference::new(agent, &event.cwd, event.transcript.as_deref(), cue.as_ref(), is_opening);
-        let (journal, id) = (Journal::of(self.paths, event.conversation), reference.id);
+        let (journal, id) = (Journal::of(self.paths, event.conversation), fastrand::u64(1..));
         if is_news && (compiled.has_conditions || !compiled.rules.is_empty()) {
+            let reference =
+                Reference::new(id, agent, &event.cwd, event.transcript.as_deref(), cue.as_ref(), is_opening);
             journal.append(&Line::Event(reference));
         }
 

@@ -82,6 +82,10 @@ impl Life {
         self.correction || !self.replaces.is_empty()
     }
 
+    pub fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|end| end <= Timestamp::now())
+    }
+
     /// The anchor, if it has changed or gone since the note was confirmed.
     pub fn doubt(&self, project: &Path) -> Option<&Path> {
         let (anchor, expected) = self.anchor.as_deref().zip(self.anchor_hash.as_ref())?;
