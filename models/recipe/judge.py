@@ -196,11 +196,12 @@ class Judge(nn.Module):
         return tensors
 
 
-def train_judge(base: Path, rows: list[Row], work: Path, moments: int | None, go_on: bool) -> None:
+def train_judge(base: Path, rows: list[Row], work: Path, share: slice, go_on: bool) -> None:
+    """`share` picks from a fixed shuffle of the rows, which starts over at its end."""
     torch.manual_seed(0)
     model = Judge(base / "judge")
     tokenizer = Tokenizer.from_file(str(base / "judge/tokenizer.json"))
-    order = random.Random(0).sample(rows, len(rows))[:moments]
+    order = (2 * random.Random(0).sample(rows, len(rows)))[share]
     lookalikes = find_lookalikes(base, order)
     trees = [grow_tree(row, lookalikes.get(row.number, []), tokenizer) for row in order]
     checkpoint = work / "judge.pt"

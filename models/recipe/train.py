@@ -17,13 +17,15 @@ def main() -> None:
     add("--only", choices=["embedder", "judge"])
     add("--go-on", action="store_true", help="start from the present adapters, not from nothing")
     add("--judge-moments", type=int, help="train the judge on so many moments (default: all)")
+    add("--judge-from", type=int, default=0, help="start there, past moments that it has seen")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     rows = load_rows(args.bin, args.work)
     if args.only != "judge":
         train_embedder(args.base, rows, args.work, args.go_on)
     if args.only != "embedder":
-        train_judge(args.base, rows, args.work, args.judge_moments, args.go_on)
+        share = slice(args.judge_from, args.judge_from + (args.judge_moments or len(rows)))
+        train_judge(args.base, rows, args.work, share, args.go_on)
 
 
 if __name__ == "__main__":
