@@ -24,6 +24,7 @@ use crate::note::Note;
 use crate::paths::Paths;
 use crate::project::Place;
 
+const WRONG_ANSWER: &str = "the daemon gave an answer to another question";
 const POLL: Duration = Duration::from_millis(3);
 const PATIENCE: Duration = Duration::from_secs(10);
 const STATUS_PATIENCE: Duration = Duration::from_secs(3);
@@ -54,7 +55,7 @@ impl<'a> Client<'a> {
     pub fn visit(&self, visit: Visit, until: Instant) -> Result<Verdicts> {
         match self.ask(&Ask::Route(Box::new(visit)), until, Some(until))? {
             Reply::Verdicts(verdicts) => Ok(verdicts),
-            _ => bail!("the daemon gave an answer to another question"),
+            _ => bail!(WRONG_ANSWER),
         }
     }
 
@@ -63,14 +64,14 @@ impl<'a> Client<'a> {
         let question = Question::Search { query: query.to_owned(), place: place.clone(), count };
         match self.put(question, Instant::now() + 2 * PATIENCE)? {
             Reply::Nearest(nearest) => Ok(nearest),
-            _ => bail!("the daemon gave an answer to another question"),
+            _ => bail!(WRONG_ANSWER),
         }
     }
 
     pub fn conflicts(&self, note: &Note, until: Instant) -> Result<Vec<Conflict>> {
         match self.put(Question::Conflicts(note.clone().into()), until)? {
             Reply::Conflicts(conflicts) => Ok(conflicts),
-            _ => bail!("the daemon gave an answer to another question"),
+            _ => bail!(WRONG_ANSWER),
         }
     }
 
@@ -79,7 +80,7 @@ impl<'a> Client<'a> {
         let question = Question::Explain { moment: moment.clone().into(), place: place.clone(), note: note.to_owned() };
         match self.put(question, Instant::now() + 2 * PATIENCE)? {
             Reply::Score(score) => Ok(score),
-            _ => bail!("the daemon gave an answer to another question"),
+            _ => bail!(WRONG_ANSWER),
         }
     }
 
@@ -111,7 +112,7 @@ impl<'a> Client<'a> {
         match if wait { self.ask(&Ask::Ready, Instant::now() + PATIENCE, None)? } else { reply } {
             Reply::Status(Status { failure: Some(failure), .. }) => bail!(failure),
             Reply::Status(status) => Ok(status),
-            _ => bail!("the daemon gave an answer to another question"),
+            _ => bail!(WRONG_ANSWER),
         }
     }
 

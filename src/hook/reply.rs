@@ -68,6 +68,10 @@ impl Reply {
     }
 
     pub fn add_note(&mut self, note: &Note) {
+        // Finding a doubt reads the note's anchor.
+        if self.delivered.contains(&note.key()) {
+            return;
+        }
         let correction = if note.life.is_correction() { "Correction of an earlier note: " } else { "" };
         let doubt = note
             .life
