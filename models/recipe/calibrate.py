@@ -1,4 +1,4 @@
-"""Fit fusion, the shortlist's floor, the judge's early cuts and both thresholds.
+"""Fit fusion, the shortlist's floor, the judge's early cuts, both thresholds, and feedback's reach.
 
 It writes models/calibration.json, from the features that the binary reports on assets/suites.
 Thresholds and the printed figures come from fits that left the scored suite out.
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from data import MODELS
+from likeness import FEEDBACK, fit_likeness
 from sample import SUITES, Json, Pair, Sample, collect
 
 Floats = NDArray[np.float64]
@@ -27,7 +28,8 @@ STANDING = ["behind", "few_rivals", "many_notes", "behind_among_many"]
 PLACES = 4
 WIDE_PLACES, WIDE_FLOOR = 6, -5.0
 """The shortlist while calibrating, which must hold all that the final one will."""
-KEPT_BY_FLOOR, KEPT_BY_EACH_CUT = 0.985, 0.995
+KEPT_BY_FLOOR, KEPT_BY_CUTS = 0.99, [0.99, 0.995, 0.995]
+"""Of the right hints. The first cut comes before the judge, and the others at its early heads."""
 WRONG_PER_100_EVENTS, LEAST_PRECISION = 1.5, 0.925
 """With 80 notes: the most that conversations may get, and with the judge the least on moments."""
 
@@ -159,6 +161,14 @@ def lowest(values: list[float], kept: float) -> float:
     return round(float(np.quantile(values, 1 - kept)), 2)
 
 
+def fit_shortfalls(hints: list[Pair], judged: Json) -> list[float]:
+    weights = list(judged["weights"].values())
+    leads = np.array([pair.features for pair in hints]) @ weights + judged["bias"]
+    logits = np.array([[0, *pair.logits[:-1]] for pair in hints])
+    stages = leads + judged["judge_weight"] * logits.T - judged["threshold"]
+    return [-lowest(list(own), kept) for own, kept in zip(stages, KEPT_BY_CUTS, strict=True)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=MODELS.parent / "target/release/oncue")
@@ -166,9 +176,10 @@ def main() -> None:
     parser.add_argument("--reuse", action="store_true", help="fit on the last run's features")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    blank = {"weights": {}, "judge_weight": 0.0, "bias": 0.0, "threshold": 0.0}
+    blank = {"weights": {}, "judge_weight": 1.0, "bias": 0.0, "threshold": 0.0}
     calibration: Json = {"retrieval": blank, "judged": blank, "floor": WIDE_FLOOR}
-    calibration |= {"places": WIDE_PLACES, "cuts": [-1e9, -1e9]}
+    calibration |= {"places": WIDE_PLACES, "shortfalls": [1e9] * len(KEPT_BY_CUTS)}
+    calibration["like_wrong"] = {"weights": [0.0] * 4, "least": 1.0}
     crowded = SUITES / "crowded"
     usual = sorted(set(SUITES.iterdir()) - {crowded})
 
@@ -182,11 +193,13 @@ def main() -> None:
     sample = run("judged", usual)
     judged, trial = fit_verdict(sample, run("crowded", [crowded]), retrieval)
 
-    # The cuts leave room for a `strictness` somewhat under 0.
+    # Hints that only just fail count too, to leave the cuts some room.
     hints = [p for p in passing(*trial[STORE_SIZES[-1]], judged["threshold"] - 0.5) if p.holds]
     priors = [prior(pair, sample.names, retrieval) for pair in hints]
     calibration |= {"judged": judged, "floor": lowest(priors, KEPT_BY_FLOOR), "places": PLACES}
-    calibration["cuts"] = [lowest([p.logits[n] for p in hints], KEPT_BY_EACH_CUT) for n in (0, 1)]
+    calibration["shortfalls"] = fit_shortfalls(hints, judged)
+    print("After one `wrong`")
+    calibration["like_wrong"] = fit_likeness(run("feedback", [FEEDBACK]))
     (MODELS / "calibration.json").write_text(json.dumps(calibration, indent=2) + "\n")
 
 

@@ -48,7 +48,7 @@ impl Suite {
         let (name, mut episodes) = (folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), Vec::new());
         for path in EPISODE_FILES.iter().map(|file| folder.join(file)).filter(|path| path.exists()) {
             for mut episode in records::read(&path)? {
-                for id in episode.events.iter().flat_map(|event| &event.labels.holds) {
+                for id in episode.events.iter().flat_map(|event| event.labels.holds.iter().chain(&event.labels.may)) {
                     let is_known = listing.notes.iter().any(|note| note.id == *id);
                     ensure!(is_known, "{}, {}: no note has the id {id}", path.display(), episode.name);
                 }
@@ -107,12 +107,12 @@ impl Suite {
 
     /// Everything that calibration needs to know of an episode.
     pub fn describe(&self, episode: &Episode, routed: &[Vec<Candidate>]) -> Value {
-        let candidate = |candidate: &Candidate| json!({ "id": candidate.note.id, "features": candidate.features.values, "logits": candidate.logits });
+        let candidate = |candidate: &Candidate| json!({ "id": candidate.note.id, "features": candidate.features.values, "logits": candidate.logits, "signs": candidate.signs });
         let events = episode.events.iter().zip(routed).map(|(event, candidates)| {
             let open: Vec<Value> =
                 candidates.iter().filter(|open| open.fate != Fate::Delivered).map(candidate).collect();
             let (labels, parts) = (&event.labels, event.moment.as_ref().map(Moment::parts).unwrap_or_default());
-            json!({ "holds": labels.holds, "may": labels.may, "kind": labels.kind, "parts": parts, "candidates": open })
+            json!({ "holds": labels.holds, "may": labels.may, "judged": labels.judged, "kind": labels.kind, "parts": parts, "candidates": open })
         });
         json!({
             "suite": self.name,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -92,6 +92,11 @@ impl Reader {
     fn take(&mut self, number: usize, line: &str) -> Result<()> {
         let fields: Map<String, Value> = serde_json::from_str(line)?;
         let record: Value = fields.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect();
+        let has_any = |keys: [&str; 2]| keys.iter().any(|key| record.get(key).is_some());
+        ensure!(
+            !has_any(["moment", "event"]) || has_any(["must", "holds"]),
+            "the moment has no `must`; write `[]` if no note is due"
+        );
         if let Some(name) = record["conversation"].as_str() {
             let conditions = Option::deserialize(&record["conditions"])?.unwrap_or_default();
             self.begin(name, conditions, true, record["cwd"].as_str());

@@ -72,8 +72,14 @@ impl Judge {
         Ok(Self { tokenizer: tokenizer?, layers: layers?, heads, requests: VecDeque::new(), token_layers: 0, weights })
     }
 
-    /// For each condition, the logit of each head that it reached.
-    pub fn judge(&mut self, prefix: &Prefix, conditions: &[&str], cuts: Cuts) -> Result<Vec<Vec<f32>>> {
+    /// The last head's logit for each condition.
+    pub fn verdicts<const N: usize>(&mut self, prefix: &Prefix, conditions: [&str; N]) -> Result<[f32; N]> {
+        let logits = self.judge(prefix, &conditions, &[NO_CUTS; N])?;
+        Ok(std::array::from_fn(|n| logits[n][EXITS.len() - 1]))
+    }
+
+    /// For each condition, the logit of each head that it reached before its own cuts ended it.
+    pub fn judge(&mut self, prefix: &Prefix, conditions: &[&str], cuts: &[Cuts]) -> Result<Vec<Vec<f32>>> {
         let ids = [vec![START_TOKEN], self.encode(&prefix.request, MAX_PART_TOKENS)?].concat();
         let trunk = self.encode(&prefix.event, MAX_PART_TOKENS)?;
         let branches = conditions.iter().map(|condition| self.branch(condition)).collect::<Result<Vec<_>>>()?;
@@ -92,7 +98,7 @@ impl Judge {
 
     /// One whole pass over given tokens, with nothing cached.
     pub fn judge_tokens(&mut self, trunk: &[u32], branches: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
-        self.weights.backend.clone().run(|| self.pass(None, trunk, branches, NO_CUTS))
+        self.weights.backend.clone().run(|| self.pass(None, trunk, branches, &vec![NO_CUTS; branches.len()]))
     }
 
     /// What a head would read of `branch` after `trunk`, for heads other than these.
@@ -131,7 +137,7 @@ impl Judge {
         mut request: Option<&mut Request>,
         trunk: &[u32],
         branches: &[Vec<u32>],
-        cuts: Cuts,
+        cuts: &[Cuts],
     ) -> Result<Vec<Vec<f32>>> {
         let mut logits = vec![Vec::new(); branches.len()];
         let mut alive: Vec<usize> = (0..branches.len()).collect();
@@ -162,7 +168,7 @@ impl Judge {
             for n in std::mem::take(&mut alive) {
                 let logit = head.logit(&states[row..][..branches[n].len()]);
                 logits[n].push(logit);
-                if cuts.get(stage).is_some_and(|&cut| logit >= cut) {
+                if cuts[n].get(stage).is_some_and(|&cut| logit >= cut) {
                     alive.push(n);
                     kept.push(hidden.narrow(0, first + row, branches[n].len())?);
                 }

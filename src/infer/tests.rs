@@ -63,7 +63,12 @@ fn prefixes() -> Vec<Prefix> {
 }
 
 fn verdicts(judge: &mut Judge, prefix: &Prefix, conditions: &[&str]) -> Vec<f32> {
-    judge.judge(prefix, conditions, NO_CUTS).unwrap().iter().map(|logits| logits[EXITS.len() - 1]).collect()
+    judge
+        .judge(prefix, conditions, &vec![NO_CUTS; conditions.len()])
+        .unwrap()
+        .iter()
+        .map(|logits| logits[EXITS.len() - 1])
+        .collect()
 }
 
 #[test]
@@ -129,13 +134,17 @@ fn a_branch_scores_the_same_alone_in_a_batch_and_over_a_cached_request() -> Resu
 #[test]
 fn a_cut_ends_only_the_branches_under_it() -> Result<()> {
     let (mut judge, prefix) = (load_judge(&MODELS, &Backend::cpu())?, &prefixes()[7]);
-    let whole = judge.judge(prefix, &CONDITIONS, NO_CUTS)?;
+    let whole = judge.judge(prefix, &CONDITIONS, &[NO_CUTS; CONDITIONS.len()])?;
     let best = whole.iter().map(|logits| logits[0]).fold(f32::MIN, f32::max);
-    for (cut, whole) in judge.judge(prefix, &CONDITIONS, [best, f32::MIN])?.iter().zip(&whole) {
+    for (cut, whole) in judge.judge(prefix, &CONDITIONS, &[[best, f32::MIN]; CONDITIONS.len()])?.iter().zip(&whole) {
         assert_eq!(cut.len(), if whole[0] == best { EXITS.len() } else { 1 });
         assert!(cut.iter().zip(whole).all(|(a, b)| (a - b).abs() < 0.5), "{cut:?} for {whole:?}");
     }
-    assert!(judge.judge(prefix, &CONDITIONS, [f32::MAX; 2])?.iter().all(|logits| logits.len() == 1));
+    assert!(
+        judge.judge(prefix, &CONDITIONS, &[[f32::MAX; 2]; CONDITIONS.len()])?.iter().all(|logits| logits.len() == 1)
+    );
+    let own_cuts = judge.judge(prefix, &CONDITIONS[..3], &[[f32::MIN, f32::MAX], NO_CUTS, [f32::MAX; 2]])?;
+    assert_eq!(own_cuts.iter().map(Vec::len).collect::<Vec<_>>(), [2, 3, 1]);
     Ok(())
 }
 
@@ -161,7 +170,7 @@ fn int8_keeps_floats_decisions_on_every_kernel() -> Result<()> {
 fn a_request_that_was_read_only_to_a_cut_gives_the_same_verdicts_later() -> Result<()> {
     let (mut judge, prefixes) = (load_judge(&MODELS, &Backend::cpu())?, prefixes());
     let fresh = verdicts(&mut load_judge(&MODELS, &Backend::cpu())?, &prefixes[4], &CONDITIONS);
-    judge.judge(&prefixes[4], &CONDITIONS, [f32::MAX; 2])?;
+    judge.judge(&prefixes[4], &CONDITIONS, &[[f32::MAX; 2]; CONDITIONS.len()])?;
     assert_eq!(verdicts(&mut judge, &prefixes[4], &CONDITIONS), fresh);
     Ok(())
 }
@@ -180,8 +189,11 @@ fn the_gpu_path_agrees_with_int8() -> Result<()> {
         }
         let mut judge = load_judge(&MODELS, &backend)?;
         for prefix in [&prefixes[4], &prefixes[7]] {
-            let cuts = [-2.0, -2.0];
-            let (got, expected) = (judge.judge(prefix, &CONDITIONS, cuts)?, int8.judge(prefix, &CONDITIONS, NO_CUTS)?);
+            let cuts = &[[-2.0, -2.0]; CONDITIONS.len()];
+            let (got, expected) = (
+                judge.judge(prefix, &CONDITIONS, cuts)?,
+                int8.judge(prefix, &CONDITIONS, &[NO_CUTS; CONDITIONS.len()])?,
+            );
             assert!(got.iter().all(|logits| logits.len() == EXITS.len() || logits[logits.len() - 1] < -2.0));
             let mut pairs = got.iter().zip(&expected).flat_map(|(got, expected)| got.iter().zip(expected));
             assert!(pairs.all(|(got, expected)| (got - expected).abs() < 0.8), "{got:?} for {expected:?}");

@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::features::{Features, NAMES};
+use super::taught::Signs;
 use crate::config::Config;
-use crate::infer::Cuts;
+use crate::infer::{Cuts, EXITS};
 
 #[derive(Deserialize)]
 pub struct Calibration {
@@ -19,7 +20,17 @@ pub struct Calibration {
     pub floor: f32,
     /// Places on the shortlist for the best notes overall.
     pub places: usize,
-    pub cuts: Cuts,
+    /// How far the judged log-odds may fall short of the threshold: before the judge, with a logit of 0, and then with
+    /// the logit of each early head. A candidate that is further off could hardly pass, and goes no further.
+    shortfalls: [f32; EXITS.len()],
+    /// Whether a moment is like one that the user called wrong.
+    pub like_wrong: Likeness,
+}
+
+#[derive(Deserialize)]
+pub struct Likeness {
+    weights: Signs,
+    least: f32,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +52,13 @@ impl Calibration {
         (if has_judge { &self.judged } else { &self.retrieval }).threshold + config.strictness as f32
     }
 
+    /// The logits that a candidate needs at the early heads. None if it is not worth judging at all.
+    pub fn cuts(&self, features: &Features, threshold: f32) -> Option<Cuts> {
+        let lead = self.judged.log_odds(features, 0.0) - threshold;
+        let [at_first, at_heads @ ..] = self.shortfalls.map(|shortfall| -(lead + shortfall) / self.judged.judge_weight);
+        (at_first <= 0.0).then_some(at_heads)
+    }
+
     pub fn parse(json: &str) -> Result<Self> {
         let calibration: Self = serde_json::from_str(json)?;
         for name in calibration.retrieval.weights.keys().chain(calibration.judged.weights.keys()) {
@@ -55,5 +73,11 @@ impl Fusion {
         let terms =
             NAMES.iter().zip(features.values).filter_map(|(name, value)| Some(self.weights.get(*name)? * value));
         terms.sum::<f32>() + self.judge_weight * judge_logit + self.bias
+    }
+}
+
+impl Likeness {
+    pub fn holds_for(&self, signs: &Signs) -> bool {
+        self.weights.iter().zip(signs).map(|(weight, sign)| weight * sign).sum::<f32>() >= self.least
     }
 }

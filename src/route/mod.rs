@@ -24,13 +24,13 @@ pub use features::{NAMES as FEATURE_NAMES, dot};
 use crate::config::Config;
 use crate::feedback::Example;
 use crate::gate::Gate;
-use crate::infer::{self, Backend, EXITS, Embedder, Judge};
+use crate::infer::{self, Backend, Cuts, EXITS, Embedder, Judge, NO_CUTS};
 use crate::models::Models;
 use crate::moment::Moment;
 use crate::note::{Key, Note, condition_line};
 use features::{Features, Probe};
 use index::{Entry, Index};
-use taught::Lessons;
+use taught::{Lessons, Signs};
 use vectors::Vectors;
 
 /// Neighbours fetched for each part of a moment.
@@ -40,8 +40,6 @@ const CROWDED_PLACES: f32 = 3.0;
 /// The further places at a prompt, which has no use for those of an action and an output, and has a longer deadline.
 const PROMPT_PLACES: usize = 3;
 const REMEMBERED_PARTS: usize = 512;
-/// Past the threshold at any strictness.
-const TAUGHT_LOG_ODDS: f32 = 6.0;
 
 pub struct Router {
     embedder: Embedder,
@@ -83,6 +81,8 @@ pub struct Candidate {
     /// Which of the found note's conditions.
     place: usize,
     pub is_taught: bool,
+    /// If it passed, and the judge was asked whether the moment is like one that the user called wrong.
+    pub signs: Option<Signs>,
     pub features: Features,
     /// Log-odds from the features alone.
     pub prior: f32,
@@ -158,12 +158,13 @@ impl Router {
         if self.judge.is_some() {
             let crowded = (CROWDED_PLACES * features::crowding(self.index.conditions())) as usize;
             let places = self.calibration.places + crowded + if moment.is_prompt() { PROMPT_PLACES } else { 0 };
-            let forced =
-                scope.forced.as_ref().map(|id| candidates.iter().position(|candidate| candidate.note.id == *id));
-            let shortlist = forced.map_or_else(
-                || select::shortlist(&candidates, self.calibration.floor, places.max(config.max_hints)),
-                Vec::from_iter,
-            );
+            let shortlist = match &scope.forced {
+                Some(id) => Vec::from_iter(candidates.iter().position(|one| one.note.id == *id).map(|n| (n, NO_CUTS))),
+                None => select::shortlist(&candidates, self.calibration.floor, places.max(config.max_hints))
+                    .into_iter()
+                    .filter_map(|n| Some((n, self.calibration.cuts(&candidates[n].features, threshold)?)))
+                    .collect(),
+            };
             self.judge_shortlist(moment, &mut candidates, shortlist)?;
             select::join_conditions(&mut candidates);
         } else {
@@ -214,6 +215,7 @@ impl Router {
                 found: entry.note.clone(),
                 place: entry.place,
                 is_taught: false,
+                signs: None,
                 prior: self.calibration.retrieval.log_odds(&features, 0.0),
                 features,
                 logits: Vec::new(),
@@ -236,39 +238,22 @@ impl Router {
         Ok(candidates)
     }
 
-    /// Turns each verdict that the user has corrected at a moment like this one.
-    fn apply_lessons(&mut self, moment: &Moment, candidates: &mut [Candidate], threshold: f32) -> Result<()> {
-        for candidate in candidates.iter_mut().filter(|candidate| candidate.fate != Fate::Delivered) {
-            // A correction inherits the examples of what it replaces, until it has some of its own.
-            let mut ids = std::iter::once(&candidate.note.id).chain(&candidate.note.life.replaces);
-            let Some(id) = ids.find(|id| self.lessons.has(id)) else { continue };
-            let Some(entry) = self.index.get(&candidate.found.id).nth(candidate.place) else { continue };
-            let condition = self.index.vector(&entry.views[0])?;
-            let passes = candidate.log_odds.is_some_and(|log_odds| log_odds >= threshold);
-            let nearest = self.lessons.nearest(id, condition.as_ref(), &probe(&self.parts, moment).parts);
-            if let Some(example) = nearest.filter(|example| example.holds != passes)
-                && example.is_like(moment, candidate.features.window, self.judge.as_mut())?
-            {
-                (candidate.log_odds, candidate.is_taught) =
-                    (Some(if example.holds { TAUGHT_LOG_ODDS } else { -TAUGHT_LOG_ODDS }), true);
-            }
-        }
-        Ok(())
-    }
-
     /// One pass of the judge; or, for a long prompt, one for each window that a candidate is nearest to.
-    fn judge_shortlist(&mut self, moment: &Moment, candidates: &mut [Candidate], shortlist: Vec<usize>) -> Result<()> {
+    fn judge_shortlist(
+        &mut self,
+        moment: &Moment,
+        candidates: &mut [Candidate],
+        shortlist: Vec<(usize, Cuts)>,
+    ) -> Result<()> {
         let Some(judge) = &mut self.judge else { return Ok(()) };
-        let mut by_window: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        for n in shortlist {
-            by_window.entry(candidates[n].features.window).or_default().push(n);
+        let mut by_window: BTreeMap<usize, (Vec<usize>, Vec<Cuts>)> = BTreeMap::new();
+        for (n, cuts) in shortlist {
+            by_window.entry(candidates[n].features.window).or_default().extend([(n, cuts)]);
         }
-        for (window, group) in by_window {
+        for (window, (group, cuts)) in by_window {
             let conditions: Vec<String> = group.iter().map(|&n| candidates[n].condition()).collect();
             let conditions: Vec<&str> = conditions.iter().map(String::as_str).collect();
-            for (n, logits) in
-                group.into_iter().zip(judge.judge(&moment.prefix(window), &conditions, self.calibration.cuts)?)
-            {
+            for (n, logits) in group.into_iter().zip(judge.judge(&moment.prefix(window), &conditions, &cuts)?) {
                 let candidate = &mut candidates[n];
                 let verdict = logits.get(EXITS.len() - 1);
                 candidate.log_odds = verdict.map(|&logit| self.calibration.judged.log_odds(&candidate.features, logit));

@@ -1,24 +1,33 @@
 //! Lets a user's examples decide at moments like theirs, with no training.
 //!
 //! A cosine alone cannot tell a paraphrase of the example from the note's right moments, which are near it too. So the
-//! judge is asked as well, with the example in a condition's place. The limits were chosen on `assets/feedback/fit`,
-//! to keep 98% of the right hints there.
+//! judge is asked as well, with the example in a condition's place.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 
 use super::features::{dot, is_event};
+use super::index::Entry;
+use super::{Candidate, Fate, Router};
 use crate::feedback::Example;
-use crate::infer::{Embedder, Judge, NO_CUTS};
-use crate::moment::{Moment, Part};
+use crate::infer::{Embedder, Judge};
+use crate::lexical::{Term, terms};
+use crate::moment::{Moment, Part, Prefix};
 use crate::text::excerpt;
 
 /// Under the first cosine a moment is not like an example, and over the second it is, whatever the judge says.
 const DOUBTFUL: std::ops::Range<f32> = 0.25..0.9;
-/// Between them, what the judge's logit and ten times the cosine must add up to; or with no judge, the cosine alone.
+/// Between them, what the judge's logit and ten times the cosine must add up to, for a note that was missed.
 const LEAST_SUM: f32 = 3.7;
+/// With no judge, the cosine decides alone.
 const LEAST_COSINE: f32 = 0.56;
+/// Past the threshold at any strictness.
+const TAUGHT_LOG_ODDS: f32 = 6.0;
+
+/// The judge's logit for the example, and for the note's text; ten times the cosine with the example, leaving out what
+/// both share with the note; and up to two words of the note's text that the moment has and the example lacks.
+pub type Signs = [f32; 4];
 
 /// By note.
 #[derive(Default)]
@@ -26,14 +35,58 @@ pub struct Lessons(HashMap<String, Vec<Lesson>>);
 
 struct Lesson {
     holds: bool,
-    parts: Vec<(Part, String, Vec<f32>)>,
+    parts: Vec<Embedded>,
 }
 
-/// The example that is nearest to a moment.
-pub struct Nearest<'a> {
-    pub holds: bool,
+/// A part of a moment.
+struct Embedded {
+    part: Part,
+    text: String,
+    vector: Vec<f32>,
+}
+
+/// The example that is nearest to a moment, and the part of each that makes it so.
+struct Nearest<'a> {
+    holds: bool,
     cosine: f32,
-    text: &'a str,
+    then: &'a Embedded,
+    now: &'a Embedded,
+}
+
+impl Router {
+    /// Turns each verdict that the user has corrected at a moment like this one.
+    pub(super) fn apply_lessons(
+        &mut self,
+        moment: &Moment,
+        candidates: &mut [Candidate],
+        threshold: f32,
+    ) -> Result<()> {
+        for candidate in candidates.iter_mut().filter(|candidate| candidate.fate != Fate::Delivered) {
+            // A correction inherits the examples of what it replaces, until it has some of its own.
+            let mut ids = std::iter::once(&candidate.note.id).chain(&candidate.note.life.replaces);
+            let Some(id) = ids.find(|id| self.lessons.has(id)) else { continue };
+            let Some(entry) = self.index.get(&candidate.found.id).nth(candidate.place) else { continue };
+            let condition = self.index.vector(&entry.views[0])?;
+            let passes = candidate.log_odds.is_some_and(|log_odds| log_odds >= threshold);
+            let parts = moment.parts().into_iter().map(|part| Embedded::new(part, self.parts[part.1].clone()));
+            let parts: Vec<Embedded> = parts.collect();
+            let nearest = self.lessons.nearest(id, condition.as_ref(), &parts);
+            let Some(example) = nearest.filter(|example| example.holds != passes) else { continue };
+            let prefix = moment.prefix(candidate.features.window);
+            candidate.is_taught = match (example.is_plainly_like(self.judge.is_some()), &mut self.judge) {
+                (None, Some(judge)) if example.holds => example.is_like_missed(&prefix, judge)?,
+                (None, Some(judge)) => {
+                    let signs = example.signs(entry, self.index.vector(&entry.views[1])?.as_ref(), &prefix, judge)?;
+                    self.calibration.like_wrong.holds_for(candidate.signs.insert(signs))
+                }
+                (is_like, _) => is_like == Some(true),
+            };
+            if candidate.is_taught {
+                candidate.log_odds = Some(if example.holds { TAUGHT_LOG_ODDS } else { -TAUGHT_LOG_ODDS });
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Lessons {
@@ -42,8 +95,7 @@ impl Lessons {
         for example in examples {
             let parts = example.moment.parts();
             let vectors = embedder.embed(&parts.iter().map(|(_, text)| *text).collect::<Vec<_>>())?;
-            let parts =
-                parts.into_iter().zip(vectors).map(|((part, text), vector)| (part, excerpt(text, 200, 60), vector));
+            let parts = parts.into_iter().zip(vectors).map(|(part, vector)| Embedded::new(part, vector));
             lessons
                 .0
                 .entry(example.note.clone())
@@ -58,37 +110,63 @@ impl Lessons {
         self.0.iter().filter(|(_, lessons)| lessons.iter().any(|lesson| lesson.holds)).map(|(note, _)| note)
     }
 
-    pub fn has(&self, note: &str) -> bool {
+    fn has(&self, note: &str) -> bool {
         self.0.contains_key(note)
     }
 
-    pub fn nearest(&self, note: &str, condition: &[f32], moment: &[(Part, &[f32])]) -> Option<Nearest<'_>> {
+    fn nearest<'a>(&'a self, note: &str, condition: &[f32], moment: &'a [Embedded]) -> Option<Nearest<'a>> {
         let mut found = Vec::new();
         for Lesson { holds, parts } in self.0.get(note)? {
             // An example is about its event, unless a wrong hint came from the context, or there is only a failure's output.
-            let likest = parts
-                .iter()
-                .max_by(|a, b| dot(&a.2, condition).total_cmp(&dot(&b.2, condition)))
-                .map(|(part, ..)| *part);
-            let has_event = parts.iter().any(|(part, ..)| is_event(*part));
+            let nearness = |one: &Embedded| dot(&one.vector, condition);
+            let likest = parts.iter().max_by(|a, b| nearness(a).total_cmp(&nearness(b))).map(|one| one.part);
+            let has_event = parts.iter().any(|one| is_event(one.part));
             let context = if has_event { likest.filter(|part| !holds && !is_event(*part)) } else { Some(Part::Output) };
-            let counts =
-                |part: Part| context.map_or(matches!(part, Part::Prompt | Part::Action), |context| part == context);
-            for (_, text, taught) in parts.iter().filter(|(part, ..)| counts(*part)) {
-                let cosines = moment.iter().filter(|(part, _)| counts(*part)).map(|(_, now)| dot(taught, now));
-                found.extend(cosines.map(|cosine| Nearest { holds: *holds, cosine, text }));
+            let counts = |one: &&Embedded| {
+                context.map_or(matches!(one.part, Part::Prompt | Part::Action), |context| one.part == context)
+            };
+            for then in parts.iter().filter(counts) {
+                let pair =
+                    |now: &'a Embedded| Nearest { holds: *holds, cosine: dot(&then.vector, &now.vector), then, now };
+                found.extend(moment.iter().filter(counts).map(pair));
             }
         }
         found.into_iter().max_by(|a, b| a.cosine.total_cmp(&b.cosine))
     }
 }
 
+impl Embedded {
+    fn new((part, text): (Part, &str), vector: Vec<f32>) -> Self {
+        Self { part, text: excerpt(text, 200, 60), vector }
+    }
+}
+
 impl Nearest<'_> {
-    pub fn is_like(&self, moment: &Moment, window: usize, judge: Option<&mut Judge>) -> Result<bool> {
-        let Some(judge) = judge.filter(|_| DOUBTFUL.contains(&self.cosine)) else {
-            return Ok(self.cosine >= LEAST_COSINE);
-        };
-        let logits = judge.judge(&moment.prefix(window), &[self.text], NO_CUTS)?.remove(0);
-        Ok(logits.last().is_some_and(|logit| logit + 10.0 * self.cosine >= LEAST_SUM))
+    /// Whether the moment is like the example, unless that takes the judge.
+    fn is_plainly_like(&self, has_judge: bool) -> Option<bool> {
+        (!has_judge || !DOUBTFUL.contains(&self.cosine)).then_some(self.cosine >= LEAST_COSINE)
+    }
+
+    fn is_like_missed(&self, prefix: &Prefix, judge: &mut Judge) -> Result<bool> {
+        let [as_example] = judge.verdicts(prefix, [&self.then.text])?;
+        Ok(as_example + 10.0 * self.cosine >= LEAST_SUM)
+    }
+
+    /// What tells a moment like a wrong one from the note's right moments. `subject` is the vector of the note's
+    /// condition with its text.
+    fn signs(&self, entry: &Entry, subject: &[f32], prefix: &Prefix, judge: &mut Judge) -> Result<Signs> {
+        let (example, text) = (format!("something like: {}", self.then.text), excerpt(&entry.note.content, 240, 0));
+        let [as_example, as_text] = judge.verdicts(prefix, [&example, &text])?;
+        let (then, now) = (dot(&self.then.vector, subject), dot(&self.now.vector, subject));
+        let beyond_subject = (self.cosine - then * now) / ((1.0 - then * then) * (1.0 - now * now)).max(1e-6).sqrt();
+        let new_terms = &terms(&self.now.text) - &terms(&self.then.text);
+        let is_only_in_text =
+            |term: &&Term| entry.views[1].terms.contains(term) && !entry.views[0].terms.contains(term);
+        Ok([
+            as_example,
+            as_text,
+            10.0 * beyond_subject,
+            new_terms.iter().filter(is_only_in_text).take(2).count() as f32,
+        ])
     }
 }

@@ -183,3 +183,20 @@ fn quality_holds_on_a_whole_suite() {
     assert!(figure("moments", "f05") >= 0.84, "{figures}");
     assert!(figure("conversations", "recall") >= 0.72 && figure("conversations", "wrong_per_100") <= 2.5, "{figures}");
 }
+
+#[test]
+fn a_suite_with_a_misspelt_label_is_refused_instead_of_scored() {
+    let home = Home::new();
+    home.file(
+        "suite/notes.jsonl",
+        json!({ "id": "canary", "content": "Use a canary", "when": "deploying" }).to_string(),
+    );
+    for (labels, cause) in [
+        (json!({ "musts": ["canary"] }), "the moment has no `must`"),
+        (json!({ "must": ["canry"] }), "no note has the id canry"),
+        (json!({ "must": [], "may": ["canry"] }), "no note has the id canry"),
+    ] {
+        home.file("suite/moments.jsonl", with(json!({ "event": { "prompt": "ship it" } }), labels).to_string());
+        home.fails(&["eval", "suite"], cause);
+    }
+}
