@@ -30,8 +30,11 @@ WIDE_PLACES, WIDE_FLOOR = 6, -5.0
 """The shortlist while calibrating, which must hold all that the final one will."""
 KEPT_BY_FLOOR, KEPT_BY_CUTS = 0.99, [0.99, 0.995, 0.995]
 """Of the right hints. The first cut comes before the judge, and the others at its early heads."""
-WRONG_PER_100_EVENTS, LEAST_PRECISION = 1.5, 0.925
-"""With 80 notes: the most that conversations may get, and with the judge the least on moments."""
+WRONG_PER_100_EVENTS, WRONG_PER_100_ALONE, LEAST_PRECISION = 1.2, 1.5, 0.915
+"""With 80 notes: the most that conversations may get, and with the judge the least on moments.
+
+The cuts come after the threshold, and add about 0.005 to precision.
+"""
 
 
 def own_features(pair: Pair, names: list[str]) -> list[float]:
@@ -132,7 +135,8 @@ def choose_threshold(sample: Sample, trial: Trial, least_precision: float) -> fl
     def is_quiet(threshold: float) -> bool:
         moments, conversations = (grid[threshold][max(trial), kind] for kind in (False, True))
         is_precise: bool = moments["precision"] >= least_precision
-        return is_precise and conversations["wrong_per_100"] <= WRONG_PER_100_EVENTS
+        most_wrong = WRONG_PER_100_EVENTS if least_precision else WRONG_PER_100_ALONE
+        return is_precise and conversations["wrong_per_100"] <= most_wrong
 
     def merit(threshold: float) -> float:
         # Averaged over its neighbours, since the curve is rough.
@@ -163,9 +167,11 @@ def lowest(values: list[float], kept: float) -> float:
 
 def fit_shortfalls(hints: list[Pair], judged: Json) -> list[float]:
     weights = list(judged["weights"].values())
-    leads = np.array([pair.features for pair in hints]) @ weights + judged["bias"]
-    logits = np.array([[0, *pair.logits[:-1]] for pair in hints])
-    stages = leads + judged["judge_weight"] * logits.T - judged["threshold"]
+    terms = np.array([pair.features for pair in hints]) * weights
+    leads = terms.sum(axis=1) + judged["bias"] - judged["threshold"]
+    at_first = leads - terms[:, list(judged["weights"]).index("condition_length")]
+    at_heads = leads + judged["judge_weight"] * np.array([pair.logits[:-1] for pair in hints]).T
+    stages = [at_first, *at_heads]
     return [-lowest(list(own), kept) for own, kept in zip(stages, KEPT_BY_CUTS, strict=True)]
 
 

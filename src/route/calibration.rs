@@ -55,8 +55,11 @@ impl Calibration {
     /// The logits that a candidate needs at the early heads. None if it is not worth judging at all.
     pub fn cuts(&self, features: &Features, threshold: f32) -> Option<Cuts> {
         let lead = self.judged.log_odds(features, 0.0) - threshold;
-        let [at_first, at_heads @ ..] = self.shortfalls.map(|shortfall| -(lead + shortfall) / self.judged.judge_weight);
-        (at_first <= 0.0).then_some(at_heads)
+        let [at_first, at_heads @ ..] = self.shortfalls;
+        // A long condition starts lower, but the judge also lifts it further, so its length is not held against it yet.
+        let for_length = self.judged.terms(features).find(|(name, _)| *name == "condition_length");
+        let is_within_reach = lead - for_length.map_or(0.0, |(_, term)| term) + at_first >= 0.0;
+        is_within_reach.then(|| at_heads.map(|shortfall| -(lead + shortfall) / self.judged.judge_weight))
     }
 
     pub fn parse(json: &str) -> Result<Self> {
@@ -70,9 +73,12 @@ impl Calibration {
 
 impl Fusion {
     pub fn log_odds(&self, features: &Features, judge_logit: f32) -> f32 {
-        let terms =
-            NAMES.iter().zip(features.values).filter_map(|(name, value)| Some(self.weights.get(*name)? * value));
-        terms.sum::<f32>() + self.judge_weight * judge_logit + self.bias
+        self.terms(features).map(|(_, term)| term).sum::<f32>() + self.judge_weight * judge_logit + self.bias
+    }
+
+    /// What each feature adds.
+    fn terms(&self, features: &Features) -> impl Iterator<Item = (&'static str, f32)> {
+        NAMES.into_iter().zip(features.values).filter_map(|(name, value)| Some((name, self.weights.get(name)? * value)))
     }
 }
 
