@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from data import MODELS
-from likeness import FEEDBACK, fit_likeness
+from likeness import FEEDBACK, SIGNS, fit_likeness
 from sample import SUITES, Json, Pair, Sample, collect
 
 Floats = NDArray[np.float64]
@@ -185,7 +185,7 @@ def main() -> None:
     blank = {"weights": {}, "judge_weight": 1.0, "bias": 0.0, "threshold": 0.0}
     calibration: Json = {"retrieval": blank, "judged": blank, "floor": WIDE_FLOOR}
     calibration |= {"places": WIDE_PLACES, "shortfalls": [1e9] * len(KEPT_BY_CUTS)}
-    calibration["like_wrong"] = {"weights": [0.0] * 4, "least": 1.0}
+    calibration["like_wrong"] = {"weights": [0.0] * SIGNS, "least": 1.0}
     crowded = SUITES / "crowded"
     usual = sorted(set(SUITES.iterdir()) - {crowded})
 

@@ -77,7 +77,7 @@ def main() -> None:
     fitted = json.loads((MODELS / "calibration.json").read_text())
     suites = [SUITES / name for name in sorted(FIELDS | SKILLS)]
     sample = collect(args.bin, fitted, True, suites, args.work / "compared.jsonl", args.reuse)
-    judged = [pair for pair in sample.pairs if len(pair.logits) > len(fitted["cuts"])]
+    judged = [pair for pair in sample.pairs if len(pair.logits) == len(fitted["shortfalls"])]
     model = Embedder(args.base / "embedder")
     weights = [*fitted["judged"]["weights"].values(), fitted["judged"]["judge_weight"]]
     priors = [prior(pair, sample.names, fitted["retrieval"]) for pair in sample.pairs]

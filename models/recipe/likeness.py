@@ -8,7 +8,8 @@ from data import MODELS
 from sample import Json, Sample
 
 FEEDBACK = MODELS.parent / "assets/feedback/fit"
-KEPT = 0.98
+SIGNS = 10
+KEPT = 0.95
 """Of the right hints that the cosine leaves open, with each note left out of its own fit."""
 
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::features::{dot, is_event};
-use super::index::Entry;
+use super::index::{Entry, Index, view_texts};
 use super::{Candidate, Fate, Router};
 use crate::feedback::Example;
 use crate::infer::{Embedder, Judge};
@@ -25,9 +25,8 @@ const LEAST_COSINE: f32 = 0.56;
 /// Past the threshold at any strictness.
 const TAUGHT_LOG_ODDS: f32 = 6.0;
 
-/// The judge's logit for the example, and for the note's text; ten times the cosine with the example, leaving out what
-/// both share with the note; and up to two words of the note's text that the moment has and the example lacks.
-pub type Signs = [f32; 4];
+/// What tells a moment like a wrong one from the note's right moments: see `Nearest::signs`.
+pub type Signs = [f32; 10];
 
 /// By note.
 #[derive(Default)]
@@ -35,6 +34,7 @@ pub struct Lessons(HashMap<String, Vec<Lesson>>);
 
 struct Lesson {
     holds: bool,
+    prefix: Prefix,
     parts: Vec<Embedded>,
 }
 
@@ -47,7 +47,7 @@ struct Embedded {
 
 /// The example that is nearest to a moment, and the part of each that makes it so.
 struct Nearest<'a> {
-    holds: bool,
+    lesson: &'a Lesson,
     cosine: f32,
     then: &'a Embedded,
     now: &'a Embedded,
@@ -71,18 +71,18 @@ impl Router {
             let parts = moment.parts().into_iter().map(|part| Embedded::new(part, self.parts[part.1].clone()));
             let parts: Vec<Embedded> = parts.collect();
             let nearest = self.lessons.nearest(id, condition.as_ref(), &parts);
-            let Some(example) = nearest.filter(|example| example.holds != passes) else { continue };
+            let Some(example) = nearest.filter(|example| example.lesson.holds != passes) else { continue };
             let prefix = moment.prefix(candidate.features.window);
             candidate.is_taught = match (example.is_plainly_like(self.judge.is_some()), &mut self.judge) {
-                (None, Some(judge)) if example.holds => example.is_like_missed(&prefix, judge)?,
+                (None, Some(judge)) if !passes => example.is_like_missed(&prefix, judge)?,
                 (None, Some(judge)) => {
-                    let signs = example.signs(entry, self.index.vector(&entry.views[1])?.as_ref(), &prefix, judge)?;
+                    let signs = example.signs(entry, &self.index, &prefix, judge)?;
                     self.calibration.like_wrong.holds_for(candidate.signs.insert(signs))
                 }
                 (is_like, _) => is_like == Some(true),
             };
             if candidate.is_taught {
-                candidate.log_odds = Some(if example.holds { TAUGHT_LOG_ODDS } else { -TAUGHT_LOG_ODDS });
+                candidate.log_odds = Some(if passes { -TAUGHT_LOG_ODDS } else { TAUGHT_LOG_ODDS });
             }
         }
         Ok(())
@@ -96,11 +96,11 @@ impl Lessons {
             let parts = example.moment.parts();
             let vectors = embedder.embed(&parts.iter().map(|(_, text)| *text).collect::<Vec<_>>())?;
             let parts = parts.into_iter().zip(vectors).map(|(part, vector)| Embedded::new(part, vector));
-            lessons
-                .0
-                .entry(example.note.clone())
-                .or_default()
-                .push(Lesson { holds: example.holds, parts: parts.collect() });
+            lessons.0.entry(example.note.clone()).or_default().push(Lesson {
+                holds: example.holds,
+                prefix: example.moment.prefix(0),
+                parts: parts.collect(),
+            });
         }
         Ok(lessons)
     }
@@ -116,7 +116,7 @@ impl Lessons {
 
     fn nearest<'a>(&'a self, note: &str, condition: &[f32], moment: &'a [Embedded]) -> Option<Nearest<'a>> {
         let mut found = Vec::new();
-        for Lesson { holds, parts } in self.0.get(note)? {
+        for lesson @ Lesson { holds, parts, .. } in self.0.get(note)? {
             // An example is about its event, unless a wrong hint came from the context, or there is only a failure's output.
             let nearness = |one: &Embedded| dot(&one.vector, condition);
             let likest = parts.iter().max_by(|a, b| nearness(a).total_cmp(&nearness(b))).map(|one| one.part);
@@ -126,8 +126,7 @@ impl Lessons {
                 context.map_or(matches!(one.part, Part::Prompt | Part::Action), |context| one.part == context)
             };
             for then in parts.iter().filter(counts) {
-                let pair =
-                    |now: &'a Embedded| Nearest { holds: *holds, cosine: dot(&then.vector, &now.vector), then, now };
+                let pair = |now: &'a Embedded| Nearest { lesson, cosine: dot(&then.vector, &now.vector), then, now };
                 found.extend(moment.iter().filter(counts).map(pair));
             }
         }
@@ -152,21 +151,33 @@ impl Nearest<'_> {
         Ok(as_example + 10.0 * self.cosine >= LEAST_SUM)
     }
 
-    /// What tells a moment like a wrong one from the note's right moments. `subject` is the vector of the note's
-    /// condition with its text.
-    fn signs(&self, entry: &Entry, subject: &[f32], prefix: &Prefix, judge: &mut Judge) -> Result<Signs> {
-        let (example, text) = (format!("something like: {}", self.then.text), excerpt(&entry.note.content, 240, 0));
-        let [as_example, as_text] = judge.verdicts(prefix, [&example, &text])?;
-        let (then, now) = (dot(&self.then.vector, subject), dot(&self.now.vector, subject));
+    /// A note's subject is its condition with its text. Cosines count tenfold, to be in the logits' range.
+    fn signs(&self, entry: &Entry, index: &Index, prefix: &Prefix, judge: &mut Judge) -> Result<Signs> {
+        let (condition, subject) = (&entry.views[0], &entry.views[1]);
+        let topic = format!("the same topic as: {}", self.then.text);
+        let (text, subject_text) = (excerpt(&entry.note.content, 240, 0), &view_texts(&entry.note)[entry.place][1]);
+        let [as_example, as_subject, as_text] = judge.verdicts(prefix, [&topic, subject_text, &text])?;
+        let [example_as_text] = judge.verdicts(&self.lesson.prefix, [&text])?;
+
+        let (condition_vector, subject_vector) = (index.vector(condition)?, index.vector(subject)?);
+        let [then, now] = [self.then, self.now].map(|one| dot(&one.vector, subject_vector.as_ref()));
         let beyond_subject = (self.cosine - then * now) / ((1.0 - then * then) * (1.0 - now * now)).max(1e-6).sqrt();
-        let new_terms = &terms(&self.now.text) - &terms(&self.then.text);
-        let is_only_in_text =
-            |term: &&Term| entry.views[1].terms.contains(term) && !entry.views[0].terms.contains(term);
+
+        let (then_terms, now_terms) = (terms(&self.then.text), terms(&self.now.text));
+        let is_only_in_text = |term: &&Term| subject.terms.contains(term) && !condition.terms.contains(term);
+        let words_of_text = now_terms.difference(&then_terms).filter(is_only_in_text);
+        let words_of_example = now_terms.intersection(&then_terms).filter(|term| !subject.terms.contains(term));
         Ok([
             as_example,
+            as_subject,
             as_text,
+            example_as_text,
             10.0 * beyond_subject,
-            new_terms.iter().filter(is_only_in_text).take(2).count() as f32,
+            10.0 * now,
+            10.0 * dot(&self.now.vector, condition_vector.as_ref()),
+            10.0 * dot(condition_vector.as_ref(), subject_vector.as_ref()),
+            words_of_text.take(2).count() as f32,
+            words_of_example.take(2).count() as f32,
         ])
     }
 }
