@@ -18,7 +18,7 @@ use crate::text::excerpt;
 
 /// Under the first cosine a moment is not like an example, and over the second it is, whatever the judge says.
 const DOUBTFUL: std::ops::Range<f32> = 0.25..0.9;
-/// Between them, what the judge's logit and ten times the cosine must add up to, for a note that was missed.
+/// Between them, what the judge's logit and ten times the cosine must add up to, where no regression decides.
 const LEAST_SUM: f32 = 3.7;
 /// With no judge, the cosine decides alone.
 const LEAST_COSINE: f32 = 0.56;
@@ -74,11 +74,12 @@ impl Router {
             let Some(example) = nearest.filter(|example| example.lesson.holds != passes) else { continue };
             let prefix = moment.prefix(candidate.features.window);
             candidate.is_taught = match (example.is_plainly_like(self.judge.is_some()), &mut self.judge) {
-                (None, Some(judge)) if !passes => example.is_like_missed(&prefix, judge)?,
-                (None, Some(judge)) => {
+                // The regression is fitted to wrong hints, on a prompt beside a prompt or a call beside a call.
+                (None, Some(judge)) if passes && example.then.part == example.now.part => {
                     let signs = example.signs(entry, &self.index, &prefix, judge)?;
                     self.calibration.like_wrong.holds_for(candidate.signs.insert(signs))
                 }
+                (None, Some(judge)) => example.is_like_by_sum(&prefix, judge)?,
                 (is_like, _) => is_like == Some(true),
             };
             if candidate.is_taught {
@@ -146,7 +147,7 @@ impl Nearest<'_> {
         (!has_judge || !DOUBTFUL.contains(&self.cosine)).then_some(self.cosine >= LEAST_COSINE)
     }
 
-    fn is_like_missed(&self, prefix: &Prefix, judge: &mut Judge) -> Result<bool> {
+    fn is_like_by_sum(&self, prefix: &Prefix, judge: &mut Judge) -> Result<bool> {
         let [as_example] = judge.verdicts(prefix, [&self.then.text])?;
         Ok(as_example + 10.0 * self.cosine >= LEAST_SUM)
     }
