@@ -87,7 +87,8 @@ def fit_retrieval(sample: Sample) -> Json:
     inputs = np.array([own_features(pair, sample.names) for pair in sample.pairs])
     weights, bias, log_odds = fit(sample.pairs, inputs, np.ones(len(inputs)))
     names = [name for name in sample.names if name not in STANDING]
-    threshold = choose_threshold(sample, dict.fromkeys(STORE_SIZES, (sample.pairs, log_odds)), 0)
+    trial = dict.fromkeys(STORE_SIZES, (sample.pairs, log_odds))
+    threshold = choose_threshold(sample, trial, WRONG_PER_100_ALONE, 0)
     print_reliability(sample.pairs, log_odds)
     fusion = {"weights": dict(zip(names, weights.tolist(), strict=True)), "judge_weight": 0.0}
     return fusion | {"bias": bias, "threshold": threshold}
@@ -106,7 +107,7 @@ def fit_verdict(sample: Sample, crowded: Sample, retrieval: Json) -> tuple[Json,
     weights, bias, log_odds = fit(pairs, inputs, np.array(shares))
     parts = np.split(log_odds[: -len(in_crowd)], len(by_size))
     trial = {size: (by_size[size], part) for size, part in zip(by_size, parts, strict=True)}
-    threshold = choose_threshold(sample, trial, LEAST_PRECISION)
+    threshold = choose_threshold(sample, trial, WRONG_PER_100_EVENTS, LEAST_PRECISION)
     for size in (STORE_SIZES[0], STORE_SIZES[-1]):
         print(f"with {size} notes")
         print_reliability(*trial[size])
@@ -122,7 +123,9 @@ def passing(pairs: list[Pair], log_odds: Floats, threshold: float) -> list[Pair]
     return [pairs[n] for n in np.argsort(-log_odds)[: (log_odds >= threshold).sum()]]
 
 
-def choose_threshold(sample: Sample, trial: Trial, least_precision: float) -> float:
+def choose_threshold(
+    sample: Sample, trial: Trial, most_wrong: float, least_precision: float
+) -> float:
     """The lowest that is quiet enough; or with no precision to reach, the best such by F0.5."""
 
     def figures(threshold: float) -> dict[tuple[int, bool], Json]:
@@ -135,7 +138,6 @@ def choose_threshold(sample: Sample, trial: Trial, least_precision: float) -> fl
     def is_quiet(threshold: float) -> bool:
         moments, conversations = (grid[threshold][max(trial), kind] for kind in (False, True))
         is_precise: bool = moments["precision"] >= least_precision
-        most_wrong = WRONG_PER_100_EVENTS if least_precision else WRONG_PER_100_ALONE
         return is_precise and conversations["wrong_per_100"] <= most_wrong
 
     def merit(threshold: float) -> float:

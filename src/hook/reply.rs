@@ -68,8 +68,9 @@ impl Reply {
     }
 
     pub fn add_note(&mut self, note: &Note) {
+        let key = note.key();
         // Finding a doubt reads the note's anchor.
-        if self.delivered.contains(&note.key()) {
+        if self.delivered.contains(&key) {
             return;
         }
         let correction = if note.life.is_correction() { "Correction of an earlier note: " } else { "" };
@@ -83,7 +84,7 @@ impl Reply {
         } else {
             format!("- [{}] This note is too long to show here; `oncue show` with its id prints it.", note.label())
         };
-        if self.admit(Some(note.key()), &line) {
+        if self.admit(Some(key), &line) {
             self.lines.push(line);
             self.ids.push(note.id.clone());
             let for_user = || printable(&format!("oncue [{}] {}", note.label(), excerpt(&note.content, 90, 0)));

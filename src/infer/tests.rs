@@ -62,15 +62,6 @@ fn prefixes() -> Vec<Prefix> {
     episodes[0].events.iter().map(|event| event.moment.as_ref().unwrap().prefix(0)).collect()
 }
 
-fn verdicts(judge: &mut Judge, prefix: &Prefix, conditions: &[&str]) -> Vec<f32> {
-    judge
-        .judge(prefix, conditions, &vec![NO_CUTS; conditions.len()])
-        .unwrap()
-        .iter()
-        .map(|logits| logits[EXITS.len() - 1])
-        .collect()
-}
-
 #[test]
 fn the_embedder_matches_candles_bert_alone_and_in_a_batch() -> Result<()> {
     let weights = VarBuilder::from_tensors(reference_weights(Model::Embedder), DType::F32, &Device::Cpu);
@@ -117,11 +108,11 @@ fn a_branch_scores_the_same_alone_in_a_batch_and_over_a_cached_request() -> Resu
     // In int8, a sum's last bit can tip a rounding, so its tolerance is that of the rounding itself.
     for (mut judge, tolerance) in [(load_float_judge(&MODELS)?, 0.005), (load_judge(&MODELS, &Backend::cpu())?, 0.5)] {
         let prefix = &prefixes()[4];
-        let batched = verdicts(&mut judge, prefix, &CONDITIONS);
-        assert_eq!(verdicts(&mut judge, prefix, &CONDITIONS), batched);
+        let batched = judge.verdicts(prefix, CONDITIONS)?;
+        assert_eq!(judge.verdicts(prefix, CONDITIONS)?, batched);
         let trunk = [vec![1], judge.encode(&prefix.request, 500)?, judge.encode(&prefix.event, 500)?].concat();
         for (condition, batched) in CONDITIONS.into_iter().zip(batched) {
-            let alone = verdicts(&mut judge, prefix, &[condition])[0];
+            let [alone] = judge.verdicts(prefix, [condition])?;
             let branch = judge.branch(condition)?;
             let uncached = judge.judge_tokens(&trunk, &[branch])?[0][EXITS.len() - 1];
             assert!((alone - batched).abs() < tolerance, "{condition}: {alone} alone, {batched} in a batch");
@@ -151,7 +142,7 @@ fn a_cut_ends_only_the_branches_under_it() -> Result<()> {
 #[test]
 fn int8_keeps_floats_decisions_on_every_kernel() -> Result<()> {
     let all = |mut judge: Judge| -> Vec<f32> {
-        prefixes().iter().flat_map(|prefix| verdicts(&mut judge, prefix, &CONDITIONS)).collect()
+        prefixes().iter().flat_map(|prefix| judge.verdicts(prefix, CONDITIONS).unwrap()).collect()
     };
     let floats = all(load_float_judge(&MODELS)?);
     assert!(floats.iter().any(|&logit| logit > 1.0) && floats.iter().any(|&logit| logit < -1.0));
@@ -169,9 +160,9 @@ fn int8_keeps_floats_decisions_on_every_kernel() -> Result<()> {
 #[test]
 fn a_request_that_was_read_only_to_a_cut_gives_the_same_verdicts_later() -> Result<()> {
     let (mut judge, prefixes) = (load_judge(&MODELS, &Backend::cpu())?, prefixes());
-    let fresh = verdicts(&mut load_judge(&MODELS, &Backend::cpu())?, &prefixes[4], &CONDITIONS);
+    let fresh = load_judge(&MODELS, &Backend::cpu())?.verdicts(&prefixes[4], CONDITIONS)?;
     judge.judge(&prefixes[4], &CONDITIONS, &[[f32::MAX; 2]; CONDITIONS.len()])?;
-    assert_eq!(verdicts(&mut judge, &prefixes[4], &CONDITIONS), fresh);
+    assert_eq!(judge.verdicts(&prefixes[4], CONDITIONS)?, fresh);
     Ok(())
 }
 

@@ -48,7 +48,7 @@ pub const NAMES: [&str; 29] = [
 
 /// A moment, embedded.
 pub struct Probe<'a> {
-    pub parts: Vec<(Part, &'a [f32])>,
+    parts: Vec<(Part, &'a [f32])>,
     /// The direction of all parts together.
     whole: Vec<f32>,
     event_terms: HashSet<Term>,

@@ -193,7 +193,8 @@ impl Router {
 
     /// The notes in scope that are near the moment, likeliest first.
     fn search(&self, moment: &Moment, scope: &Scope) -> Result<Vec<Candidate>> {
-        let probe = probe(&self.parts, moment);
+        let parts = moment.parts();
+        let probe = Probe::new(&parts, parts.iter().map(|(_, text)| self.parts[*text].as_slice()).collect());
         // Delivered notes are found too, to silence their duplicates, and must not crowd out the rest.
         let count = NEIGHBOURS + (2 * scope.delivered.len()).min(4 * NEIGHBOURS);
         let is_judged =
@@ -262,10 +263,4 @@ impl Router {
         }
         Ok(())
     }
-}
-
-/// `embedded` must have each of the moment's parts.
-fn probe<'a>(embedded: &'a HashMap<String, Vec<f32>>, moment: &Moment) -> Probe<'a> {
-    let parts = moment.parts();
-    Probe::new(&parts, parts.iter().map(|(_, text)| embedded[*text].as_slice()).collect())
 }

@@ -3,6 +3,7 @@
 //! A cosine alone cannot tell a paraphrase of the example from the note's right moments, which are near it too. So the
 //! judge is asked as well, with the example in a condition's place.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use anyhow::Result;
@@ -61,6 +62,9 @@ impl Router {
         candidates: &mut [Candidate],
         threshold: f32,
     ) -> Result<()> {
+        // At most events no candidate has an example.
+        let embedded = |part: (Part, &str)| Embedded::new(part, self.parts[part.1].clone());
+        let parts = LazyCell::new(|| moment.parts().into_iter().map(embedded).collect::<Vec<_>>());
         for candidate in candidates.iter_mut().filter(|candidate| candidate.fate != Fate::Delivered) {
             // A correction inherits the examples of what it replaces, until it has some of its own.
             let mut ids = std::iter::once(&candidate.note.id).chain(&candidate.note.life.replaces);
@@ -68,19 +72,17 @@ impl Router {
             let Some(entry) = self.index.get(&candidate.found.id).nth(candidate.place) else { continue };
             let condition = self.index.vector(&entry.views[0])?;
             let passes = candidate.log_odds.is_some_and(|log_odds| log_odds >= threshold);
-            let parts = moment.parts().into_iter().map(|part| Embedded::new(part, self.parts[part.1].clone()));
-            let parts: Vec<Embedded> = parts.collect();
             let nearest = self.lessons.nearest(id, condition.as_ref(), &parts);
             let Some(example) = nearest.filter(|example| example.lesson.holds != passes) else { continue };
             let prefix = moment.prefix(candidate.features.window);
-            candidate.is_taught = match (example.is_plainly_like(self.judge.is_some()), &mut self.judge) {
+            candidate.is_taught = match self.judge.as_mut().filter(|_| DOUBTFUL.contains(&example.cosine)) {
                 // The regression is fitted to wrong hints, on a prompt beside a prompt or a call beside a call.
-                (None, Some(judge)) if passes && example.then.part == example.now.part => {
+                Some(judge) if passes && example.then.part == example.now.part => {
                     let signs = example.signs(entry, &self.index, &prefix, judge)?;
                     self.calibration.like_wrong.holds_for(candidate.signs.insert(signs))
                 }
-                (None, Some(judge)) => example.is_like_by_sum(&prefix, judge)?,
-                (is_like, _) => is_like == Some(true),
+                Some(judge) => example.is_like_by_sum(&prefix, judge)?,
+                None => example.cosine >= LEAST_COSINE,
             };
             if candidate.is_taught {
                 candidate.log_odds = Some(if passes { -TAUGHT_LOG_ODDS } else { TAUGHT_LOG_ODDS });
@@ -142,11 +144,6 @@ impl Embedded {
 }
 
 impl Nearest<'_> {
-    /// Whether the moment is like the example, unless that takes the judge.
-    fn is_plainly_like(&self, has_judge: bool) -> Option<bool> {
-        (!has_judge || !DOUBTFUL.contains(&self.cosine)).then_some(self.cosine >= LEAST_COSINE)
-    }
-
     fn is_like_by_sum(&self, prefix: &Prefix, judge: &mut Judge) -> Result<bool> {
         let [as_example] = judge.verdicts(prefix, [&self.then.text])?;
         Ok(as_example + 10.0 * self.cosine >= LEAST_SUM)
