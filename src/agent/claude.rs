@@ -18,7 +18,8 @@ const WRAPPERS: [&str; 4] = ["ide_opened_file", "ide_selection", "ide_diagnostic
 const REFUSAL: &str = "The user doesn't want to proceed with this tool use";
 const REASON_MARKS: [&str; 2] = ["reason for the rejection:", "the user said:"];
 
-pub fn read(wire: &Value, event: &mut Event) {
+/// False for an event that oncue does not know.
+pub fn read(wire: &Value, event: &mut Event) -> bool {
     let field = |key: &str| wire[key].as_str().unwrap_or_default();
     let action = |call: &Value| tools::action(call["tool_name"].as_str().unwrap_or_default(), &call["tool_input"]);
     let output = |call: &Value| text_of(call["tool_response"].get("stdout").unwrap_or(&call["tool_response"]));
@@ -29,9 +30,8 @@ pub fn read(wire: &Value, event: &mut Event) {
             event.actions.push(action(wire));
             Kind::Cue(Cue::Call(action(wire)))
         }
-        "PostToolUseFailure" if wire["is_interrupt"] != true => {
-            Kind::Cue(Cue::Failure { action: action(wire), output: field("error").to_owned() })
-        }
+        "PostToolUseFailure" if wire["is_interrupt"] == true => Kind::Ignored,
+        "PostToolUseFailure" => Kind::Cue(Cue::Failure { action: action(wire), output: field("error").to_owned() }),
         "PostToolUse" => Kind::Succeeded(action(wire), output(wire)),
         "PostToolBatch" => Kind::Results(
             wire["tool_calls"].as_array().into_iter().flatten().map(|call| (action(call), output(call))).collect(),
@@ -39,8 +39,9 @@ pub fn read(wire: &Value, event: &mut Event) {
         "SessionStart" if matches!(field("source"), "compact" | "clear") => Kind::Compacted,
         "SessionStart" => Kind::Started,
         "SubagentStart" => Kind::SubagentStarted,
-        _ => Kind::Ignored,
+        _ => return false,
     };
+    true
 }
 
 /// A subagent's hooks are told the parent's transcript, which has none of its lines.

@@ -22,7 +22,8 @@ const NOT_THE_USER: [&str; 7] = [
 /// How far back in the transcript a command's end may be, when its hook runs.
 const LINES_TO_EXIT: usize = 24;
 
-pub fn read(wire: &Value, event: &mut Event) {
+/// False for an event that oncue does not know.
+pub fn read(wire: &Value, event: &mut Event) -> bool {
     let field = |key: &str| wire[key].as_str().unwrap_or_default();
     let mut actions = actions(field("tool_name"), &wire["tool_input"]);
     event.kind = match event.name.as_str() {
@@ -43,8 +44,9 @@ pub fn read(wire: &Value, event: &mut Event) {
         "SessionStart" if matches!(field("source"), "compact" | "clear") => Kind::Compacted,
         "SessionStart" => Kind::Started,
         "SubagentStart" => Kind::SubagentStarted,
-        _ => Kind::Ignored,
+        _ => return false,
     };
+    true
 }
 
 /// At least one.

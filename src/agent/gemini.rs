@@ -16,7 +16,8 @@ const WRAPPERS: [&str; 3] = ["hook_context", "session_context", "state_snapshot"
 /// How far back in the transcript a compression may be, when the next hook runs.
 const LINES_TO_COMPRESSION: usize = 16;
 
-pub fn read(wire: &Value, event: &mut Event) {
+/// False for an event that oncue does not know.
+pub fn read(wire: &Value, event: &mut Event) -> bool {
     let field = |key: &str| wire[key].as_str().unwrap_or_default();
     let (action, response) = (action(field("tool_name"), &wire["tool_input"]), &wire["tool_response"]);
     if event.name.ends_with("Tool") {
@@ -45,9 +46,11 @@ pub fn read(wire: &Value, event: &mut Event) {
         "SessionStart" => (Kind::Started, true),
         // An automatic one comes before every request, whether or not anything is compressed.
         "PreCompress" if field("trigger") == "manual" => (Kind::Compacted, false),
-        _ => (Kind::Ignored, false),
+        "PreCompress" => (Kind::Ignored, false),
+        _ => return false,
     };
     event.compaction = event.transcript.as_deref().and_then(last_compression);
+    true
 }
 
 fn action(name: &str, input: &Value) -> Action {

@@ -105,11 +105,12 @@ impl Agent {
             compaction: None,
             is_probe: session == PROBE_SESSION,
         };
-        match self {
+        let is_known = match self {
             Self::Claude => claude::read(&wire, &mut event),
             Self::Codex => codex::read(&wire, &mut event),
             Self::Gemini => gemini::read(&wire, &mut event),
-        }
+        };
+        ensure!(is_known, "{:?} is not an event that oncue takes from {}", head(name, 40), self.title());
         Ok(event)
     }
 

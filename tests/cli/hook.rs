@@ -16,6 +16,8 @@ fn every_failure_is_silent_and_shows_in_status() {
     check(&["hook"], "{\"cut", "not JSON");
     check(&["hook"], &"[".repeat(100_000), "recursion limit");
     check(&["hook"], "null", "no hook_event_name");
+    check(&["hook"], r#"{"hook_event_name": "pretooluse"}"#, r#""pretooluse" is not an event"#);
+    check(&["hook", "--agent", "gemini"], &event.to_string(), "that oncue takes from Gemini CLI");
     check(&["hook", "--bogus"], "", "--bogus");
     check(&["hook"], &event.to_string(), "there are no models");
     home.file("home/config.toml", "judge = ");
