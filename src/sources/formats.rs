@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::frontmatter::{self, Frontmatter};
+use super::frontmatter::{self, DATE_KEYS, Frontmatter, LAYER_KEYS};
 use super::split::{self, Part};
 use super::{derive, tags};
 use crate::note::{ALTERNATIVES, Life, Note, Off, Triggers};
@@ -45,9 +45,7 @@ pub fn format_of(path: &Path, fields: &Frontmatter) -> Option<Format> {
     let name = lower_case_name(path);
     let is_named = |names: &[&str]| names.iter().any(|known| name == *known || name.ends_with(&format!(".{known}")));
     let is_claudes = path.components().any(|part| part.as_os_str() == ".claude");
-    let has_layer = ["paths", "globs", "alwaysapply", "applyto", "triggers", "trigger", "inclusion"]
-        .iter()
-        .any(|key| fields.has(key));
+    let has_layer = LAYER_KEYS.iter().any(|key| fields.has(key));
     let is_memory = ["user", "feedback", "project", "reference"].iter().any(|kind| fields.is("type", kind));
     Some(match () {
         _ if is_named(&["skill.md"]) && !fields.has("triggers") => Format::Skill,
@@ -115,7 +113,7 @@ pub fn parts(path: &Path, text: &str, format: Format, hook: &str) -> Result<Vec<
         Format::Instructions => split::parts(body, false),
         Format::Rule => rule(path, &fields, body, &description, whole),
     };
-    let confirmed = ["last_updated", "modified"].iter().find_map(|key| timestamp(&fields.text(key)).ok());
+    let confirmed = DATE_KEYS.iter().find_map(|key| timestamp(&fields.text(key)).ok());
     let hook_items: Vec<&str> = hook.split(',').map(str::trim).collect();
     for part in &mut parts {
         part.line += offset;

@@ -52,7 +52,7 @@ pub struct Source {
 pub struct Found {
     pub sources: Vec<Source>,
     pub faults: Vec<anyhow::Error>,
-    /// Links to files that are not there.
+    /// Links to files that are not there, and doubtful frontmatter.
     pub warnings: Vec<String>,
 }
 
@@ -119,6 +119,7 @@ fn read(path: &Path, lead: &Lead, scope: &Option<Option<PathBuf>>, found: &mut F
     };
     let (text, loader) = (text?, lead.loader.clone().or_else(|| home::loader_of(path)));
     ensure!(!text.contains('\0'), "it has NUL bytes, so it is not UTF-8 text: save it as that");
+    found.warnings.extend(frontmatter::doubts(&text).iter().map(|doubt| format!("{}: {doubt}", path.display())));
     let blank = |found: &regex::Captures| "\n".repeat(found[0].matches('\n').count());
     let (mut links, body) = (Vec::new(), OUR_RULE.replace_all(&text, blank));
     let pattern = if format == Format::Instructions { &INCLUDE } else { &INDEX_LINE };

@@ -3,20 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Listing, Store};
 use crate::files;
 use crate::note::Note;
-
-#[derive(Deserialize)]
-struct Chunk {
-    #[serde(default)]
-    notes: Vec<Value>,
-}
 
 #[derive(Deserialize)]
 struct Record {
@@ -49,16 +43,15 @@ pub fn read_new(chunks: &[PathBuf], store: &Store) -> (Listing, usize) {
     let (mut listing, mut known) = (Listing::default(), 0);
     let mut ids = std::collections::HashSet::new();
     for path in chunks {
-        let parse =
-            |text: String| serde_json::from_str(&text).with_context(|| format!("cannot read {}", path.display()));
-        let chunk: Chunk = match files::read_text(path).and_then(parse) {
-            Ok(chunk) => chunk,
+        let parse = |text: String| records_in(&text).with_context(|| format!("cannot read {}", path.display()));
+        let records = match files::read_text(path).and_then(parse) {
+            Ok(records) => records,
             Err(fault) => {
                 listing.faults.push(fault);
                 continue;
             }
         };
-        for (number, record) in (1..).zip(chunk.notes) {
+        for (number, record) in (1..).zip(records) {
             match note_of(record).with_context(|| format!("{}, note {number}", path.display())) {
                 Ok(note) if store.existing(&note.id).or_else(|| store.bin().existing(&note.id)).is_some() => known += 1,
                 Ok(note) if !ids.insert(note.id.clone()) => known += 1,
@@ -68,6 +61,16 @@ pub fn read_new(chunks: &[PathBuf], store: &Store) -> (Listing, usize) {
         }
     }
     (listing, known)
+}
+
+/// An empty chunk may lack `notes`.
+fn records_in(chunk: &str) -> Result<Vec<Value>> {
+    let mut fields: Map<String, Value> = serde_json::from_str(chunk)?;
+    match (fields.remove("notes"), fields.keys().find(|key| *key != "meta")) {
+        (Some(notes), _) => Ok(serde_json::from_value(notes)?),
+        (None, Some(other)) => bail!("it has {other:?}, but no \"notes\""),
+        (None, None) => Ok(Vec::new()),
+    }
 }
 
 fn note_of(record: Value) -> Result<Note> {

@@ -35,6 +35,8 @@ fn replacing_it_brings_its_notes_and_removes_only_its_hooks_and_rule() {
         json!({ "notes": [{ "content": "no condition" }, { "content": "a", "when": "b" }] }).to_string(),
     );
     home.fails(&["import", ".claude-memory"], "chunk-1000.json, note 1");
+    home.file(".claude-memory/chunks/chunk-1000.json", json!({ "Notes": [] }).to_string());
+    home.fails(&["import", ".claude-memory"], r#"it has "Notes", but no "notes""#);
     assert_eq!(home.json(&["list"]).as_array().unwrap().len(), 1);
 }
 

@@ -72,6 +72,15 @@ fn each_format_in_a_repository_gets_its_layers_and_its_project() {
 }
 
 #[test]
+fn doubtful_frontmatter_is_imported_with_a_warning_that_names_the_file() {
+    let home = Home::without_models();
+    let source = home.file("a.mdc", "---\ndescription: Types\n globs: *.ts\n---\nBe strict");
+    let output = home.command(&["import", &source]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("a.mdc: `globs` is indented"), "{output:?}");
+    assert!(succeeded(output).contains("1 new"));
+}
+
+#[test]
 fn a_second_import_takes_the_sources_changes_and_keeps_the_users() {
     let home = Home::without_models();
     let source = home.file("app/MEMORY.md", MEMORY);
