@@ -19,10 +19,11 @@ const LAUNCHER: &str = "oncue";
 const BINARY: &str = "oncue-bundle/bin/oncue";
 /// As `sha256sum -c` reads it, from the folder that the archive was unpacked in.
 const SUMS: &str = "oncue-bundle/SHA256SUMS";
-const LICENCES: [(&str, &str); 3] = [
+const LICENCES: [(&str, &str); 4] = [
     ("LICENSE-MIT", include_str!("../../LICENSE-MIT")),
     ("LICENSE-APACHE", include_str!("../../LICENSE-APACHE")),
     ("NOTICE", include_str!("../../NOTICE")),
+    ("CRATES", include_str!("../../assets/install/CRATES")),
 ];
 
 /// A build of oncue that is to be packed.

@@ -26,7 +26,7 @@ fn a_bundle_is_checked_whole_installs_over_a_running_daemon_and_is_then_not_need
         .map(|entry| entry.path())
         .max()
         .unwrap();
-    let others = ["bin/oncue", "NOTICE", "SHA256SUMS"].map(|name| stick.join("oncue-bundle").join(name));
+    let others = ["bin/oncue", "NOTICE", "CRATES", "SHA256SUMS"].map(|name| stick.join("oncue-bundle").join(name));
     for path in others.into_iter().chain([judge.join("tokenizer.json")]) {
         let (name, aside) = (path.strip_prefix(&stick).unwrap().to_str().unwrap(), stick.join("aside"));
         fs::rename(&path, &aside).unwrap();
