@@ -20,14 +20,14 @@ fn kernel(criterion: &mut Criterion) {
     use_threads(0);
     let mut random = fastrand::Rng::with_seed(0);
     let values: Vec<f32> = (0..OUTPUTS * INPUTS).map(|_| random.f32() - 0.5).collect();
-    let fill = |row: usize, out: &mut [f32]| out.copy_from_slice(&values[row * INPUTS..][..INPUTS]);
+    let input = |row: usize, _: &mut [f32]| values.chunks(INPUTS).nth(row);
     let mut group = criterion.benchmark_group("kernel");
     for kernel in Kernel::available() {
         let matrix = Int8Matrix::new(Rows::of_weights(&values, INPUTS), kernel).unwrap();
         for rows in [64, 256] {
             group.throughput(Throughput::Elements((2 * rows * INPUTS * OUTPUTS) as u64));
             group.bench_function(format!("{}/{rows} rows", kernel.name()), |bencher| {
-                bencher.iter(|| rayon::scope(|_| matrix.multiply(rows, fill, |_| [None, None]).unwrap()));
+                bencher.iter(|| rayon::scope(|_| matrix.multiply(rows, input, |_| [None, None]).unwrap()));
             });
         }
     }

@@ -62,9 +62,9 @@ impl Placement {
     }
 
     /// Turns the queries and keys by their positions, and leaves the values after them alone.
-    fn turn(&self, qkv: &Tensor) -> Result<Tensor> {
+    fn turn(&self, qkv: Tensor) -> Result<Tensor> {
         match &self.turns {
-            Turns::Floats(turns) => host::map_rows(qkv, |token, row| {
+            Turns::Floats(turns) => host::change_rows(qkv, |token, row| {
                 let turns = &turns.as_chunks::<{ HEAD_WIDTH / 2 }>().0[token];
                 for head in row[..WIDTH + KEY_WIDTH].as_chunks_mut::<HEAD_WIDTH>().0 {
                     let (low, high) = head.split_at_mut(HEAD_WIDTH / 2);
@@ -104,12 +104,12 @@ impl Layer {
 
     pub fn new(weights: &Weights, n: usize) -> anyhow::Result<Self> {
         let linear = |name: &str, intake| weights.linear(&format!("layers.{n}.{name}"), intake);
-        let norm = |name: &str| weights.float(&format!("layers.{n}.{name}")).map(Intake::RmsNorm);
+        let norm = |name: &str| weights.float(&format!("layers.{n}.{name}"));
         Ok(Self {
-            qkv: linear("qkv", norm("attention_norm")?)?,
+            qkv: linear("qkv", Intake::RmsNorm(norm("attention_norm")?))?,
             out: linear("out", Intake::Plain)?,
-            up: linear("up", norm("mlp_norm")?)?,
-            down: linear("down", Intake::SwiGlu)?,
+            up: linear("up", Intake::SwiGlu(norm("mlp_norm")?))?,
+            down: linear("down", Intake::Plain)?,
         })
     }
 
@@ -123,7 +123,7 @@ impl Layer {
         skip: usize,
     ) -> Result<(Tensor, Tensor)> {
         let kept = hidden.dim(0)? - skip;
-        let qkv = placement.turn(&self.qkv.forward(hidden)?)?;
+        let qkv = placement.turn(self.qkv.forward(hidden)?)?;
         let (query, memory) = (qkv.narrow(1, 0, WIDTH)?.narrow(0, skip, kept)?, qkv.narrow(1, WIDTH, 2 * KEY_WIDTH)?);
         let mixed = placement.attention.apply(&query, &past.into_iter().chain([&memory]).collect::<Vec<_>>())?;
         let hidden = self.out.add_to(&hidden.narrow(0, skip, kept)?, &mixed)?;

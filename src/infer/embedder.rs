@@ -145,7 +145,7 @@ impl Embedder {
         }
         let backend = &self.weights.backend;
         let positions = self.positions.index_select(&Tensor::new(positions, backend.device())?, 0)?;
-        let mut hidden = self.norm.forward(&(self.weights.words(&texts.concat())? + positions)?, backend)?;
+        let mut hidden = self.norm.forward((self.weights.words(&texts.concat())? + positions)?, backend)?;
         let attention = Attention::new(backend, HEAD_WIDTH, sights)?;
         for layer in &self.layers {
             hidden = layer.forward(&hidden, &attention, backend)?;
@@ -173,18 +173,18 @@ impl Layer {
     fn forward(&self, hidden: &Tensor, attention: &Attention, backend: &Backend) -> candle_core::Result<Tensor> {
         let qkv = self.qkv.forward(hidden)?;
         let mixed = attention.apply(&qkv.narrow(1, 0, DIMENSIONS)?, &[&qkv.narrow(1, DIMENSIONS, 2 * DIMENSIONS)?])?;
-        let hidden = self.out_norm.forward(&self.out.add_to(hidden, &mixed)?, backend)?;
-        self.down_norm.forward(&self.down.add_to(&hidden, &self.up.forward(&hidden)?)?, backend)
+        let hidden = self.out_norm.forward(self.out.add_to(hidden, &mixed)?, backend)?;
+        self.down_norm.forward(self.down.add_to(&hidden, &self.up.forward(&hidden)?)?, backend)
     }
 }
 
 impl Norm {
-    fn forward(&self, rows: &Tensor, backend: &Backend) -> candle_core::Result<Tensor> {
+    fn forward(&self, rows: Tensor, backend: &Backend) -> candle_core::Result<Tensor> {
         if let Backend::Candle(_) = backend {
-            return candle_nn::ops::layer_norm(rows, &self.weight, &self.bias, NORM_EPSILON);
+            return candle_nn::ops::layer_norm(&rows, &self.weight, &self.bias, NORM_EPSILON);
         }
         let (weight, bias) = (self.weight.to_vec1::<f32>()?, self.bias.to_vec1::<f32>()?);
-        host::map_rows(rows, |_, row| {
+        host::change_rows(rows, |_, row| {
             let mean = Sum::new(row).dispatch() / DIMENSIONS as f32;
             let scale = (SumSquareSub::new(row, mean).dispatch() / DIMENSIONS as f32 + NORM_EPSILON).sqrt().recip();
             for ((value, weight), bias) in row.iter_mut().zip(&weight).zip(&bias) {

@@ -1,6 +1,6 @@
 //! CPU tensors as plain rows of floats, for the fused operations.
 
-use candle_core::{Device, Result, Storage, Tensor, bail};
+use candle_core::{CpuStorage, InplaceOp1, Layout, Result, Storage, Tensor, bail};
 use rayon::prelude::*;
 
 /// A matrix where it lies, which may be some columns of a wider one.
@@ -31,15 +31,24 @@ pub fn read<T>(tensors: &[&Tensor], work: impl FnOnce(&[Floats]) -> Result<T>) -
     work(&matrices)
 }
 
-/// A copy in which `change` has been given each row with its number, on all threads.
-pub fn map_rows(tensor: &Tensor, change: impl Fn(usize, &mut [f32]) + Sync) -> Result<Tensor> {
-    read(&[tensor], |matrices| {
-        let rows = matrices[0];
-        let mut out = vec![0.0; rows.rows * rows.width];
-        out.par_chunks_mut(rows.width).enumerate().with_min_len(8).for_each(|(number, out)| {
-            out.copy_from_slice(rows.row(number));
-            change(number, out);
-        });
-        Tensor::from_vec(out, tensor.shape(), &Device::Cpu)
-    })
+/// Gives `change` each row with its number, in place and on all threads. The tensor must have no clone.
+pub fn change_rows(tensor: Tensor, change: impl Fn(usize, &mut [f32]) + Sync) -> Result<Tensor> {
+    tensor.inplace_op1(&ChangeRows(change)).map(|()| tensor)
+}
+
+struct ChangeRows<F>(F);
+
+impl<F: Fn(usize, &mut [f32]) + Sync> InplaceOp1 for ChangeRows<F> {
+    fn name(&self) -> &'static str {
+        "change-rows"
+    }
+
+    fn cpu_fwd(&self, storage: &mut CpuStorage, layout: &Layout) -> Result<()> {
+        let (CpuStorage::F32(values), Some((start, end))) = (storage, layout.contiguous_offsets()) else {
+            bail!("the tensor is not whole rows of floats")
+        };
+        let rows = values[start..end].par_chunks_mut(layout.shape().dims2()?.1);
+        rows.enumerate().with_min_len(8).for_each(|(number, row)| self.0(number, row));
+        Ok(())
+    }
 }

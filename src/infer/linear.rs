@@ -5,7 +5,7 @@
 use candle_core::quantized::{GgmlDType, QMatMul, ggml_file::qtensor_from_ggml};
 use candle_core::{DType, Device, Module, Result, Tensor, bail};
 use rten_simd::{SimdOp, SimdUnaryOp};
-use rten_vecmath::{Gelu, Silu, SumSquare};
+use rten_vecmath::{Gelu, SumSquare};
 
 use super::host;
 use super::kernel::quantize::BLOCK;
@@ -13,14 +13,15 @@ use super::kernel::{Int8Matrix, Rows};
 
 pub const RMS_EPSILON: f32 = 1e-5;
 
-/// What happens to each row before it is multiplied.
+/// What happens to each row before it is multiplied, and for one kind after.
 pub enum Intake {
     Plain,
     /// With these weights.
     RmsNorm(Tensor),
     Gelu,
-    /// A row holds gates and then values, and becomes `silu(gate) * value`.
-    SwiGlu,
+    /// As `RmsNorm`, for weights whose outputs are gates and then values. Those become `silu(gate) * value`, with no
+    /// bias or residual.
+    SwiGlu(Tensor),
 }
 
 pub enum Product {
@@ -50,21 +51,29 @@ impl Linear {
             Product::Blocks(blocks) => blocks.multiply(&self.intake.in_candle(rows)?)?,
             Product::Float(weight) => self.intake.in_candle(rows)?.matmul(&weight.t()?)?,
         };
+        if let Intake::SwiGlu(_) = self.intake {
+            let half = product.dim(1)? / 2;
+            return product.narrow(1, 0, half)?.contiguous()?.silu()? * product.narrow(1, half, half)?;
+        }
         self.bias.iter().chain(residual).try_fold(product, |sum, term| sum.broadcast_add(term))
     }
 
     fn fused(&self, matrix: &Int8Matrix, rows: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
         let bias = self.bias.as_ref().map(Tensor::to_vec1::<f32>).transpose()?;
-        let norm = if let Intake::RmsNorm(weight) = &self.intake { weight.to_vec1::<f32>()? } else { Vec::new() };
+        let norm = if let Intake::RmsNorm(weight) | Intake::SwiGlu(weight) = &self.intake {
+            weight.to_vec1::<f32>()?
+        } else {
+            Vec::new()
+        };
         let tensors: Vec<&Tensor> = std::iter::once(rows).chain(residual).collect();
         host::read(&tensors, |matrices| {
             let (rows, residual) = (matrices[0], matrices.get(1));
-            if rows.width != matrix.inputs() * if matches!(self.intake, Intake::SwiGlu) { 2 } else { 1 } {
+            if rows.width != matrix.inputs() {
                 bail!("rows of {} do not fit weights with {} inputs", rows.width, matrix.inputs());
             }
             let product = matrix.multiply(
                 rows.rows,
-                |number, out| self.intake.fill(rows.row(number), &norm, out),
+                |number, out| self.intake.apply(rows.row(number), &norm, out),
                 |number| [bias.as_deref(), residual.map(|residual| residual.row(number))],
             );
             Tensor::from_vec(product.map_err(candle_core::Error::msg)?, (rows.rows, matrix.outputs()), &Device::Cpu)
@@ -74,30 +83,29 @@ impl Linear {
 
 impl Intake {
     fn in_candle(&self, rows: &Tensor) -> Result<Tensor> {
-        let half = rows.dim(1)? / 2;
         match self {
             Self::Plain => Ok(rows.clone()),
-            Self::RmsNorm(weight) => candle_nn::ops::rms_norm(&rows.contiguous()?, weight, RMS_EPSILON),
+            Self::RmsNorm(weight) | Self::SwiGlu(weight) => {
+                candle_nn::ops::rms_norm(&rows.contiguous()?, weight, RMS_EPSILON)
+            }
             Self::Gelu => rows.gelu_erf(),
-            Self::SwiGlu => rows.narrow(1, 0, half)?.contiguous()?.silu()? * rows.narrow(1, half, half)?,
         }
     }
 
-    fn fill(&self, row: &[f32], norm: &[f32], out: &mut [f32]) {
-        let (row, values) = row.split_at(out.len());
-        out.copy_from_slice(row);
+    /// The row if it stays as it is, and otherwise None, with the changed row in `out`.
+    fn apply<'a>(&self, row: &'a [f32], norm: &[f32], out: &mut [f32]) -> Option<&'a [f32]> {
         match self {
-            Self::Plain => {}
-            Self::RmsNorm(_) => {
+            Self::Plain => return Some(row),
+            Self::RmsNorm(_) | Self::SwiGlu(_) => {
                 let scale = inverse_rms(row);
-                out.iter_mut().zip(norm).for_each(|(value, weight)| *value *= scale * weight);
+                out.iter_mut().zip(row).zip(norm).for_each(|((out, value), weight)| *out = value * (scale * weight));
             }
-            Self::Gelu => Gelu {}.map_mut(out),
-            Self::SwiGlu => {
-                Silu {}.map_mut(out);
-                out.iter_mut().zip(values).for_each(|(gate, value)| *gate *= value);
+            Self::Gelu => {
+                out.copy_from_slice(row);
+                Gelu {}.map_mut(out);
             }
         }
+        None
     }
 }
 

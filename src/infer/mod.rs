@@ -2,6 +2,7 @@
 
 mod attention;
 mod backend;
+mod chunks;
 mod decoder;
 mod embedder;
 mod host;

@@ -67,6 +67,9 @@ impl Weights {
         };
         let product = match &self.backend {
             _ if self.adapter.is_some() => Product::Float(self.float(name)?),
+            Backend::Int8(kernel) if matches!(intake, Intake::SwiGlu(_)) => {
+                Product::Int8(Int8Matrix::gated(rows()?, *kernel)?)
+            }
             Backend::Int8(kernel) => Product::Int8(Int8Matrix::new(rows()?, *kernel)?),
             Backend::Candle(device) => Product::Blocks(Blocks::new(&rows()?, device)?),
         };

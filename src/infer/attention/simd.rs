@@ -8,6 +8,7 @@ use rten_simd::{Isa, SimdOp};
 use rten_vecmath::Softmax;
 
 use super::Sight;
+use crate::infer::chunks::in_chunks;
 use crate::infer::host::Floats;
 
 /// Queries are taken so many at a time, each lot against the keys that some of them see.
@@ -37,17 +38,13 @@ pub fn attend(query: Floats, memory: &[Floats], sights: &[Sight], head_width: us
         Head { keys, values }
     };
     let heads: Vec<Head> = (0..key_width / head_width).into_par_iter().map(gather).collect();
-    let mut mixed = vec![0.0; query.rows * query.width];
-    let lots = mixed.par_chunks_mut(LOT * query.width).zip(sights.par_chunks(LOT)).enumerate();
-    lots.with_max_len(2).for_each_init(
-        || vec![0.0; LOT * stride],
-        |scores, (number, (out, sights))| {
-            // A short last lot repeats its last query.
-            let queries = std::array::from_fn(|n| query.row(number * LOT + n.min(sights.len() - 1)));
-            Lot { queries, sights, heads: &heads, head_width, scores, out }.dispatch();
-        },
-    );
-    mixed
+    let mix = |number: usize, out: &mut [f32], scores: &mut Vec<f32>| {
+        let sights = &sights[number * LOT..][..out.len() / query.width];
+        // A short last lot repeats its last query.
+        let queries = std::array::from_fn(|n| query.row(number * LOT + n.min(sights.len() - 1)));
+        Lot { queries, sights, heads: &heads, head_width, scores, out }.dispatch();
+    };
+    in_chunks(query.rows * query.width, LOT * query.width, || vec![0.0; LOT * stride], mix).0
 }
 
 struct Lot<'a> {

@@ -90,10 +90,8 @@ unsafe fn multiply_panel(tiles: &[u8], blocks: &[Block], first: usize, out: &Out
                 *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(lanes, ones));
             }
         }
-        for (row, halves) in (top..out.rows()).zip(sums.as_chunks::<2>().0) {
-            // SAFETY: any bytes are valid integers, and the caller owns these columns.
-            unsafe { out.put(row, first, &std::mem::transmute::<[__m256i; 2], [i32; TILE_COLUMNS]>(*halves)) };
-        }
+        // SAFETY: the caller owns these columns.
+        unsafe { out.put::<TILE_COLUMNS>(top, first, bytemuck::cast_slice(&sums)) };
     }
 }
 

@@ -12,7 +12,8 @@ use rayon::prelude::*;
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix, QuantParams};
 use rten_tensor::Matrix;
 
-use output::{Addends, Output};
+use super::chunks::in_chunks;
+use output::{Addends, Finish, Output};
 use quantize::{ACTIVATIONS, BLOCK, WEIGHTS, ZERO_POINT, quantize};
 #[cfg(target_arch = "x86_64")]
 use vnni::Flavour;
@@ -21,6 +22,8 @@ use vnni::Flavour;
 const TILE_ROWS: usize = 12;
 /// Outputs come in multiples of so many.
 const PANEL: usize = 32;
+/// A gated matrix has so many gates and then their values, in turns, so that every kernel's tile holds both.
+const GATES: usize = 8;
 
 type Library = GemmExecutor<u8, i8, i32>;
 
@@ -90,8 +93,17 @@ impl Rows {
     pub fn of_weights(values: &[f32], inputs: usize) -> Self {
         let mut bytes = vec![0; values.len()];
         let rows = values.par_chunks(inputs).zip(bytes.par_chunks_mut(inputs));
-        let scales = rows.map(|(row, out)| quantize(&mut row.to_vec(), WEIGHTS, out, BLOCK)).collect();
+        let scales = rows.map(|(row, out)| quantize(row, &mut vec![0.0; inputs], WEIGHTS, out, BLOCK)).collect();
         Self { bytes, scales }
+    }
+
+    /// Fails on a shape that the kernels do not take.
+    fn inputs(&self) -> Result<usize> {
+        let outputs = self.scales.len();
+        let inputs = self.bytes.len().checked_div(outputs).context("a weight matrix is empty")?;
+        let fits = inputs > 0 && inputs.is_multiple_of(BLOCK) && outputs.is_multiple_of(PANEL);
+        ensure!(fits && self.bytes.len() == outputs * inputs, "no kernel takes {outputs} × {inputs} weights");
+        Ok(inputs)
     }
 }
 
@@ -100,6 +112,7 @@ pub struct Int8Matrix {
     packed: Packed,
     scales: Vec<f32>,
     inputs: usize,
+    is_gated: bool,
 }
 
 enum Packed {
@@ -112,10 +125,7 @@ enum Packed {
 
 impl Int8Matrix {
     pub fn new(weights: Rows, kernel: Kernel) -> Result<Self> {
-        let outputs = weights.scales.len();
-        let inputs = weights.bytes.len().checked_div(outputs).context("a weight matrix is empty")?;
-        let fits = inputs > 0 && inputs.is_multiple_of(BLOCK) && outputs.is_multiple_of(PANEL);
-        ensure!(fits && weights.bytes.len() == outputs * inputs, "no kernel takes {outputs} × {inputs} weights");
+        let (outputs, inputs) = (weights.scales.len(), weights.inputs()?);
         let signed: &[i8] = bytemuck::cast_slice(&weights.bytes);
         let packed = match kernel {
             Kernel::Library => {
@@ -129,7 +139,19 @@ impl Int8Matrix {
                 Packed::Vnni(vnni::Packed::new(signed, inputs, flavour).context("this CPU has no VNNI")?)
             }
         };
-        Ok(Self { packed, scales: weights.scales, inputs })
+        Ok(Self { packed, scales: weights.scales, inputs, is_gated: false })
+    }
+
+    /// From the gates' rows and then the values'. Its outputs are `silu(gate) * value`, and take no addends.
+    pub fn gated(weights: Rows, kernel: Kernel) -> Result<Self> {
+        fn in_turns<T: Copy>(both: &[T], size: usize) -> Vec<T> {
+            let (gates, values) = both.split_at(both.len() / 2);
+            gates.chunks(size).zip(values.chunks(size)).flat_map(<[_; 2]>::from).collect::<Vec<_>>().concat()
+        }
+        let inputs = weights.inputs()?;
+        let weights =
+            Rows { bytes: in_turns(&weights.bytes, GATES * inputs), scales: in_turns(&weights.scales, GATES) };
+        Ok(Self { is_gated: true, ..Self::new(weights, kernel)? })
     }
 
     pub fn inputs(&self) -> usize {
@@ -137,41 +159,44 @@ impl Int8Matrix {
     }
 
     pub fn outputs(&self) -> usize {
-        self.scales.len()
+        self.scales.len() / if self.is_gated { 2 } else { 1 }
     }
 
-    /// A row of outputs, plus its `addends`, for each of `count` rows of inputs that `fill` writes.
+    /// A row of outputs, plus its `addends`, for each of `count` rows of inputs. `input` gives a row where it
+    /// lies, or writes it into the room that it is given and returns None.
     pub fn multiply<'a>(
-        &'a self,
+        &self,
         count: usize,
-        fill: impl Fn(usize, &mut [f32]) + Sync,
+        input: impl Fn(usize, &mut [f32]) -> Option<&'a [f32]> + Sync,
         addends: impl Fn(usize) -> Addends<'a>,
     ) -> Result<Vec<f32>> {
         if count == 0 {
             return Ok(Vec::new());
         }
         let tile_rows = if matches!(self.packed, Packed::Library(_)) { 1 } else { TILE_ROWS };
-        let (mut tiles, mut scales) = (vec![0; count.next_multiple_of(tile_rows) * self.inputs], vec![0.0; count]);
-        tiles.par_chunks_mut(tile_rows * self.inputs).zip(scales.par_chunks_mut(tile_rows)).enumerate().for_each_init(
-            || vec![0.0; self.inputs],
-            |row, (number, (tile, scales))| {
-                for (n, scale) in scales.iter_mut().enumerate() {
-                    fill(number * tile_rows + n, row);
-                    *scale = quantize(row, ACTIVATIONS, &mut tile[n * BLOCK..], tile_rows * BLOCK);
-                }
-            },
-        );
-        let addends = (0..count).map(addends).collect();
+        let round = |number: usize, tile: &mut [u8], room: &mut Vec<f32>| -> Vec<f32> {
+            let (written, rotated) = room.split_at_mut(self.inputs);
+            let rows = (number * tile_rows..count).take(tile_rows).enumerate();
+            rows.map(|(n, number)| {
+                let row = input(number, written).unwrap_or(written);
+                quantize(row, rotated, ACTIVATIONS, &mut tile[n * BLOCK..], tile_rows * BLOCK)
+            })
+            .collect()
+        };
+        let length = count.next_multiple_of(tile_rows) * self.inputs;
+        let (tiles, scales) = in_chunks(length, tile_rows * self.inputs, || vec![0.0; 2 * self.inputs], round);
+        let scales = scales.concat();
+        let finish = if self.is_gated { Finish::Gate } else { Finish::Add((0..count).map(addends).collect()) };
         // SAFETY: each of the kernels puts every place.
-        let collect = |kernel: &dyn Fn(&Output)| unsafe { Output::collect(&scales, &self.scales, addends, kernel) };
+        let collect = |kernel: &dyn Fn(&Output)| unsafe { Output::collect(&scales, &self.scales, finish, kernel) };
         Ok(match &self.packed {
             Packed::Library(packed) => {
                 let sums = self.sums_from_library(&tiles, packed)?;
                 collect(&|out| {
-                    sums.par_chunks(self.outputs()).enumerate().for_each(|(row, sums)| {
+                    sums.par_chunks(self.scales.len()).enumerate().for_each(|(row, sums)| {
                         let panels = sums.as_chunks::<PANEL>().0.iter().enumerate();
                         // SAFETY: each thread has rows of its own.
-                        panels.for_each(|(panel, sums)| unsafe { out.put(row, panel * PANEL, sums) });
+                        panels.for_each(|(panel, sums)| unsafe { out.put(row, panel * PANEL, &[*sums]) });
                     });
                 })
             }
@@ -186,7 +211,7 @@ impl Int8Matrix {
         let count = rows.len() / self.inputs;
         let zero_point = vec![ZERO_POINT; count];
         let options = GemmOptions { a_quant: Some(QuantParams { zero_point: &zero_point }), ..GemmOptions::default() };
-        let (rows, mut sums) = (Matrix::from_data([count, self.inputs], rows), vec![0; count * self.outputs()]);
+        let (rows, mut sums) = (Matrix::from_data([count, self.inputs], rows), vec![0; count * self.scales.len()]);
         Library::new().gemm(&mut sums, GemmInputA::Unpacked(rows), GemmInputB::Packed(packed), options)?;
         Ok(sums)
     }
@@ -207,8 +232,8 @@ mod tests {
     fn check(weights: &[f32], values: &[f32]) {
         let multiply = |kernel| {
             let matrix = Int8Matrix::new(Rows::of_weights(weights, INPUTS), kernel).unwrap();
-            let fill = |row: usize, out: &mut [f32]| out.copy_from_slice(&values[row * INPUTS..][..INPUTS]);
-            matrix.multiply(values.len() / INPUTS, fill, |_| [None, None]).unwrap()
+            let input = |row: usize, _: &mut [f32]| values.chunks(INPUTS).nth(row);
+            matrix.multiply(values.len() / INPUTS, input, |_| [None, None]).unwrap()
         };
         let product = multiply(Kernel::Library);
         for kernel in Kernel::available() {
@@ -228,6 +253,21 @@ mod tests {
         println!("{:?}", Kernel::available().into_iter().map(Kernel::name).collect::<Vec<_>>());
         for rows in 1..=26 {
             check(&noise(1, 64), &noise(2, rows));
+        }
+    }
+
+    #[test]
+    fn a_gated_matrix_gives_each_value_times_its_gates_silu() {
+        let (weights, values) = (noise(4, 96), noise(5, 17));
+        let input = |row: usize, _: &mut [f32]| values.chunks(INPUTS).nth(row);
+        for kernel in Kernel::available() {
+            let [both, gated] = [Int8Matrix::new, Int8Matrix::gated]
+                .map(|pack| pack(Rows::of_weights(&weights, INPUTS), kernel).unwrap())
+                .map(|matrix| matrix.multiply(17, input, |_| [None, None]).unwrap());
+            assert_eq!(gated.len(), 17 * 48);
+            for ((gate, value), got) in both.chunks(96).flat_map(|row| row.iter().zip(&row[48..])).zip(gated) {
+                assert!((got - gate / (1.0 + (-gate).exp()) * value).abs() < 1e-5, "{}", kernel.name());
+            }
         }
     }
 

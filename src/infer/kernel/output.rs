@@ -1,14 +1,27 @@
-//! The last step of every kernel: integer sums become floats, and gain their bias and residual.
+//! The last step of every kernel: integer sums become floats, and either gain their bias and residual or pass their gates.
+
+use rten_simd::SimdUnaryOp;
+use rten_vecmath::Silu;
+
+use super::{GATES, PANEL, TILE_ROWS};
 
 /// What is added to one row of a product.
 pub type Addends<'a> = [Option<&'a [f32]>; 2];
 
+pub enum Finish<'a> {
+    /// For each row.
+    Add(Vec<Addends<'a>>),
+    /// The columns are `GATES` gates, their values, and so on, and each pair becomes `silu(gate) * value`.
+    Gate,
+}
+
 /// A product that several threads fill, each in columns of its own.
 pub struct Output<'a> {
     values: *mut f32,
+    width: usize,
     row_scales: &'a [f32],
     column_scales: &'a [f32],
-    addends: Vec<Addends<'a>>,
+    finish: Finish<'a>,
 }
 
 // SAFETY: `put` is the only writer, and its callers keep to places of their own.
@@ -20,14 +33,14 @@ impl<'a> Output<'a> {
     pub unsafe fn collect(
         row_scales: &'a [f32],
         column_scales: &'a [f32],
-        addends: Vec<Addends<'a>>,
+        finish: Finish<'a>,
         fill: impl FnOnce(&Self),
     ) -> Vec<f32> {
-        let length = row_scales.len() * column_scales.len();
-        let mut values = Vec::with_capacity(length);
-        fill(&Self { values: values.as_mut_ptr(), row_scales, column_scales, addends });
+        let width = column_scales.len() / if matches!(finish, Finish::Gate) { 2 } else { 1 };
+        let mut values = Vec::with_capacity(row_scales.len() * width);
+        fill(&Self { values: values.as_mut_ptr(), width, row_scales, column_scales, finish });
         // SAFETY: the caller's promise.
-        unsafe { values.set_len(length) };
+        unsafe { values.set_len(row_scales.len() * width) };
         values
     }
 
@@ -36,19 +49,71 @@ impl<'a> Output<'a> {
         self.row_scales.len()
     }
 
+    /// Starts to bring one panel of a row, and its residual, into the cache, so that `put` need not wait for them.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub fn fetch(&self, row: usize, column: usize) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+
+        // SAFETY: a prefetch reads nothing.
+        let fetch = |at: *const f32| unsafe { _mm_prefetch::<_MM_HINT_T1>(at.cast()) };
+        let own = self.values.wrapping_add(row * self.width).cast_const();
+        match &self.finish {
+            Finish::Gate => fetch(own.wrapping_add((column + PANEL) / 2 - 1)),
+            // A first line that is not whole came with the panel before.
+            Finish::Add(addends) => {
+                for start in [Some(own), addends[row][1].map(<[f32]>::as_ptr)].into_iter().flatten() {
+                    fetch(start.wrapping_add(column + PANEL / 2 - 1));
+                    fetch(start.wrapping_add(column + PANEL - 1));
+                }
+            }
+        }
+    }
+
+    /// Takes the sums of up to `TILE_ROWS` rows from `top` on, and ignores those past the last row.
+    ///
     /// # Safety
     /// No other thread may put the same place at the same time.
     #[inline(always)]
-    pub unsafe fn put<const N: usize>(&self, row: usize, column: usize, sums: &[i32; N]) {
-        let (row_scale, scales) = (self.row_scales[row], &self.column_scales[column..][..N]);
-        let mut values = [0.0; N];
-        for n in 0..N {
-            values[n] = sums[n] as f32 * row_scale * scales[n];
+    pub unsafe fn put<const N: usize>(&self, top: usize, column: usize, tile: &[[i32; N]]) {
+        const { assert!(N <= PANEL && N.is_multiple_of(2 * GATES)) };
+        let scales = &self.column_scales[column..][..N];
+        let tile = &tile[..tile.len().min(self.row_scales.len() - top)];
+        let scaled = |number: usize| {
+            let (row_scale, mut values) = (self.row_scales[top + number], [0.0; N]);
+            for n in 0..N {
+                values[n] = tile[number][n] as f32 * row_scale * scales[n];
+            }
+            values
+        };
+        match &self.finish {
+            Finish::Add(addends) => {
+                for number in 0..tile.len() {
+                    let mut values = scaled(number);
+                    for addend in addends[top + number].iter().flatten() {
+                        values.iter_mut().zip(&addend[column..][..N]).for_each(|(value, addend)| *value += addend);
+                    }
+                    // SAFETY: the scales were indexed by this row and these columns, so they are inside the product.
+                    unsafe { self.values.add((top + number) * self.width + column).cast::<[f32; N]>().write(values) };
+                }
+            }
+            Finish::Gate => {
+                let groups = N / (2 * GATES);
+                let [mut gates, mut values] = [[[0.0; GATES]; TILE_ROWS * PANEL / (2 * GATES)]; 2];
+                for number in 0..tile.len() {
+                    for (group, pair) in scaled(number).as_chunks::<GATES>().0.as_chunks().0.iter().enumerate() {
+                        [gates[number * groups + group], values[number * groups + group]] = *pair;
+                    }
+                }
+                Silu {}.map_mut(gates[..tile.len() * groups].as_flattened_mut());
+                for at in 0..tile.len() * groups {
+                    let mut product = gates[at];
+                    product.iter_mut().zip(&values[at]).for_each(|(gate, value)| *gate *= value);
+                    let place = (top + at / groups) * self.width + column / 2 + at % groups * GATES;
+                    // SAFETY: as above, in a product of half the width.
+                    unsafe { self.values.add(place).cast::<[f32; GATES]>().write(product) };
+                }
+            }
         }
-        for addend in self.addends[row].iter().flatten() {
-            values.iter_mut().zip(&addend[column..][..N]).for_each(|(value, addend)| *value += addend);
-        }
-        // SAFETY: the scales were indexed by this row and these columns, so they are inside the product.
-        unsafe { self.values.add(row * self.column_scales.len() + column).cast::<[f32; N]>().write(values) };
     }
 }

@@ -8,6 +8,8 @@ pub const BLOCK: usize = 64;
 /// Added to activations, which the CPUs' instructions want unsigned.
 pub const ZERO_POINT: u8 = 64;
 
+type Block = [f32; BLOCK];
+
 /// Bounds on a rounded row.
 ///
 /// A lane is the half of a block that the AVX2 kernel sums in 16 bits. Rounding adds at most
@@ -32,22 +34,23 @@ impl Limits {
     }
 }
 
-/// Rotates `row`, rounds it into `out` with its blocks `stride` apart, and returns its scale.
-pub fn quantize(row: &mut [f32], limits: Limits, out: &mut [u8], stride: usize) -> f32 {
-    let blocks = row.as_chunks_mut::<BLOCK>().0;
+/// Rotates `row` into `room`, rounds it into `out` with its blocks `stride` apart, and returns its scale.
+pub fn quantize(row: &[f32], room: &mut [f32], limits: Limits, out: &mut [u8], stride: usize) -> f32 {
+    assert_eq!(row.len(), room.len());
+    let (row, blocks) = (row.as_chunks().0, room.as_chunks_mut().0);
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the CPU has AVX2.
-        return unsafe { with_avx2(blocks, limits, out, stride) } / (BLOCK as f32).sqrt();
+        return unsafe { with_avx2(row, blocks, limits, out, stride) } / (BLOCK as f32).sqrt();
     }
-    plainly(blocks, limits, out, stride) / (BLOCK as f32).sqrt()
+    plainly(row, blocks, limits, out, stride) / (BLOCK as f32).sqrt()
 }
 
 /// Returns the step.
-fn plainly(blocks: &mut [[f32; BLOCK]], limits: Limits, out: &mut [u8], stride: usize) -> f32 {
+fn plainly(row: &[Block], blocks: &mut [Block], limits: Limits, out: &mut [u8], stride: usize) -> f32 {
     let (mut peaks, mut longest) = ([0f32; 8], 0f32);
-    for block in blocks.iter_mut() {
-        *block = hadamard(*block);
+    for (source, block) in row.iter().zip(blocks.iter_mut()) {
+        *block = hadamard(*source);
         let mut squares = [0f32; 8];
         for eight in block.as_chunks::<8>().0 {
             for n in 0..8 {
@@ -72,7 +75,7 @@ fn plainly(blocks: &mut [[f32; BLOCK]], limits: Limits, out: &mut [u8], stride: 
 /// The same arithmetic, spelled out: left to itself the compiler vectorises across blocks, with slow gathers.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-fn with_avx2(blocks: &mut [[f32; BLOCK]], limits: Limits, out: &mut [u8], stride: usize) -> f32 {
+fn with_avx2(row: &[Block], blocks: &mut [Block], limits: Limits, out: &mut [u8], stride: usize) -> f32 {
     use std::arch::x86_64::*;
 
     use bytemuck::cast;
@@ -80,8 +83,8 @@ fn with_avx2(blocks: &mut [[f32; BLOCK]], limits: Limits, out: &mut [u8], stride
     let signs =
         |span: usize| cast::<_, __m256>(std::array::from_fn::<f32, 8, _>(|n| if n & span == 0 { 0.0 } else { -0.0 }));
     let (mut peaks, mut longest) = (_mm256_setzero_ps(), _mm256_setzero_ps());
-    for block in blocks.iter_mut() {
-        let mut eights: [__m256; 8] = cast(*block);
+    for (source, block) in row.iter().zip(blocks.iter_mut()) {
+        let mut eights: [__m256; 8] = cast(*source);
         for eight in &mut eights {
             *eight = _mm256_add_ps(_mm256_permute_ps::<0b10_11_00_01>(*eight), _mm256_xor_ps(*eight, signs(1)));
             *eight = _mm256_add_ps(_mm256_permute_ps::<0b01_00_11_10>(*eight), _mm256_xor_ps(*eight, signs(2)));
@@ -145,10 +148,10 @@ mod tests {
     fn every_cpu_gets_the_same_bytes() {
         let mut random = fastrand::Rng::with_seed(0);
         for limits in [WEIGHTS, ACTIVATIONS].repeat(100) {
-            let mut row: Vec<f32> = (0..3 * BLOCK).map(|_| (random.f32() - 0.5) / (random.f32() + 0.01)).collect();
-            let (mut plain, mut fast) = ([0; 3 * BLOCK], [0; 3 * BLOCK]);
-            let step = plainly(row.clone().as_chunks_mut().0, limits, &mut plain, BLOCK);
-            assert_eq!((quantize(&mut row, limits, &mut fast, BLOCK), fast), (step / 8.0, plain));
+            let row: Vec<f32> = (0..3 * BLOCK).map(|_| (random.f32() - 0.5) / (random.f32() + 0.01)).collect();
+            let (mut plain, mut fast, mut room) = ([0; 3 * BLOCK], [0; 3 * BLOCK], [0.0; 3 * BLOCK]);
+            let step = plainly(row.as_chunks().0, room.as_chunks_mut().0, limits, &mut plain, BLOCK);
+            assert_eq!((quantize(&row, &mut room, limits, &mut fast, BLOCK), fast), (step / 8.0, plain));
         }
     }
 }

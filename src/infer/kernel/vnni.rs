@@ -4,7 +4,7 @@ use std::arch::x86_64::{
     __m256i, __m512i, _MM_HINT_T1, _mm_prefetch, _mm256_dpbusd_avx_epi32, _mm256_dpbusd_epi32, _mm256_set1_epi32,
     _mm512_dpbusd_epi32, _mm512_set1_epi32,
 };
-use std::mem::transmute;
+use std::mem::{transmute, transmute_copy};
 
 use rayon::prelude::*;
 
@@ -111,7 +111,7 @@ macro_rules! panel {
                         }
                         rows = rows.wrapping_add(TILE_ROWS * BLOCK);
                     }
-                    sums.map(|pair| transmute::<[$vector; 2], [i32; COLUMNS]>(pair))
+                    transmute_copy(&sums)
                 }
             }
 
@@ -121,6 +121,7 @@ macro_rules! panel {
             while row < out.rows() {
                 let tile = &tiles[row / TILE_ROWS * TILE_ROWS * steps.len() * STEP + row % TILE_ROWS * BLOCK..];
                 let count = if out.rows() - row > $rows - $few { $rows } else { $few };
+                (row..out.rows()).take(count).for_each(|row| out.fetch(row, first));
                 for (part, start) in starts.as_chunks::<COLUMNS>().0.iter().enumerate() {
                     let column = part * COLUMNS;
                     // SAFETY: the rows are inside their tile, and the caller owns these columns.
@@ -130,9 +131,7 @@ macro_rules! panel {
                         } else {
                             &sums::<$few>(tile.as_ptr(), steps, column, *start, (&mut ahead, pace))
                         };
-                        for (row, sums) in (row..out.rows()).zip(done) {
-                            out.put(row, first + column, sums);
-                        }
+                        out.put(row, first + column, done);
                     }
                 }
                 row += count;
