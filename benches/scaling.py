@@ -10,13 +10,14 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from home import Home, Json, read_lines, transcripts_of
 
 ROOT = Path(__file__).resolve().parent.parent
 SUITE = ROOT / "assets/suites/video"
-IDLE_SECONDS = 10
+IDLE_SECONDS, PEER_TURNS = 10, 5
 TEST_CALL = {"hook_event_name": "PreToolUse", "tool_name": "Bash"} | {
     "tool_input": {"command": "terraform apply -auto-approve"}
 }
@@ -41,13 +42,21 @@ def padding(numbers: range) -> list[Json]:
 def compare_with_peer(home: Home, work: Path) -> None:
     import peer  # Only this needs llama.cpp.
 
-    ours = json.loads(home.run("bench", "--json", "--device", "cpu"))
-    (work / "bench.json").write_text(json.dumps(ours))
-    report("oncue", threads=ours["threads"], tokens_per_second=ours["tokens_per_second"])
     base = Path(json.loads(home.run("models", "list", "--json"))[1]["base"])
-    for name, timing in peer.measure(base, work, ours["threads"]).items():
-        speed = round(1000 * peer.TOKENS / timing.pass_ms)
-        report(f"llama.cpp {name}", tokens_per_second=speed, **vars(timing))
+    speeds, colds = defaultdict(list), defaultdict(list)
+    # The two take turns, since a shared machine's speed drifts by more than a tenth.
+    for _ in range(PEER_TURNS):
+        ours = json.loads(home.run("bench", "--json", "--device", "cpu"))
+        (work / "bench.json").write_text(json.dumps(ours))
+        for name, speed in ours["tokens_per_second"].items():
+            speeds[name].append(speed)
+        for name, timing in peer.measure(base, work, ours["threads"]).items():
+            speeds[f"llama.cpp {name}"].append(round(1000 * peer.TOKENS / timing.pass_ms))
+            colds[f"llama.cpp {name}"].append(timing.cold_ms)
+    for name, turns in speeds.items():
+        speed, cold = median(turns), {"cold_ms": median(colds[name])} if name in colds else {}
+        pass_ms = round(1000 * peer.TOKENS / speed)
+        report(name, tokens_per_second=speed, turns=turns, pass_ms=pass_ms, **cold)
 
 
 def time_nothing_to_route(home: Home) -> None:

@@ -91,7 +91,7 @@ unsafe fn multiply_panel(tiles: &[u8], blocks: &[Block], first: usize, out: &Out
             }
         }
         // SAFETY: the caller owns these columns.
-        unsafe { out.put::<TILE_COLUMNS>(top, first, bytemuck::cast_slice(&sums)) };
+        unsafe { out.put::<TILE_COLUMNS, ROWS>(top, first, bytemuck::cast_ref(&sums)) };
     }
 }
 

@@ -3,7 +3,7 @@
 use rten_simd::SimdUnaryOp;
 use rten_vecmath::Silu;
 
-use super::{GATES, PANEL, TILE_ROWS};
+use super::GATES;
 
 /// What is added to one row of a product.
 pub type Addends<'a> = [Option<&'a [f32]>; 2];
@@ -55,6 +55,8 @@ impl<'a> Output<'a> {
     pub fn fetch(&self, row: usize, column: usize) {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
 
+        use super::PANEL;
+
         // SAFETY: a prefetch reads nothing.
         let fetch = |at: *const f32| unsafe { _mm_prefetch::<_MM_HINT_T1>(at.cast()) };
         let own = self.values.wrapping_add(row * self.width).cast_const();
@@ -70,43 +72,38 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// Takes the sums of up to `TILE_ROWS` rows from `top` on, and ignores those past the last row.
+    /// Takes the sums of the rows from `top` on, and ignores those past the last row.
     ///
     /// # Safety
     /// No other thread may put the same place at the same time.
     #[inline(always)]
-    pub unsafe fn put<const N: usize>(&self, top: usize, column: usize, tile: &[[i32; N]]) {
-        const { assert!(N <= PANEL && N.is_multiple_of(2 * GATES)) };
-        let scales = &self.column_scales[column..][..N];
-        let tile = &tile[..tile.len().min(self.row_scales.len() - top)];
-        let scaled = |number: usize| {
-            let (row_scale, mut values) = (self.row_scales[top + number], [0.0; N]);
-            for n in 0..N {
-                values[n] = tile[number][n] as f32 * row_scale * scales[n];
-            }
-            values
-        };
+    pub unsafe fn put<const N: usize, const ROWS: usize>(&self, top: usize, column: usize, tile: &[[i32; N]; ROWS]) {
+        const { assert!(N.is_multiple_of(2 * GATES)) };
+        let (row_scales, scales) = (&self.row_scales[top..], &self.column_scales[column..][..N]);
+        let count = ROWS.min(row_scales.len());
         match &self.finish {
             Finish::Add(addends) => {
-                for number in 0..tile.len() {
-                    let mut values = scaled(number);
-                    for addend in addends[top + number].iter().flatten() {
+                for row in 0..count {
+                    let mut values = scaled(&tile[row], row_scales[row], scales);
+                    for addend in addends[top + row].iter().flatten() {
                         values.iter_mut().zip(&addend[column..][..N]).for_each(|(value, addend)| *value += addend);
                     }
                     // SAFETY: the scales were indexed by this row and these columns, so they are inside the product.
-                    unsafe { self.values.add((top + number) * self.width + column).cast::<[f32; N]>().write(values) };
+                    unsafe { self.values.add((top + row) * self.width + column).cast::<[f32; N]>().write(values) };
                 }
             }
             Finish::Gate => {
-                let groups = N / (2 * GATES);
-                let [mut gates, mut values] = [[[0.0; GATES]; TILE_ROWS * PANEL / (2 * GATES)]; 2];
-                for number in 0..tile.len() {
-                    for (group, pair) in scaled(number).as_chunks::<GATES>().0.as_chunks().0.iter().enumerate() {
-                        [gates[number * groups + group], values[number * groups + group]] = *pair;
+                let (mut room, groups) = ([[0.0; N]; ROWS], N / (2 * GATES));
+                let (gates, values) = room.as_flattened_mut().as_chunks_mut::<GATES>().0.split_at_mut(ROWS * groups);
+                for row in 0..ROWS {
+                    let both = scaled(&tile[row], row_scales[row.min(count - 1)], scales);
+                    for group in 0..groups {
+                        [gates[row * groups + group], values[row * groups + group]] =
+                            both.as_chunks().0.as_chunks().0[group];
                     }
                 }
-                Silu {}.map_mut(gates[..tile.len() * groups].as_flattened_mut());
-                for at in 0..tile.len() * groups {
+                Silu {}.map_mut(gates.as_flattened_mut());
+                for at in 0..count * groups {
                     let mut product = gates[at];
                     product.iter_mut().zip(&values[at]).for_each(|(gate, value)| *gate *= value);
                     let place = (top + at / groups) * self.width + column / 2 + at % groups * GATES;
@@ -116,4 +113,14 @@ impl<'a> Output<'a> {
             }
         }
     }
+}
+
+/// Inlined, so that it is compiled with the kernel's instructions.
+#[inline(always)]
+fn scaled<const N: usize>(sums: &[i32; N], row_scale: f32, scales: &[f32]) -> [f32; N] {
+    let mut values = [0.0; N];
+    for n in 0..N {
+        values[n] = sums[n] as f32 * row_scale * scales[n];
+    }
+    values
 }

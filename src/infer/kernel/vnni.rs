@@ -123,15 +123,18 @@ macro_rules! panel {
                 let count = if out.rows() - row > $rows - $few { $rows } else { $few };
                 (row..out.rows()).take(count).for_each(|row| out.fetch(row, first));
                 for (part, start) in starts.as_chunks::<COLUMNS>().0.iter().enumerate() {
-                    let column = part * COLUMNS;
+                    let (column, fetching) = (part * COLUMNS, (&mut ahead, pace));
                     // SAFETY: the rows are inside their tile, and the caller owns these columns.
                     unsafe {
-                        let done: &[[i32; COLUMNS]] = if count == $rows {
-                            &sums::<$rows>(tile.as_ptr(), steps, column, *start, (&mut ahead, pace))
+                        if count == $rows {
+                            out.put(
+                                row,
+                                first + column,
+                                &sums::<$rows>(tile.as_ptr(), steps, column, *start, fetching),
+                            );
                         } else {
-                            &sums::<$few>(tile.as_ptr(), steps, column, *start, (&mut ahead, pace))
-                        };
-                        out.put(row, first + column, done);
+                            out.put(row, first + column, &sums::<$few>(tile.as_ptr(), steps, column, *start, fetching));
+                        }
                     }
                 }
                 row += count;
