@@ -2,7 +2,6 @@
 
 mod attention;
 mod backend;
-mod chunks;
 mod decoder;
 mod embedder;
 mod host;

@@ -8,8 +8,8 @@ use rten_simd::{Isa, SimdOp};
 use rten_vecmath::Softmax;
 
 use super::Sight;
-use crate::infer::chunks::in_chunks;
 use crate::infer::host::Floats;
+use crate::infer::kernel::chunks::in_chunks;
 
 /// Queries are taken so many at a time, each lot against the keys that some of them see.
 const LOT: usize = 6;

@@ -2,6 +2,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+pub mod chunks;
 mod output;
 pub mod quantize;
 #[cfg(target_arch = "x86_64")]
@@ -12,7 +13,7 @@ use rayon::prelude::*;
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix, QuantParams};
 use rten_tensor::Matrix;
 
-use super::chunks::in_chunks;
+use chunks::in_chunks;
 use output::{Addends, Finish, Output};
 use quantize::{ACTIVATIONS, BLOCK, WEIGHTS, ZERO_POINT, quantize};
 #[cfg(target_arch = "x86_64")]
