@@ -91,18 +91,18 @@ class Home:
         reply = self.run("hook", "--offline", stdin=payload)
         return reply, 1000 * (time.perf_counter() - started)
 
-    def replay(self, transcripts: list[list[Json]]) -> list[float]:
+    def replay(self, transcripts: list[list[Json]]) -> Iterator[float]:
         """The hook's time at each prompt and tool call, while the transcript grows."""
-        times, path = [], self.path / "transcript.jsonl"
+        path = self.path / "transcript.jsonl"
         for transcript in transcripts:
             session = self.new_session() | {"transcript_path": str(path)}
             with path.open("w", encoding="utf-8") as growing:
                 for line in transcript:
                     for event in events_before(line):
                         _, millis = self.hook(session | {"cwd": line.get("cwd", "/")} | event)
-                        times += [millis] if event["hook_event_name"] != "SessionStart" else []
+                        if event["hook_event_name"] != "SessionStart":
+                            yield millis
                     print(json.dumps(line), file=growing, flush=True)
-        return times
 
     def daemon(self) -> Path:
         """Its folder in /proc."""

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from home import Home, Json, read_lines, transcripts_of
@@ -57,6 +58,28 @@ def compare_with_peer(home: Home, work: Path) -> None:
         speed, cold = median(turns), {"cold_ms": median(colds[name])} if name in colds else {}
         pass_ms = round(1000 * peer.TOKENS / speed)
         report(name, tokens_per_second=speed, turns=turns, pass_ms=pass_ms, **cold)
+
+
+def time_hooks(home: Home, notes: list[Json], count: int, transcripts: list[list[Json]]) -> None:
+    """A store of over 1,000 notes takes turns, event by event, with one of 1,000."""
+
+    def spread(times: Sequence[float]) -> dict[str, float]:
+        p95_ms = round(sorted(times)[len(times) * 95 // 100], 1)
+        return {"events": len(times), "median_ms": median(times), "p95_ms": p95_ms}
+
+    if count <= 1000:
+        report("hook", notes=count, **spread(list(home.replay(transcripts))))
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        small = Home(home.binary, Path(folder))
+        small.add(notes + padding(range(len(notes), 1000)))
+        small.run("daemon", "start", "--wait")
+        try:
+            pairs = zip(home.replay(transcripts), small.replay(transcripts), strict=True)
+            own, other = zip(*pairs, strict=True)
+        finally:
+            small.run("daemon", "stop")
+    report("hook", notes=count, **spread(own), with_1000=spread(other))
 
 
 def time_nothing_to_route(home: Home) -> None:
@@ -145,11 +168,7 @@ def main() -> None:
                 count, started = max(count, size), time.perf_counter()
                 home.run("daemon", "start", "--wait")
                 indexing_s = round(time.perf_counter() - started, 1)
-                times = sorted(home.replay(transcripts))
-                p95_ms = round(times[len(times) * 95 // 100], 1)
-                report(
-                    "hook", notes=count, events=len(times), median_ms=median(times), p95_ms=p95_ms
-                )
+                time_hooks(home, notes, count, transcripts)
                 write_ms = time_write(home)
                 if size == 1000:
                     time_nothing_to_route(home)
