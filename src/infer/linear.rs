@@ -1,4 +1,4 @@
-//! A projection, together with the norm or activation before it and the bias and residual after it.
+//! A projection, together with the norm or activation before it and the bias, residual or gate after it.
 //!
 //! On the int8 path all of that is one operation, which reads each row once and writes it once.
 
