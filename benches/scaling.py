@@ -28,7 +28,7 @@ def report(measure: str, **figures: object) -> None:
     print(json.dumps({"measure": measure, **figures}), flush=True)
 
 
-def median(times: list[float]) -> float:
+def median(times: Sequence[float]) -> float:
     return round(statistics.median(times), 2)
 
 
