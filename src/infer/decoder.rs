@@ -104,11 +104,11 @@ impl Layer {
 
     pub fn new(weights: &Weights, n: usize) -> anyhow::Result<Self> {
         let linear = |name: &str, intake| weights.linear(&format!("layers.{n}.{name}"), intake);
-        let norm = |name: &str| weights.float(&format!("layers.{n}.{name}"));
+        let norm = |name: &str| weights.float(&format!("layers.{n}.{name}")).map(Intake::RmsNorm);
         Ok(Self {
-            qkv: linear("qkv", Intake::RmsNorm(norm("attention_norm")?))?,
+            qkv: linear("qkv", norm("attention_norm")?)?,
             out: linear("out", Intake::Plain)?,
-            up: linear("up", Intake::SwiGlu(norm("mlp_norm")?))?,
+            up: weights.gated(&format!("layers.{n}.up"), norm("mlp_norm")?)?,
             down: linear("down", Intake::Plain)?,
         })
     }

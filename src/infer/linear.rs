@@ -13,15 +13,12 @@ use super::kernel::{Int8Matrix, Rows};
 
 pub const RMS_EPSILON: f32 = 1e-5;
 
-/// What happens to each row before it is multiplied, and for one kind after.
+/// What happens to each row before it is multiplied.
 pub enum Intake {
     Plain,
     /// With these weights.
     RmsNorm(Tensor),
     Gelu,
-    /// As `RmsNorm`, for weights whose outputs are gates and then values. Those become `silu(gate) * value`, with no
-    /// bias or residual.
-    SwiGlu(Tensor),
 }
 
 pub enum Product {
@@ -34,6 +31,8 @@ pub struct Linear {
     pub intake: Intake,
     pub product: Product,
     pub bias: Option<Tensor>,
+    /// The outputs are gates and then values, and become `silu(gate) * value`, with no bias or residual.
+    pub is_gated: bool,
 }
 
 impl Linear {
@@ -51,7 +50,7 @@ impl Linear {
             Product::Blocks(blocks) => blocks.multiply(&self.intake.in_candle(rows)?)?,
             Product::Float(weight) => self.intake.in_candle(rows)?.matmul(&weight.t()?)?,
         };
-        if let Intake::SwiGlu(_) = self.intake {
+        if self.is_gated {
             let half = product.dim(1)? / 2;
             return product.narrow(1, 0, half)?.contiguous()?.silu()? * product.narrow(1, half, half)?;
         }
@@ -60,11 +59,7 @@ impl Linear {
 
     fn fused(&self, matrix: &Int8Matrix, rows: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
         let bias = self.bias.as_ref().map(Tensor::to_vec1::<f32>).transpose()?;
-        let norm = if let Intake::RmsNorm(weight) | Intake::SwiGlu(weight) = &self.intake {
-            weight.to_vec1::<f32>()?
-        } else {
-            Vec::new()
-        };
+        let norm = if let Intake::RmsNorm(weight) = &self.intake { weight.to_vec1::<f32>()? } else { Vec::new() };
         let tensors: Vec<&Tensor> = std::iter::once(rows).chain(residual).collect();
         host::read(&tensors, |matrices| {
             let (rows, residual) = (matrices[0], matrices.get(1));
@@ -85,9 +80,7 @@ impl Intake {
     fn in_candle(&self, rows: &Tensor) -> Result<Tensor> {
         match self {
             Self::Plain => Ok(rows.clone()),
-            Self::RmsNorm(weight) | Self::SwiGlu(weight) => {
-                candle_nn::ops::rms_norm(&rows.contiguous()?, weight, RMS_EPSILON)
-            }
+            Self::RmsNorm(weight) => candle_nn::ops::rms_norm(&rows.contiguous()?, weight, RMS_EPSILON),
             Self::Gelu => rows.gelu_erf(),
         }
     }
@@ -96,7 +89,7 @@ impl Intake {
     fn apply<'a>(&self, row: &'a [f32], norm: &[f32], out: &mut [f32]) -> Option<&'a [f32]> {
         match self {
             Self::Plain => return Some(row),
-            Self::RmsNorm(_) | Self::SwiGlu(_) => {
+            Self::RmsNorm(_) => {
                 let scale = inverse_rms(row);
                 out.iter_mut().zip(row).zip(norm).for_each(|((out, value), weight)| *out = value * (scale * weight));
             }

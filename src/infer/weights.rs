@@ -62,19 +62,25 @@ impl Weights {
 
     /// With its bias, if the layout has one.
     pub fn linear(&self, name: &str, intake: Intake) -> Result<Linear> {
+        self.projection(name, intake, false)
+    }
+
+    pub fn gated(&self, name: &str, intake: Intake) -> Result<Linear> {
+        self.projection(name, intake, true)
+    }
+
+    fn projection(&self, name: &str, intake: Intake, is_gated: bool) -> Result<Linear> {
         let rows = || -> Result<Rows> {
             Ok(Rows { bytes: self.file.bytes(name)?, scales: self.file.tensor(&format!("{name}.scales"))?.to_vec1()? })
         };
         let product = match &self.backend {
             _ if self.adapter.is_some() => Product::Float(self.float(name)?),
-            Backend::Int8(kernel) if matches!(intake, Intake::SwiGlu(_)) => {
-                Product::Int8(Int8Matrix::gated(rows()?, *kernel)?)
-            }
+            Backend::Int8(kernel) if is_gated => Product::Int8(Int8Matrix::gated(rows()?, *kernel)?),
             Backend::Int8(kernel) => Product::Int8(Int8Matrix::new(rows()?, *kernel)?),
             Backend::Candle(device) => Product::Blocks(Blocks::new(&rows()?, device)?),
         };
         let bias = Some(format!("{name}.bias")).filter(|bias| self.layout.floats.contains_key(bias));
-        Ok(Linear { intake, product, bias: bias.map(|bias| self.float(&bias)).transpose()? })
+        Ok(Linear { intake, product, is_gated, bias: bias.map(|bias| self.float(&bias)).transpose()? })
     }
 
     /// Loads `count` layers: on the CPU, on all threads.
