@@ -55,7 +55,7 @@ pub fn split(text: &str) -> Result<(Frontmatter, &str, usize)> {
     Ok((fields, body, text[..text.len() - body.len()].matches('\n').count()))
 }
 
-/// What the file's author probably meant otherwise than it is read. The agents read it no differently, so nothing is guessed.
+/// What the file's author probably meant otherwise than it is read.
 pub fn doubts(text: &str) -> Vec<String> {
     let is_read = |key: &str| key == "description" || LAYER_KEYS.contains(&key) || DATE_KEYS.contains(&key);
     let fields = split(text).map(|(fields, ..)| fields).unwrap_or_default();
@@ -73,11 +73,12 @@ pub fn doubts(text: &str) -> Vec<String> {
             let strays = names.filter(|name| is_read(&name.to_lowercase()));
             doubts.extend(strays.map(|name| format!("`{name}` is indented, so it is read as part of `{key}`")));
         }
-        if let Err(fault) = timestamp(&fields.text(key))
-            && DATE_KEYS.contains(&key.as_str())
-            && !fields.text(key).is_empty()
+        if DATE_KEYS.contains(&key.as_str())
+            && let date = fields.text(key)
+            && !date.is_empty()
+            && let Err(fault) = timestamp(&date)
         {
-            doubts.push(format!("`{key}: {}` is left out, since {fault}", excerpt(&fields.text(key), 40, 0)));
+            doubts.push(format!("`{key}: {}` is left out, since {fault}", excerpt(&date, 40, 0)));
         }
     }
     doubts
