@@ -1,12 +1,17 @@
-//! Each stage alone, on the real models: `cargo bench --features benches`, after `oncue models pull`.
+//! Each stage alone, on the real models: `cargo bench`, after `oncue models pull`.
 
 use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use oncue::internals::{
-    Backend, CONVERSATIONS, Config, Int8Matrix, Kernel, Models, NOTES, Paths, Router, Rows, Scope, load_embedder,
-    load_judge, parse_jsonl, random_pass, records, use_threads,
-};
+use oncue_base::paths::Paths;
+use oncue_base::settings::Settings;
+use oncue_evaluation::bench::{CONVERSATIONS, NOTES, random_pass};
+use oncue_evaluation::records;
+use oncue_inference::models::Models;
+use oncue_inference::{Backend, load_embedder, load_judge, use_threads};
+use oncue_kernels::{Int8Matrix, Kernel, Rows};
+use oncue_notes::store::import::parse_jsonl;
+use oncue_router::{Router, Scope};
 
 fn models() -> Models {
     use_threads(0);
@@ -27,7 +32,9 @@ fn kernel(criterion: &mut Criterion) {
         for rows in [64, 256] {
             group.throughput(Throughput::Elements((2 * rows * INPUTS * OUTPUTS) as u64));
             group.bench_function(format!("{}/{rows} rows", kernel.name()), |bencher| {
-                bencher.iter(|| rayon::scope(|_| matrix.multiply(rows, input, |_| [None, None]).unwrap()));
+                bencher.iter(|| {
+                    rayon::scope(|_| matrix.multiply(rows, input, |_| [None, None]).unwrap())
+                });
             });
         }
     }
@@ -37,15 +44,30 @@ fn kernel(criterion: &mut Criterion) {
 fn embedder(criterion: &mut Criterion) {
     let embedder = load_embedder(&models(), &Backend::cpu()).unwrap();
     let episodes = records::parse(CONVERSATIONS, "the benchmark").unwrap();
-    let moments = episodes.iter().flat_map(|episode| &episode.events).filter_map(|event| event.moment.as_ref());
-    let mut events = moments.map(|moment| moment.parts().into_iter().map(|(_, text)| text).collect::<Vec<_>>()).cycle();
-    criterion
-        .bench_function("embedder/event", |bencher| bencher.iter(|| embedder.embed(&events.next().unwrap()).unwrap()));
+    let moments = episodes
+        .iter()
+        .flat_map(|episode| &episode.events)
+        .filter_map(|event| event.moment.as_ref());
+    let mut events = moments
+        .map(|moment| {
+            moment
+                .parts()
+                .into_iter()
+                .map(|(_, text)| text)
+                .collect::<Vec<_>>()
+        })
+        .cycle();
+    criterion.bench_function("embedder/event", |bencher| {
+        bencher.iter(|| embedder.embed(&events.next().unwrap()).unwrap())
+    });
 }
 
 /// An element is one token.
 fn judge(criterion: &mut Criterion) {
-    let (mut judge, (trunk, branches)) = (load_judge(&models(), &Backend::cpu()).unwrap(), random_pass());
+    let (mut judge, (trunk, branches)) = (
+        load_judge(&models(), &Backend::cpu()).unwrap(),
+        random_pass(),
+    );
     let mut group = criterion.benchmark_group("judge");
     for (trunk, branches) in [(&trunk[..44], &branches[..2]), (&trunk, &branches)] {
         let tokens = trunk.len() + branches.concat().len();
@@ -60,18 +82,33 @@ fn judge(criterion: &mut Criterion) {
 fn shortlist(criterion: &mut Criterion) {
     let mut router = Router::load(&models(), &Backend::cpu(), false, None).unwrap();
     let episodes = records::parse(CONVERSATIONS, "the benchmark").unwrap();
-    let mut moments =
-        episodes.iter().flat_map(|episode| &episode.events).filter_map(|event| event.moment.as_ref()).cycle();
+    let mut moments = episodes
+        .iter()
+        .flat_map(|episode| &episode.events)
+        .filter_map(|event| event.moment.as_ref())
+        .cycle();
     for notes in [NOTES, include_str!("../assets/suites/crowded/notes.jsonl")] {
-        parse_jsonl(notes, "the benchmark").notes.into_iter().for_each(|note| router.index.put(note));
+        parse_jsonl(notes, "the benchmark")
+            .notes
+            .into_iter()
+            .for_each(|note| router.index.put(note));
         router.catch_up(usize::MAX).unwrap();
-        criterion.bench_function(&format!("shortlist/{} notes", router.index.indexed()), |bencher| {
-            let mut search = |_| {
-                router.route(moments.next().unwrap(), &Scope::default(), &Config::default()).unwrap();
-                router.timings.search
-            };
-            bencher.iter_custom(|rounds| (0..rounds).map(&mut search).sum());
-        });
+        criterion.bench_function(
+            &format!("shortlist/{} notes", router.index.indexed()),
+            |bencher| {
+                let mut search = |_| {
+                    router
+                        .route(
+                            moments.next().unwrap(),
+                            &Scope::default(),
+                            &Settings::default(),
+                        )
+                        .unwrap();
+                    router.timings.search
+                };
+                bencher.iter_custom(|rounds| (0..rounds).map(&mut search).sum());
+            },
+        );
     }
 }
 

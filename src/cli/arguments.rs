@@ -4,20 +4,34 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::project::Place;
+use oncue_notes::project::Location;
 
 /// Free text may start with a dash, but a lone flag in its place is a slip: a typo, or a value left out.
 pub fn free_text(text: &str) -> Result<String> {
-    let is_flag = text
-        .strip_prefix("--")
-        .is_some_and(|name| name.chars().all(|letter| letter.is_ascii_lowercase() || letter == '-'));
-    ensure!(!is_flag && text != "-", "that looks like a flag, where text was expected");
+    let is_flag = text.strip_prefix("--").is_some_and(|name| {
+        name.chars()
+            .all(|letter| letter.is_ascii_lowercase() || letter == '-')
+    });
+    ensure!(
+        !is_flag && text != "-",
+        "that looks like a flag, where text was expected"
+    );
     Ok(text.to_owned())
 }
 
 pub fn project_of(folder: &Path) -> Result<PathBuf> {
-    let folder = folder.canonicalize().with_context(|| format!("cannot find the project {}", folder.display()))?;
-    ensure!(folder.is_dir(), "the project {} is not a folder", folder.display());
-    ensure!(folder.to_str().is_some(), "the project's path {} is not UTF-8", folder.display());
-    Ok(Place::of(&folder).project)
+    let folder = folder
+        .canonicalize()
+        .with_context(|| format!("cannot find the project {}", folder.display()))?;
+    ensure!(
+        folder.is_dir(),
+        "the project {} is not a folder",
+        folder.display()
+    );
+    ensure!(
+        folder.to_str().is_some(),
+        "the project's path {} is not UTF-8",
+        folder.display()
+    );
+    Ok(Location::of(&folder).project)
 }

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::note::Note;
-use crate::text::{counted, printable};
+use oncue_base::text::{counted, printable};
+use oncue_notes::note::Note;
 
 pub fn line(text: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(text))
@@ -21,32 +21,48 @@ pub fn complain(level: &str, message: &str) {
     writeln!(io::stderr(), "{level}: {}", printable(message)).ok();
 }
 
-pub fn warn_of(faults: &[anyhow::Error]) {
-    faults.iter().for_each(|fault| complain("warning", &format!("{fault:#}")));
+pub fn warn_of(errors: &[anyhow::Error]) {
+    errors
+        .iter()
+        .for_each(|error| complain("warning", &format!("{error:#}")));
 }
 
-/// Reports the faults of a command that did the rest of its work, and fails if there are any.
-pub fn fail_on(faults: &[anyhow::Error], noun: &str) -> Result<()> {
-    warn_of(faults);
-    ensure!(faults.is_empty(), "{} left out", counted(faults.len(), noun));
+/// Reports the errors of a command that did the rest of its work, and fails if there are any.
+pub fn fail_on(errors: &[anyhow::Error], noun: &str) -> Result<()> {
+    warn_of(errors);
+    ensure!(
+        errors.is_empty(),
+        "{} left out",
+        counted(errors.len(), noun)
+    );
     Ok(())
 }
 
-/// Fails with the last of the faults, after reporting the others.
-pub fn fail_with(mut faults: Vec<anyhow::Error>) -> Result<()> {
-    let last = faults.pop();
-    faults.iter().for_each(|fault| complain("error", &format!("{fault:#}")));
+/// Fails with the last of the errors, after reporting the others.
+pub fn fail_with(mut errors: Vec<anyhow::Error>) -> Result<()> {
+    let last = errors.pop();
+    errors
+        .iter()
+        .for_each(|error| complain("error", &format!("{error:#}")));
     last.map_or(Ok(()), Err)
 }
 
 /// The answer in lower case, or None at the end of input.
 pub fn ask(question: &str) -> Result<Option<String>> {
     write!(io::stdout(), "{question}").and_then(|()| io::stdout().flush())?;
-    Ok(io::stdin().lines().next().transpose()?.map(|answer| answer.trim().to_lowercase()))
+    Ok(io::stdin()
+        .lines()
+        .next()
+        .transpose()?
+        .map(|answer| answer.trim().to_lowercase()))
 }
 
 /// With a blank line between them.
 pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, if_none: &str) -> Result<()> {
     let texts: Vec<String> = notes.into_iter().map(Note::to_string).collect();
-    Ok(line(&if texts.is_empty() { if_none.to_owned() } else { texts.join("\n\n") })?)
+    Ok(line(&if texts.is_empty() {
+        if_none.to_owned()
+    } else {
+        texts.join("\n\n")
+    })?)
 }

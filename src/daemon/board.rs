@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use super::protocol::{Question, Reply, Status};
 use super::queue::Queue;
-use crate::moment::Moment;
+use oncue_conversation::moment::Moment;
 
 #[derive(Default)]
-pub struct Board {
+pub struct SharedState {
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -31,7 +31,7 @@ pub struct State {
     pub stopping: bool,
 }
 
-impl Board {
+impl SharedState {
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let result = change(&mut self.lock());
         self.changed.notify_all();
@@ -40,7 +40,9 @@ impl Board {
 
     /// The state once `is_ready` holds, or else when the time is up.
     pub fn wait(&self, time: Duration, is_ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
-        let waited = self.changed.wait_timeout_while(self.lock(), time, |state| !is_ready(state));
+        let waited = self
+            .changed
+            .wait_timeout_while(self.lock(), time, |state| !is_ready(state));
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 

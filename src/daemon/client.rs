@@ -12,17 +12,17 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::endpoint::Endpoint;
-use super::protocol::{self, Ask, Build, Question, Reply, Request, Status, Verdicts, Visit};
-use crate::config::forced_device;
-use crate::curate::conflict::Conflict;
-use crate::files;
-use crate::infer::Backend;
+use super::protocol::{self, Ask, Build, Question, Reply, Request, RouteRequest, Status, Verdicts};
 use crate::journal::Score;
-use crate::models::{Model, Models};
-use crate::moment::Moment;
-use crate::note::Note;
-use crate::paths::Paths;
-use crate::project::Place;
+use oncue_base::files;
+use oncue_base::paths::Paths;
+use oncue_base::settings::forced_device;
+use oncue_conversation::moment::Moment;
+use oncue_inference::Backend;
+use oncue_inference::models::{Model, Models};
+use oncue_notes::note::Note;
+use oncue_notes::project::Location;
+use oncue_router::conflict::Conflict;
 
 const WRONG_ANSWER: &str = "the daemon gave an answer to another question";
 const POLL: Duration = Duration::from_millis(3);
@@ -48,11 +48,14 @@ pub enum Health {
 
 impl<'a> Client<'a> {
     pub fn new(paths: &'a Paths) -> Self {
-        Self { paths, endpoint: Endpoint::of(paths) }
+        Self {
+            paths,
+            endpoint: Endpoint::of(paths),
+        }
     }
 
     /// Hands over the visit's moment, if it has one, and returns the verdicts that are ready in time.
-    pub fn visit(&self, visit: Visit, until: Instant) -> Result<Verdicts> {
+    pub fn visit(&self, visit: RouteRequest, until: Instant) -> Result<Verdicts> {
         match self.ask(&Ask::Route(Box::new(visit)), until, Some(until))? {
             Reply::Verdicts(verdicts) => Ok(verdicts),
             _ => bail!(WRONG_ANSWER),
@@ -60,8 +63,17 @@ impl<'a> Client<'a> {
     }
 
     /// At least `count` notes' ids if there are so many, each with its nearness to the query.
-    pub fn nearest(&self, query: &str, place: &Place, count: usize) -> Result<Vec<(String, f32)>> {
-        let question = Question::Search { query: query.to_owned(), place: place.clone(), count };
+    pub fn nearest(
+        &self,
+        query: &str,
+        place: &Location,
+        count: usize,
+    ) -> Result<Vec<(String, f32)>> {
+        let question = Question::Search {
+            query: query.to_owned(),
+            place: place.clone(),
+            count,
+        };
         match self.put(question, Instant::now() + 2 * PATIENCE)? {
             Reply::Nearest(nearest) => Ok(nearest),
             _ => bail!(WRONG_ANSWER),
@@ -76,8 +88,12 @@ impl<'a> Client<'a> {
     }
 
     /// How a note would score at a moment, if it were judged there.
-    pub fn explain(&self, moment: &Moment, place: &Place, note: &str) -> Result<Option<Score>> {
-        let question = Question::Explain { moment: moment.clone().into(), place: place.clone(), note: note.to_owned() };
+    pub fn explain(&self, moment: &Moment, place: &Location, note: &str) -> Result<Option<Score>> {
+        let question = Question::Explain {
+            moment: moment.clone().into(),
+            place: place.clone(),
+            note: note.to_owned(),
+        };
         match self.put(question, Instant::now() + 2 * PATIENCE)? {
             Reply::Score(score) => Ok(score),
             _ => bail!(WRONG_ANSWER),
@@ -90,7 +106,11 @@ impl<'a> Client<'a> {
 
     /// A recent event's moment, if a running daemon remembers it.
     pub fn moment(&self, event: u64) -> Option<Moment> {
-        match exchange(&self.endpoint.connect().ok()?, &Ask::Moment(event), Some(Instant::now() + STATUS_PATIENCE)) {
+        match exchange(
+            &self.endpoint.connect().ok()?,
+            &Ask::Moment(event),
+            Some(Instant::now() + STATUS_PATIENCE),
+        ) {
             Ok(Reply::Moment(moment)) => moment.map(|moment| *moment),
             _ => None,
         }
@@ -101,7 +121,8 @@ impl<'a> Client<'a> {
     pub fn start(&self, wait: bool) -> Result<Status> {
         if let Some(forced) = forced_device()? {
             let wanted = Backend::open(forced)?.0.kind();
-            if matches!(self.health(), Health::Running(status) if status.device != Some(wanted) && !status.loading) {
+            if matches!(self.health(), Health::Running(status) if status.device != Some(wanted) && !status.loading)
+            {
                 self.stop()?;
             }
         }
@@ -109,8 +130,15 @@ impl<'a> Client<'a> {
         fs::remove_file(self.endpoint.start_marker()).ok();
         let until = Instant::now() + PATIENCE;
         let reply = self.ask(&Ask::Status, until, Some(until))?;
-        match if wait { self.ask(&Ask::Ready, Instant::now() + PATIENCE, None)? } else { reply } {
-            Reply::Status(Status { failure: Some(failure), .. }) => bail!(failure),
+        match if wait {
+            self.ask(&Ask::Ready, Instant::now() + PATIENCE, None)?
+        } else {
+            reply
+        } {
+            Reply::Status(Status {
+                failure: Some(failure),
+                ..
+            }) => bail!(failure),
             Reply::Status(status) => Ok(status),
             _ => bail!(WRONG_ANSWER),
         }
@@ -121,7 +149,12 @@ impl<'a> Client<'a> {
     }
 
     pub fn reset(&self, conversation: u64, until: Instant) -> Result<()> {
-        exchange(&self.endpoint.connect()?, &Ask::Reset(conversation), Some(until)).map(drop)
+        exchange(
+            &self.endpoint.connect()?,
+            &Ask::Reset(conversation),
+            Some(until),
+        )
+        .map(drop)
     }
 
     pub fn health(&self) -> Health {
@@ -129,7 +162,8 @@ impl<'a> Client<'a> {
         let ask = || exchange(&self.endpoint.connect()?, &Ask::Status, Some(until));
         match ask() {
             Ok(Reply::Status(status)) => Health::Running(status),
-            Err(error) if self.is_running() => match error.downcast_ref().map(std::io::Error::kind) {
+            Err(error) if self.is_running() => match error.downcast_ref().map(std::io::Error::kind)
+            {
                 Some(ErrorKind::PermissionDenied) => Health::Denied,
                 _ => Health::Stuck(error),
             },
@@ -149,8 +183,18 @@ impl<'a> Client<'a> {
             }
             !self.is_running()
         };
-        let ask = || exchange(&self.endpoint.connect()?, &Ask::Stop, Some(Instant::now() + STATUS_PATIENCE));
-        if !is_gone_within(if ask().is_ok() { PATIENCE } else { Duration::ZERO }) {
+        let ask = || {
+            exchange(
+                &self.endpoint.connect()?,
+                &Ask::Stop,
+                Some(Instant::now() + STATUS_PATIENCE),
+            )
+        };
+        if !is_gone_within(if ask().is_ok() {
+            PATIENCE
+        } else {
+            Duration::ZERO
+        }) {
             if let Some(pid) = self.endpoint.owner().and_then(Pid::from_raw) {
                 kill_process(pid, Signal::KILL).context("cannot stop the daemon")?;
             }
@@ -161,7 +205,7 @@ impl<'a> Client<'a> {
 
     fn ask(&self, ask: &Ask, connect_by: Instant, reply_by: Option<Instant>) -> Result<Reply> {
         loop {
-            let fault = match self.endpoint.connect() {
+            let error = match self.endpoint.connect() {
                 Ok(stream) => match exchange(&stream, ask, reply_by) {
                     Ok(Reply::Error(message)) => bail!(message),
                     Ok(Reply::Leaving) => anyhow!("the last daemon is still leaving"),
@@ -170,16 +214,26 @@ impl<'a> Client<'a> {
                     // It may have been exiting just then.
                     Err(error) => error,
                 },
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::NotFound | ErrorKind::ConnectionRefused
+                    ) =>
+                {
                     self.spawn()?;
-                    anyhow!("the daemon has not started: see {}", self.endpoint.log().display())
+                    anyhow!(
+                        "the daemon has not started: see {}",
+                        self.endpoint.log().display()
+                    )
                 }
                 Err(error) => {
-                    return Err(error).with_context(|| format!("cannot reach {}", self.endpoint.socket().display()));
+                    return Err(error).with_context(|| {
+                        format!("cannot reach {}", self.endpoint.socket().display())
+                    });
                 }
             };
             if Instant::now() >= connect_by {
-                return Err(fault);
+                return Err(error);
             }
             sleep(POLL);
         }
@@ -199,8 +253,15 @@ impl<'a> Client<'a> {
         }
         let meta = marker.metadata()?;
         if let Some(doublings) = meta.len().checked_sub(2) {
-            let is_pausing = meta.modified()?.elapsed().is_ok_and(|age| age < RESTART_PAUSE * (1 << doublings.min(8)));
-            ensure!(!is_pausing, "the daemon died while starting: see {}", self.endpoint.log().display());
+            let is_pausing = meta
+                .modified()?
+                .elapsed()
+                .is_ok_and(|age| age < RESTART_PAUSE * (1 << doublings.min(8)));
+            ensure!(
+                !is_pausing,
+                "the daemon died while starting: see {}",
+                self.endpoint.log().display()
+            );
         }
         marker.write_all(b"\n").ok();
         if fs::metadata(self.endpoint.log()).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
@@ -208,8 +269,15 @@ impl<'a> Client<'a> {
         }
         // With the marker as its stdin, the child keeps it locked for as long as it lives.
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(["daemon", "run"]).env("ONCUE_HOME", &self.paths.home).env("ONCUE_MODELS", &self.paths.models);
-        command.current_dir("/").stdin(marker).stdout(Stdio::null()).stderr(files::open_private(&self.endpoint.log())?);
+        command
+            .args(["daemon", "run"])
+            .env("ONCUE_HOME", &self.paths.home)
+            .env("ONCUE_MODELS", &self.paths.models);
+        command
+            .current_dir("/")
+            .stdin(marker)
+            .stdout(Stdio::null())
+            .stderr(files::open_private(&self.endpoint.log())?);
         detach(&mut command);
         let mut child = command.spawn().context("cannot start the daemon")?;
         std::thread::spawn(move || child.wait());
@@ -219,14 +287,26 @@ impl<'a> Client<'a> {
 
 /// Keeps the daemon out of the hook's process group, and away from the agent's pipes: an agent
 /// waits until every copy of those is closed.
+#[allow(unsafe_code)]
 fn detach(command: &mut Command) {
-    let names = fs::read_dir("/dev/fd").into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let inherited: Vec<i32> = names.filter_map(|name| name.to_str()?.parse().ok()).filter(|&fd| fd > 2).collect();
+    let names = fs::read_dir("/dev/fd")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name());
+    let inherited: Vec<i32> = names
+        .filter_map(|name| name.to_str()?.parse().ok())
+        .filter(|&fd| fd > 2)
+        .collect();
     // SAFETY: the closure makes only system calls, and one on a closed descriptor just fails.
     unsafe {
         command.pre_exec(move || {
             for &fd in &inherited {
-                rustix::io::fcntl_setfd(std::os::fd::BorrowedFd::borrow_raw(fd), rustix::io::FdFlags::CLOEXEC).ok();
+                rustix::io::fcntl_setfd(
+                    std::os::fd::BorrowedFd::borrow_raw(fd),
+                    rustix::io::FdFlags::CLOEXEC,
+                )
+                .ok();
             }
             Ok(rustix::process::setsid().map(drop)?)
         });
@@ -238,7 +318,13 @@ fn exchange(stream: &UnixStream, ask: &Ask, until: Option<Instant>) -> Result<Re
     stream.set_read_timeout(patience)?;
     stream.set_write_timeout(patience)?;
     // Passed on as an I/O error, a closed pipe would be taken for stdout's, which is no failure.
-    protocol::send(stream, &Request { build: Build::own(), ask: serde_json::to_value(ask)? })
-        .map_err(|error| anyhow!("the daemon takes no message ({error})"))?;
+    protocol::send(
+        stream,
+        &Request {
+            build: Build::own(),
+            ask: serde_json::to_value(ask)?,
+        },
+    )
+    .map_err(|error| anyhow!("the daemon takes no message ({error})"))?;
     protocol::receive(stream).context("the daemon does not answer")
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::files;
-use crate::paths::Paths;
+use oncue_base::files;
+use oncue_base::paths::Paths;
 
 const SOCKET: &str = "daemon.sock";
 /// A socket's address holds about 104 bytes.
@@ -24,7 +24,9 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn of(paths: &Paths) -> Self {
-        Self { folder: paths.run() }
+        Self {
+            folder: paths.run(),
+        }
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -52,8 +54,11 @@ impl Endpoint {
     pub fn claim(&self) -> Result<Option<(File, UnixListener)>> {
         let mut lock = files::open_private(&self.lock())?;
         // A client that is only looking holds the lock for an instant.
-        let got =
-            (0..20).any(|_| lock.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(5))).is_ok());
+        let got = (0..20).any(|_| {
+            lock.try_lock()
+                .inspect_err(|_| std::thread::sleep(Duration::from_millis(5)))
+                .is_ok()
+        });
         if !got {
             return Ok(None);
         }
@@ -63,18 +68,24 @@ impl Endpoint {
         fs::set_permissions(&self.folder, Permissions::from_mode(0o700))?;
         fs::remove_file(self.socket()).ok();
         let listener = self.with_short_path(|path| UnixListener::bind(path));
-        let listener = listener.with_context(|| format!("cannot listen on {}", self.socket().display()))?;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {}", self.socket().display()))?;
         fs::set_permissions(self.socket(), Permissions::from_mode(0o600))?;
         Ok(Some((lock, listener)))
     }
 
     pub fn is_claimed(&self) -> bool {
-        File::open(self.lock()).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(self.lock())
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// The process id of the living daemon.
     pub fn owner(&self) -> Option<i32> {
-        fs::read_to_string(self.lock()).ok().filter(|_| self.is_claimed())?.parse().ok()
+        fs::read_to_string(self.lock())
+            .ok()
+            .filter(|_| self.is_claimed())?
+            .parse()
+            .ok()
     }
 
     /// Reaches a socket in a deep folder through a private link that lasts for this call.
@@ -82,8 +93,10 @@ impl Endpoint {
         if self.socket().as_os_str().len() <= LONGEST_ADDRESS {
             return open(&self.socket());
         }
-        let scratch =
-            tempfile::Builder::new().prefix("oncue-").permissions(Permissions::from_mode(0o700)).tempdir_in("/tmp")?;
+        let scratch = tempfile::Builder::new()
+            .prefix("oncue-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in("/tmp")?;
         std::os::unix::fs::symlink(&self.folder, scratch.path().join("run"))?;
         open(&scratch.path().join("run").join(SOCKET))
     }

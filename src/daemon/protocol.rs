@@ -9,12 +9,12 @@ use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::config::DeviceChoice;
-use crate::curate::conflict::Conflict;
 use crate::journal::Score;
-use crate::moment::Moment;
-use crate::note::{Key, Note};
-use crate::project::Place;
+use oncue_base::settings::DeviceChoice;
+use oncue_conversation::moment::Moment;
+use oncue_notes::note::{Key, Note};
+use oncue_notes::project::Location;
+use oncue_router::conflict::Conflict;
 
 const MAX_MESSAGE_BYTES: u64 = 8 << 20;
 
@@ -34,18 +34,29 @@ pub struct Build {
 
 impl Build {
     pub fn own() -> Self {
-        let version =
-            [env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"), env!("CARGO_PKG_VERSION_PATCH")];
-        let modified = std::env::current_exe().and_then(std::fs::metadata).and_then(|meta| meta.modified());
-        let modified =
-            modified.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default().as_secs();
-        Self { version: version.map(|part| part.parse().unwrap_or(0)), modified }
+        let version = [
+            env!("CARGO_PKG_VERSION_MAJOR"),
+            env!("CARGO_PKG_VERSION_MINOR"),
+            env!("CARGO_PKG_VERSION_PATCH"),
+        ];
+        let modified = std::env::current_exe()
+            .and_then(std::fs::metadata)
+            .and_then(|meta| meta.modified());
+        let modified = modified
+            .ok()
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+            .unwrap_or_default()
+            .as_secs();
+        Self {
+            version: version.map(|part| part.parse().unwrap_or(0)),
+            modified,
+        }
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Ask {
-    Route(Box<Visit>),
+    Route(Box<RouteRequest>),
     /// Drop whatever is pending for a conversation.
     Reset(u64),
     Question(Box<Question>),
@@ -59,14 +70,14 @@ pub enum Ask {
 
 /// One hook's business with the daemon.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Visit {
+pub struct RouteRequest {
     pub conversation: u64,
     /// The event's id in the conversation's journal, if it has one.
     pub event: Option<u64>,
     pub agent: Option<String>,
     pub step: Step,
     pub moment: Option<Moment>,
-    pub place: Place,
+    pub place: Location,
     pub delivered: HashSet<Key>,
     /// The ids of the notes whose triggers the moment meets, and which have a condition too.
     pub unlocked: HashSet<String>,
@@ -79,9 +90,17 @@ pub struct Visit {
 /// Work for the models that is no conversation's.
 #[derive(Serialize, Deserialize)]
 pub enum Question {
-    Search { query: String, place: Place, count: usize },
+    Search {
+        query: String,
+        place: Location,
+        count: usize,
+    },
     Conflicts(Box<Note>),
-    Explain { moment: Box<Moment>, place: Place, note: String },
+    Explain {
+        moment: Box<Moment>,
+        place: Location,
+        note: String,
+    },
 }
 
 /// How an event moves its conversation on, which decides when a late verdict lapses.
@@ -149,6 +168,9 @@ pub fn send(mut stream: impl Write, message: &impl Serialize) -> Result<()> {
 pub fn receive<T: DeserializeOwned>(stream: impl Read) -> Result<T> {
     let mut line = Vec::new();
     BufReader::new(stream.take(MAX_MESSAGE_BYTES)).read_until(b'\n', &mut line)?;
-    ensure!(line.ends_with(b"\n"), "the message was cut short, or is over the limit of {MAX_MESSAGE_BYTES} bytes");
+    ensure!(
+        line.ends_with(b"\n"),
+        "the message was cut short, or is over the limit of {MAX_MESSAGE_BYTES} bytes"
+    );
     Ok(serde_json::from_slice(&line)?)
 }

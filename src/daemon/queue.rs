@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::protocol::{Hint, Step, Visit};
-use crate::gate::Gate;
-use crate::moment::Moment;
-use crate::note::Key;
-use crate::project::Place;
-use crate::route::Scope;
+use super::protocol::{Hint, RouteRequest, Step};
+use oncue_conversation::moment::Moment;
+use oncue_notes::eligibility::Gate;
+use oncue_notes::note::Key;
+use oncue_notes::project::Location;
+use oncue_router::Scope;
 
 /// Work and verdicts lapse after so many more rounds of tool calls. Parallel calls are one round.
 const LAPSE_ROUNDS: u64 = 3;
@@ -26,7 +26,7 @@ struct Conversation {
     /// The one pending job: its moments.
     pending: VecDeque<Pending>,
     verdicts: Vec<(Hint, u64)>,
-    place: Place,
+    place: Location,
     delivered: HashSet<Key>,
     agent: Option<String>,
     max_hints: Option<usize>,
@@ -57,10 +57,13 @@ pub struct Job {
 }
 
 impl Queue {
-    pub fn submit(&mut self, visit: Visit) {
+    pub fn submit(&mut self, visit: RouteRequest) {
         if self.conversations.len() >= MOST_CONVERSATIONS {
-            let oldest =
-                self.conversations.iter().min_by_key(|(_, conversation)| conversation.last_visit).map(|(id, _)| *id);
+            let oldest = self
+                .conversations
+                .iter()
+                .min_by_key(|(_, conversation)| conversation.last_visit)
+                .map(|(id, _)| *id);
             self.conversations.retain(|id, _| Some(*id) != oldest);
         }
         self.clock += 1;
@@ -72,17 +75,30 @@ impl Queue {
             conversation.round += 1;
         }
         let round = conversation.round;
-        conversation.pending.retain(|pending| round - pending.round < LAPSE_ROUNDS);
         conversation
-            .verdicts
-            .retain(|(hint, born)| round - born < LAPSE_ROUNDS && !visit.delivered.contains(&hint.note.key()));
-        if let Some(moment) = visit.moment.filter(|new| conversation.pending.iter().all(|old| old.moment != *new)) {
+            .pending
+            .retain(|pending| round - pending.round < LAPSE_ROUNDS);
+        conversation.verdicts.retain(|(hint, born)| {
+            round - born < LAPSE_ROUNDS && !visit.delivered.contains(&hint.note.key())
+        });
+        if let Some(moment) = visit
+            .moment
+            .filter(|new| conversation.pending.iter().all(|old| old.moment != *new))
+        {
             if conversation.pending.len() == MOST_MERGED_MOMENTS {
                 conversation.pending.pop_front();
             }
-            conversation.pending.push_back(Pending { moment, round, event: visit.event, unlocked: visit.unlocked });
-            (conversation.place, conversation.agent, conversation.max_hints) =
-                (visit.place, visit.agent, visit.max_hints);
+            conversation.pending.push_back(Pending {
+                moment,
+                round,
+                event: visit.event,
+                unlocked: visit.unlocked,
+            });
+            (
+                conversation.place,
+                conversation.agent,
+                conversation.max_hints,
+            ) = (visit.place, visit.agent, visit.max_hints);
         }
         (conversation.delivered, conversation.last_visit) = (visit.delivered, self.clock);
     }
@@ -96,22 +112,46 @@ impl Queue {
     }
 
     pub fn has_work(&self) -> bool {
-        self.conversations.values().any(|conversation| !conversation.pending.is_empty())
+        self.conversations
+            .values()
+            .any(|conversation| !conversation.pending.is_empty())
     }
 
     /// Prompts go first, and otherwise conversations take turns.
     pub fn take(&mut self) -> Option<Job> {
-        let waiting = self.conversations.iter_mut().filter(|(_, conversation)| !conversation.pending.is_empty());
-        let prompt_in =
-            |conversation: &Conversation| conversation.pending.iter().position(|pending| pending.moment.is_prompt());
-        let (&id, conversation) =
-            waiting.min_by_key(|(_, conversation)| (prompt_in(conversation).is_none(), conversation.last_turn))?;
-        let Pending { moment, round, event, unlocked } =
-            conversation.pending.remove(prompt_in(conversation).unwrap_or(0))?;
+        let waiting = self
+            .conversations
+            .iter_mut()
+            .filter(|(_, conversation)| !conversation.pending.is_empty());
+        let prompt_in = |conversation: &Conversation| {
+            conversation
+                .pending
+                .iter()
+                .position(|pending| pending.moment.is_prompt())
+        };
+        let (&id, conversation) = waiting.min_by_key(|(_, conversation)| {
+            (prompt_in(conversation).is_none(), conversation.last_turn)
+        })?;
+        let Pending {
+            moment,
+            round,
+            event,
+            unlocked,
+        } = conversation
+            .pending
+            .remove(prompt_in(conversation).unwrap_or(0))?;
         self.clock += 1;
         (conversation.is_running, conversation.last_turn) = (true, self.clock);
-        let decided = conversation.verdicts.iter().map(|(hint, _)| hint.note.key());
-        let delivered = conversation.delivered.iter().copied().chain(decided).collect();
+        let decided = conversation
+            .verdicts
+            .iter()
+            .map(|(hint, _)| hint.note.key());
+        let delivered = conversation
+            .delivered
+            .iter()
+            .copied()
+            .chain(decided)
+            .collect();
         Some(Job {
             conversation: id,
             topic: conversation.topic,
@@ -129,10 +169,16 @@ impl Queue {
     }
 
     pub fn finish(&mut self, job: &Job, hints: Vec<Hint>) {
-        let Some(conversation) = self.conversations.get_mut(&job.conversation) else { return };
+        let Some(conversation) = self.conversations.get_mut(&job.conversation) else {
+            return;
+        };
         conversation.is_running = false;
-        if conversation.topic == job.topic && conversation.round.saturating_sub(job.round) < LAPSE_ROUNDS {
-            conversation.verdicts.extend(hints.into_iter().map(|hint| (hint, job.round)));
+        if conversation.topic == job.topic
+            && conversation.round.saturating_sub(job.round) < LAPSE_ROUNDS
+        {
+            conversation
+                .verdicts
+                .extend(hints.into_iter().map(|hint| (hint, job.round)));
         }
     }
 
@@ -145,11 +191,21 @@ impl Queue {
     /// The verdicts so far, by priority and then likeliest first. They stay until a visit shows them delivered, so that
     /// a hook that dies loses none.
     pub fn collect(&mut self, conversation: u64) -> Vec<Hint> {
-        let Some(conversation) = self.conversations.get_mut(&conversation) else { return Vec::new() };
+        let Some(conversation) = self.conversations.get_mut(&conversation) else {
+            return Vec::new();
+        };
         conversation.round_is_over = true;
-        let mut hints: Vec<Hint> = conversation.verdicts.iter().map(|(hint, _)| hint.clone()).collect();
+        let mut hints: Vec<Hint> = conversation
+            .verdicts
+            .iter()
+            .map(|(hint, _)| hint.clone())
+            .collect();
         hints.sort_by(|a, b| {
-            b.note.life.priority.cmp(&a.note.life.priority).then(b.probability.total_cmp(&a.probability))
+            b.note
+                .metadata
+                .priority
+                .cmp(&a.note.metadata.priority)
+                .then(b.probability.total_cmp(&a.probability))
         });
         hints
     }
@@ -167,16 +223,31 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::moment::{Action, Cue};
-    use crate::note::Note;
+    use oncue_conversation::moment::{Action, Cue};
+    use oncue_notes::note::Note;
 
-    fn call(conversation: u64, path: &str) -> Visit {
-        let moment = Moment::new(&Cue::Call(Action::Read { path: path.into() }), &[], Path::new(""), "");
-        Visit { conversation, step: Step::Call, moment, ..Visit::default() }
+    fn call(conversation: u64, path: &str) -> RouteRequest {
+        let moment = Moment::new(
+            &Cue::Call(Action::Read { path: path.into() }),
+            &[],
+            Path::new(""),
+            "",
+        );
+        RouteRequest {
+            conversation,
+            step: Step::Call,
+            moment,
+            ..RouteRequest::default()
+        }
     }
 
-    fn prompt(conversation: u64) -> Visit {
-        Visit { conversation, step: Step::NewTopic, moment: Moment::of_prompt("hello", ""), ..Visit::default() }
+    fn prompt(conversation: u64) -> RouteRequest {
+        RouteRequest {
+            conversation,
+            step: Step::NewTopic,
+            moment: Moment::of_prompt("hello", ""),
+            ..RouteRequest::default()
+        }
     }
 
     /// The hints that a slow verdict still brings after `meanwhile`.
@@ -185,7 +256,14 @@ mod tests {
         queue.submit(call(1, "first"));
         let job = queue.take().unwrap();
         meanwhile(&mut queue);
-        queue.finish(&job, vec![Hint { note: Note::default().into(), probability: 0.9, event: None }]);
+        queue.finish(
+            &job,
+            vec![Hint {
+                note: Note::default().into(),
+                probability: 0.9,
+                event: None,
+            }],
+        );
         queue.collect(1).len()
     }
 
@@ -201,7 +279,10 @@ mod tests {
         };
         assert_eq!(late_hints(calls(2)), 1);
         assert_eq!(late_hints(calls(3)), 0);
-        assert_eq!(late_hints(|queue| (0..12).for_each(|n| queue.submit(call(1, &n.to_string())))), 1);
+        assert_eq!(
+            late_hints(|queue| (0..12).for_each(|n| queue.submit(call(1, &n.to_string())))),
+            1
+        );
         assert_eq!(late_hints(|queue| queue.submit(prompt(1))), 0);
         assert_eq!(late_hints(|queue| queue.submit(prompt(2))), 1);
         assert_eq!(late_hints(|queue| queue.reset(1)), 0);
@@ -213,7 +294,9 @@ mod tests {
         (0..100).for_each(|n| queue.submit(call(1, &n.to_string())));
         queue.submit(call(2, "a"));
         queue.submit(prompt(3));
-        let order: Vec<u64> = std::iter::from_fn(|| queue.take()).map(|job| job.conversation).collect();
+        let order: Vec<u64> = std::iter::from_fn(|| queue.take())
+            .map(|job| job.conversation)
+            .collect();
         assert_eq!(order[0], 3);
         assert!(order[1..3].contains(&2));
         assert_eq!(order.len(), MOST_MERGED_MOMENTS + 2);

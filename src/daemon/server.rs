@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::board::{Board, State};
+use super::board::{SharedState, State};
 use super::endpoint::Endpoint;
 use super::engine::Engine;
 use super::protocol::{self, Ask, Build, Reply, Request, Status, Verdicts};
-use crate::config::{Config, forced_device};
-use crate::infer::{self, Backend};
-use crate::paths::Paths;
-use crate::{files, ledger};
+use oncue_base::files;
+use oncue_base::paths::Paths;
+use oncue_base::settings::{Settings, forced_device};
+use oncue_conversation::ledger;
+use oncue_inference::Backend;
 
 const CLIENT_PATIENCE: Duration = Duration::from_secs(5);
 const REMEMBERED_MOMENTS: usize = 256;
@@ -29,18 +30,33 @@ pub fn serve(paths: &Paths) -> Result<()> {
     };
     // A panic's message can quote the text that it was working on, and the log must hold none.
     std::panic::set_hook(Box::new(|panic| {
-        eprintln!("panic at {}", panic.location().map(ToString::to_string).unwrap_or_default())
+        eprintln!(
+            "panic at {}",
+            panic
+                .location()
+                .map(ToString::to_string)
+                .unwrap_or_default()
+        )
     }));
-    let config = Config::load(&paths.config()).unwrap_or_default();
-    let threads = infer::use_threads(config.threads);
-    let board = Arc::new(Board::default());
-    board.lock().status = Status { pid: std::process::id(), loading: true, threads, ..Status::default() };
+    let config = Settings::load(&paths.config()).unwrap_or_default();
+    let threads = oncue_inference::use_threads(config.threads);
+    let board = Arc::new(SharedState::default());
+    board.lock().status = Status {
+        pid: std::process::id(),
+        loading: true,
+        threads,
+        ..Status::default()
+    };
     let (shared, build) = (board.clone(), Build::own());
     // Events are queued from here on, while the models are still loading.
     thread::spawn(move || {
         for stream in listener.incoming() {
             let board = shared.clone();
-            if stream.and_then(|stream| thread::Builder::new().spawn(move || converse(&stream, &board, build))).is_err()
+            if stream
+                .and_then(|stream| {
+                    thread::Builder::new().spawn(move || converse(&stream, &board, build))
+                })
+                .is_err()
             {
                 thread::sleep(Duration::from_millis(20));
             }
@@ -59,17 +75,28 @@ pub fn serve(paths: &Paths) -> Result<()> {
 
 fn tidy(paths: &Paths) {
     ledger::prune(paths);
-    let folders = [paths.notes(), paths.forgotten(), paths.feedback(), paths.sources(), paths.cache()];
-    folders.iter().for_each(|folder| files::remove_old_drafts(folder));
+    let folders = [
+        paths.notes(),
+        paths.forgotten(),
+        paths.feedback(),
+        paths.sources(),
+        paths.cache(),
+    ];
+    folders
+        .iter()
+        .for_each(|folder| files::remove_old_drafts(folder));
 }
 
-fn converse(stream: &UnixStream, board: &Board, build: Build) -> Result<()> {
+fn converse(stream: &UnixStream, board: &SharedState, build: Build) -> Result<()> {
     stream.set_read_timeout(Some(CLIENT_PATIENCE))?;
     stream.set_write_timeout(Some(CLIENT_PATIENCE))?;
     let request: Request = match protocol::receive(stream) {
         Ok(request) => request,
         Err(error) => {
-            return protocol::send(stream, &Reply::Error(format!("the daemon cannot read the request: {error}")));
+            return protocol::send(
+                stream,
+                &Reply::Error(format!("the daemon cannot read the request: {error}")),
+            );
         }
     };
     let reply = match serde_json::from_value(request.ask) {
@@ -77,7 +104,10 @@ fn converse(stream: &UnixStream, board: &Board, build: Build) -> Result<()> {
         _ if request.build > build => Reply::Leaving,
         Ok(ask) => return protocol::send(stream, &answer(ask, board)),
         Err(_) => {
-            return protocol::send(stream, &Reply::Error("a newer oncue's daemon is running: upgrade this one".into()));
+            return protocol::send(
+                stream,
+                &Reply::Error("a newer oncue's daemon is running: upgrade this one".into()),
+            );
         }
     };
     let sent = protocol::send(stream, &reply);
@@ -85,7 +115,7 @@ fn converse(stream: &UnixStream, board: &Board, build: Build) -> Result<()> {
     sent
 }
 
-fn answer(ask: Ask, board: &Board) -> Reply {
+fn answer(ask: Ask, board: &SharedState) -> Reply {
     match ask {
         Ask::Route(visit) => {
             let (conversation, wait_ms) = (visit.conversation, visit.wait_ms);
@@ -94,10 +124,15 @@ fn answer(ask: Ask, board: &Board) -> Reply {
                 moments.truncate(REMEMBERED_MOMENTS - 1);
                 moments.push_front(recent);
             }
-            if board.update(|state| (!state.stopping).then(|| state.queue.submit(*visit))).is_none() {
+            if board
+                .update(|state| (!state.stopping).then(|| state.queue.submit(*visit)))
+                .is_none()
+            {
                 return Reply::Leaving;
             }
-            let Some(wait) = wait_ms.map(Duration::from_millis) else { return Reply::Verdicts(Verdicts::default()) };
+            let Some(wait) = wait_ms.map(Duration::from_millis) else {
+                return Reply::Verdicts(Verdicts::default());
+            };
             let mut state = board.wait(wait, |state| state.queue.is_settled(conversation));
             match &state.status.failure {
                 Some(failure) => Reply::Error(failure.clone()),
@@ -108,7 +143,12 @@ fn answer(ask: Ask, board: &Board) -> Reply {
             }
         }
         Ask::Moment(event) => Reply::Moment(
-            board.lock().moments.iter().find(|(id, _)| *id == event).map(|(_, moment)| moment.clone().into()),
+            board
+                .lock()
+                .moments
+                .iter()
+                .find(|(id, _)| *id == event)
+                .map(|(_, moment)| moment.clone().into()),
         ),
         Ask::Question(question) => {
             let (sender, reply) = mpsc::channel();
@@ -125,7 +165,8 @@ fn answer(ask: Ask, board: &Board) -> Reply {
                 state.rescans_asked += 1;
                 state.rescans_asked
             });
-            let is_ready = |state: &State| state.rescans_done >= ticket && state.status.backlog == 0;
+            let is_ready =
+                |state: &State| state.rescans_done >= ticket && state.status.backlog == 0;
             Reply::Status(board.wait(FOR_EVER, is_ready).status.clone())
         }
         Ask::Stop => {

@@ -2,16 +2,27 @@
 
 use wildmatch::WildMatch;
 
-use crate::moment::shell;
+use oncue_conversation::shell;
 
 const DEEPEST_NESTING: usize = 4;
 /// What may stand before a command's name.
-const KEYWORDS: [&str; 11] = ["if", "then", "elif", "else", "while", "until", "do", "!", "{", "(", ""];
+const KEYWORDS: [&str; 11] = [
+    "if", "then", "elif", "else", "while", "until", "do", "!", "{", "(", "",
+];
 /// Programs that run another, which may be any of their later words.
 const WRAPPERS: &str = "sudo doas env time nohup exec command builtin xargs timeout nice watch find npx bunx pnpm yarn uv \
     uvx poetry pipenv bundle python python3 docker podman kubectl ssh";
 /// Flags whose value is itself a script, as in `sh -c` and `psql -c`.
-const SCRIPT_FLAGS: [&str; 8] = ["-c", "-lc", "-ec", "-ic", "-e", "--command", "--eval", "--execute"];
+const SCRIPT_FLAGS: [&str; 8] = [
+    "-c",
+    "-lc",
+    "-ec",
+    "-ic",
+    "-e",
+    "--command",
+    "--eval",
+    "--execute",
+];
 
 /// Each command's words: those of chains, substitutions, `sh -c` and the lines of heredocs. oncue's own are left out.
 pub fn all_in(script: &str) -> Vec<Vec<String>> {
@@ -22,26 +33,47 @@ pub fn all_in(script: &str) -> Vec<Vec<String>> {
 
 fn collect(script: &str, depth: usize, found: &mut Vec<Vec<String>>) {
     let (commands, heredocs) = shell::split(script);
-    let (own, foreign): (Vec<_>, Vec<_>) = commands.into_iter().partition(|command| command.program() == "oncue");
+    let (own, foreign): (Vec<_>, Vec<_>) = commands
+        .into_iter()
+        .partition(|command| command.program() == "oncue");
     for command in foreign {
         let words = shlex::split(&command.text);
-        let words = words.unwrap_or_else(|| command.text.split_whitespace().map(str::to_owned).collect());
+        let words =
+            words.unwrap_or_else(|| command.text.split_whitespace().map(str::to_owned).collect());
         if let Some(depth) = depth.checked_sub(1) {
             let takes_scripts = matches!(command.program(), "eval" | "ssh");
-            let values = words.windows(2).filter(|pair| takes_scripts || SCRIPT_FLAGS.contains(&pair[0].as_str()));
-            let scripts = values.map(|pair| pair[1].as_str()).chain(substitutions(&command.text));
+            let values = words
+                .windows(2)
+                .filter(|pair| takes_scripts || SCRIPT_FLAGS.contains(&pair[0].as_str()));
+            let scripts = values
+                .map(|pair| pair[1].as_str())
+                .chain(substitutions(&command.text));
             scripts.for_each(|script| collect(script, depth, found));
         }
-        found.extend(words.split(|word| word == "&").map(bare).filter(|words| !words.is_empty()));
+        found.extend(
+            words
+                .split(|word| word == "&")
+                .map(bare)
+                .filter(|words| !words.is_empty()),
+        );
     }
     // A heredoc is as often prose as code, so nothing nests in it.
-    heredocs.lines().filter(|_| own.is_empty()).for_each(|line| collect(line, 0, found));
+    heredocs
+        .lines()
+        .filter(|_| own.is_empty())
+        .for_each(|line| collect(line, 0, found));
 }
 
 /// The command without the keywords, variables and brackets around it.
 fn bare(words: &[String]) -> Vec<String> {
-    let mut words = words.iter().map(|word| word.trim_start_matches('(').trim_end_matches(')')).peekable();
-    while words.next_if(|word| KEYWORDS.contains(word) || word.contains('=')).is_some() {}
+    let mut words = words
+        .iter()
+        .map(|word| word.trim_start_matches('(').trim_end_matches(')'))
+        .peekable();
+    while words
+        .next_if(|word| KEYWORDS.contains(word) || word.contains('='))
+        .is_some()
+    {}
     words.map(str::to_owned).collect()
 }
 
@@ -56,7 +88,9 @@ fn substitutions(text: &str) -> Vec<&str> {
                 quote = quote.xor(Some(letter));
             }
             '(' if open > 0 => open += 1,
-            '(' if !is_literal && !is_ticked && matches!(last, '$' | '<') => (start, open) = (at + 1, 1),
+            '(' if !is_literal && !is_ticked && matches!(last, '$' | '<') => {
+                (start, open) = (at + 1, 1)
+            }
             ')' if open > 0 => {
                 open -= 1;
                 found.extend((open == 0).then(|| &text[start..at]));
@@ -80,44 +114,65 @@ pub fn program(word: &str) -> &str {
 
 /// The command, and if it is a wrapper, each that it may be running.
 pub fn unwrapped(words: &[String]) -> impl Iterator<Item = &[String]> {
-    let is_wrapper = words.first().is_some_and(|first| WRAPPERS.split(' ').any(|wrapper| wrapper == program(first)));
+    let is_wrapper = words
+        .first()
+        .is_some_and(|first| WRAPPERS.split(' ').any(|wrapper| wrapper == program(first)));
     (0..words.len().min(if is_wrapper { 16 } else { 1 })).map(|start| &words[start..])
 }
 
 pub fn matches(pattern: &str, words: &[String]) -> bool {
     let wanted: Vec<&str> = pattern.split_whitespace().collect();
-    let matches_whole = |words: &[String]| pattern.contains('*') && is_like(pattern, &words.join(" "));
+    let matches_whole =
+        |words: &[String]| pattern.contains('*') && is_like(pattern, &words.join(" "));
     unwrapped(words).any(|words| matches_by_word(&wanted, words) || matches_whole(words))
 }
 
 /// The program, then the pattern's other words in order, with its flags anywhere.
 fn matches_by_word(wanted: &[&str], words: &[String]) -> bool {
-    let (Some((name, wanted)), Some((first, arguments))) = (wanted.split_first(), words.split_first()) else {
+    let (Some((name, wanted)), Some((first, arguments))) =
+        (wanted.split_first(), words.split_first())
+    else {
         return false;
     };
     if !is_like(name, program(first)) && !is_like(name, first) {
         return false;
     }
-    let (flags, plain): (Vec<&str>, Vec<&str>) = wanted.iter().partition(|word| word.starts_with('-'));
+    let (flags, plain): (Vec<&str>, Vec<&str>) =
+        wanted.iter().partition(|word| word.starts_with('-'));
     // `git push` is `git -C app push`, and not `git stash push`.
-    let is_operand = |n: &usize| !words[*n].starts_with('-') && (*n == 1 || !words[n - 1].starts_with('-'));
+    let is_operand =
+        |n: &usize| !words[*n].starts_with('-') && (*n == 1 || !words[n - 1].starts_with('-'));
     let last_for_subcommand = (1..words.len()).find(is_operand).unwrap_or(words.len());
     let mut rest = 1..words.len();
-    let has_plain = plain.iter().enumerate().filter(|(_, word)| **word != "*").all(|(place, word)| {
-        rest.find(|&n| is_like(word, &words[n])).is_some_and(|n| place > 0 || n <= last_for_subcommand)
-    });
+    let has_plain = plain
+        .iter()
+        .enumerate()
+        .filter(|(_, word)| **word != "*")
+        .all(|(place, word)| {
+            rest.find(|&n| is_like(word, &words[n]))
+                .is_some_and(|n| place > 0 || n <= last_for_subcommand)
+        });
     has_plain && flags.iter().all(|flag| has_flag(flag, arguments))
 }
 
 /// `-rf` is also `-fr` and `-r -f`, and `--env` is also `--env=prod`.
 fn has_flag(flag: &str, arguments: &[String]) -> bool {
-    let letters =
-        |word: &str| word.strip_prefix('-').filter(|rest| rest.chars().all(char::is_alphabetic)).map(str::to_owned);
-    let given: String =
-        arguments.iter().filter_map(|word| letters(word)).filter(|cluster| cluster.len() <= 5).collect();
+    let letters = |word: &str| {
+        word.strip_prefix('-')
+            .filter(|rest| rest.chars().all(char::is_alphabetic))
+            .map(str::to_owned)
+    };
+    let given: String = arguments
+        .iter()
+        .filter_map(|word| letters(word))
+        .filter(|cluster| cluster.len() <= 5)
+        .collect();
     let pattern = WildMatch::new(flag);
-    arguments.iter().any(|word| pattern.matches(word) || word.split_once('=').is_some_and(|(name, _)| name == flag))
-        || letters(flag).is_some_and(|wanted| !wanted.is_empty() && wanted.chars().all(|letter| given.contains(letter)))
+    arguments.iter().any(|word| {
+        pattern.matches(word) || word.split_once('=').is_some_and(|(name, _)| name == flag)
+    }) || letters(flag).is_some_and(|wanted| {
+        !wanted.is_empty() && wanted.chars().all(|letter| given.contains(letter))
+    })
 }
 
 fn is_like(pattern: &str, text: &str) -> bool {
@@ -130,13 +185,17 @@ fn is_like(pattern: &str, text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::tests::awkward;
+    use oncue_base::testing::awkward;
 
     #[track_caller]
     fn check(pattern: &str, hits: &[&str], misses: &[&str]) {
         for (scripts, expected) in [(hits, true), (misses, false)] {
             for script in scripts {
-                assert_eq!(all_in(script).iter().any(|words| matches(pattern, words)), expected, "{script}");
+                assert_eq!(
+                    all_in(script).iter().any(|words| matches(pattern, words)),
+                    expected,
+                    "{script}"
+                );
             }
         }
     }
@@ -166,20 +225,45 @@ mod tests {
 
     #[test]
     fn flags_wildcards_and_case() {
-        check("rm -rf", &["rm -fr x", "rm -r -f x", "ls | xargs rm -rfv"], &["rm -r x", "grep -rf x"]);
+        check(
+            "rm -rf",
+            &["rm -fr x", "rm -r -f x", "ls | xargs rm -rfv"],
+            &["rm -r x", "grep -rf x"],
+        );
         check("git branch -D", &["git branch -D x"], &["git branch -d x"]);
-        check("kubectl * prod*", &["kubectl delete ns production"], &["kubectl get ns"]);
-        check("git push*--force*", &["git push x --force-with-lease"], &["git push"]);
-        check("DROP TABLE", &["psql <<E\nbegin; drop table x;\nE", "psql -c 'DROP TABLE x'"], &["grep 'DROP TABLE' x"]);
+        check(
+            "kubectl * prod*",
+            &["kubectl delete ns production"],
+            &["kubectl get ns"],
+        );
+        check(
+            "git push*--force*",
+            &["git push x --force-with-lease"],
+            &["git push"],
+        );
+        check(
+            "DROP TABLE",
+            &[
+                "psql <<E\nbegin; drop table x;\nE",
+                "psql -c 'DROP TABLE x'",
+            ],
+            &["grep 'DROP TABLE' x"],
+        );
     }
 
     #[test]
     fn no_script_is_too_odd() {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..3000 {
-            let pieces = (0..6).map(|_| awkward(&mut random, 5) + ["$(", ")", "`", " -c "][random.usize(..4)]);
+            let pieces = (0..6)
+                .map(|_| awkward(&mut random, 5) + ["$(", ")", "`", " -c "][random.usize(..4)]);
             let script = pieces.collect::<String>();
-            assert!(all_in(&format!("make; {script}")).iter().any(|words| matches("make", words)), "{script:?}");
+            assert!(
+                all_in(&format!("make; {script}"))
+                    .iter()
+                    .any(|words| matches("make", words)),
+                "{script:?}"
+            );
         }
     }
 }

@@ -1,11 +1,9 @@
 //! Keeps the manual true where a program can tell.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
 use regex::Regex;
-use walkdir::WalkDir;
 
 use crate::support::*;
 
@@ -16,35 +14,17 @@ fn page(name: &str) -> String {
 }
 
 #[test]
-fn a_module_uses_only_those_before_it_in_the_architecture() {
-    let (text, name) = (page("docs/architecture.md"), Regex::new(r"\w+").unwrap());
-    let table = text.split("## ").find(|section| section.starts_with("Modules")).unwrap();
-    let cells = table.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next());
-    let order: HashMap<&str, usize> =
-        cells.flat_map(|cell| name.find_iter(cell)).map(|name| name.as_str()).zip(0..).collect();
-    let (source, uses) = (Path::new(ROOT).join("src"), Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap());
-    for file in WalkDir::new(&source).into_iter().map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file())
-    {
-        let own = file.strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
-        if ["lib", "main"].contains(&own) || file.ends_with("tests.rs") {
-            continue;
-        }
-        let place = order.get(own).unwrap_or_else(|| panic!("{own} is not in the table"));
-        let code = fs::read_to_string(&file).unwrap();
-        for line in code.lines().filter(|line| !line.trim_start().starts_with("//")) {
-            for used in uses.find_iter(line).flat_map(|found| name.find_iter(found.as_str())) {
-                assert!(order.get(used.as_str()).is_none_or(|other| other <= place), "{}: {line}", file.display());
-            }
-        }
-    }
-}
-
-#[test]
 fn every_command_and_setting_is_in_the_manual() {
     let (home, usage) = (Home::without_models(), page("docs/usage.md"));
     let help = home.run(&["--help"]);
-    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let mut names: Vec<String> = commands.filter_map(|line| Some(line.split_whitespace().next()?.to_owned())).collect();
+    let commands = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let mut names: Vec<String> = commands
+        .filter_map(|line| Some(line.split_whitespace().next()?.to_owned()))
+        .collect();
     names.extend(home.json(&["config"]).as_object().unwrap().keys().cloned());
     assert!(names.len() > 40);
     names.retain(|name| name != "help" && !usage.contains(&format!("`{name}")));
@@ -54,16 +34,34 @@ fn every_command_and_setting_is_in_the_manual() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
-    let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let others = ["README.md", "CONTRIBUTING.md", "models/README.md"].map(|name| Path::new(ROOT).join(name));
-    for file in docs.filter(|path| path.extension().is_some_and(|ending| ending == "md")).chain(others) {
+    let docs = fs::read_dir(Path::new(ROOT).join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let others =
+        ["README.md", "CONTRIBUTING.md", "models/README.md"].map(|name| Path::new(ROOT).join(name));
+    for file in docs
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
+        .chain(others)
+    {
         for found in link.captures_iter(&fs::read_to_string(&file).unwrap()) {
-            let target = if found[1].is_empty() { file.clone() } else { file.with_file_name(&found[1]) };
+            let target = if found[1].is_empty() {
+                file.clone()
+            } else {
+                file.with_file_name(&found[1])
+            };
             let has_heading = |anchor: regex::Match| {
                 let heading = format!("# {}", anchor.as_str().replace('-', " "));
-                fs::read_to_string(&target).unwrap().lines().any(|line| line.to_lowercase().ends_with(&heading))
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.to_lowercase().ends_with(&heading))
             };
-            assert!(target.exists() && found.get(2).is_none_or(has_heading), "{}: {}", file.display(), &found[0]);
+            assert!(
+                target.exists() && found.get(2).is_none_or(has_heading),
+                "{}: {}",
+                file.display(),
+                &found[0]
+            );
         }
     }
 }

@@ -12,13 +12,22 @@ fn a_note_is_written_edited_forgotten_and_restored() {
     assert!(home.run(&write).starts_with("Already saved"));
     let listed = home.json(&["list"]);
     assert_eq!(listed.as_array().unwrap().len(), 1);
-    assert_eq!([&listed[0]["id"], &listed[0]["content"], &listed[0]["when"]], [&id, write[1], write[3]]);
+    assert_eq!(
+        [&listed[0]["id"], &listed[0]["content"], &listed[0]["when"]],
+        [&id, write[1], write[3]]
+    );
 
     home.run(&["edit", &id[..4], "--text", "new \u{1b}[2J"]);
-    assert!(home.run(&["show", &id]).contains("new \\u{1b}[2J\n  when: editing *.rs: #1"));
+    assert!(
+        home.run(&["show", &id])
+            .contains("new \\u{1b}[2J\n  when: editing *.rs: #1")
+    );
     let edited = home.json(&["list"]);
     home.run(&["forget", &id]);
-    assert_eq!((home.json(&["list"]), home.json(&["list", "--forgotten"])), (json!([]), edited.clone()));
+    assert_eq!(
+        (home.json(&["list"]), home.json(&["list", "--forgotten"])),
+        (json!([]), edited.clone())
+    );
     home.run(&["restore", &id]);
     assert_eq!(home.json(&["list"]), edited);
 }
@@ -31,7 +40,13 @@ fn forgetting_an_id_twice_keeps_both_notes() {
         home.run(&["forget", "a"]);
     }
     home.run(&["restore", "a", "a~1"]);
-    assert_eq!([&home.json(&["show", "a"])["content"], &home.json(&["show", "a~1"])["content"]], ["second", "first"]);
+    assert_eq!(
+        [
+            &home.json(&["show", "a"])["content"],
+            &home.json(&["show", "a~1"])["content"]
+        ],
+        ["second", "first"]
+    );
 }
 
 #[test]
@@ -41,9 +56,15 @@ fn bad_input_is_named_and_changes_nothing() {
     let before = home.json(&["list"]);
     home.fails(&["write", " ", "--when", "x"], "text is empty");
     home.fails(&["write", "x", "--when", ""], "condition (`when`) is empty");
-    home.fails(&["write", "x", "--when", "x", "--id", "../b"], "cannot be an id");
+    home.fails(
+        &["write", "x", "--when", "x", "--id", "../b"],
+        "cannot be an id",
+    );
     home.fails(&["write", "x", "--when", "x", "--id", "a"], "a.md");
-    home.fails(&["write", "x", "--when", "x", "--project=nowhere"], "nowhere");
+    home.fails(
+        &["write", "x", "--when", "x", "--project=nowhere"],
+        "nowhere",
+    );
     home.fails(&["edit", "a", "--when", " "], "is empty");
     home.fails(&["forget", "a", "b"], "no note has the id b");
     home.fails(&["import", "absent.jsonl"], "absent.jsonl");
@@ -73,7 +94,11 @@ fn an_editor_cannot_break_a_note() {
     home.write("a", "old", "condition");
     let edit = |text: &str| {
         let editor = format!("cp {}", home.file("typed", text));
-        home.command(&["edit", "a"]).env("VISUAL", editor).env("TMPDIR", home.scratch.path()).output().unwrap()
+        home.command(&["edit", "a"])
+            .env("VISUAL", editor)
+            .env("TMPDIR", home.scratch.path())
+            .output()
+            .unwrap()
     };
     failed(edit("no frontmatter"), "your edit is in");
     assert_eq!(home.json(&["show", "a"])["content"], "old");
@@ -97,7 +122,10 @@ fn an_import_reports_a_bad_line_takes_the_rest_and_keeps_what_it_replaces() {
     let home = Home::without_models();
     home.write("a", "mine", "x");
     let lines = "\u{feff}{\"id\":\"a\",\"content\":\"theirs\",\"when\":\"x\"}\r\n\r\n{\"content\":\"b\"}\r\n{\"Content\":\"c\",\"when\":\"x\"}";
-    home.fails(&["import", &home.file("in.jsonl", lines)], "in.jsonl, line 3: the note's condition");
+    home.fails(
+        &["import", &home.file("in.jsonl", lines)],
+        "in.jsonl, line 3: the note's condition",
+    );
     assert_eq!(home.json(&["list"]).as_array().unwrap().len(), 2);
     assert_eq!(home.json(&["list", "--forgotten"])[0]["content"], "mine");
 }
@@ -106,12 +134,22 @@ fn an_import_reports_a_bad_line_takes_the_rest_and_keeps_what_it_replaces() {
 fn parallel_writers_lose_nothing_and_one_wins_an_id() {
     let home = Home::without_models();
     let spawn = |n: usize| {
-        let id = if n < 10 { "same".to_owned() } else { n.to_string() };
-        home.command(&["write", &format!("text {n}"), "--when", "x", "--id", &id]).spawn().unwrap()
+        let id = if n < 10 {
+            "same".to_owned()
+        } else {
+            n.to_string()
+        };
+        home.command(&["write", &format!("text {n}"), "--when", "x", "--id", &id])
+            .spawn()
+            .unwrap()
     };
     let writers: Vec<_> = (0..20).map(spawn).collect();
     assert_eq!(
-        writers.into_iter().filter_map(|mut writer| writer.wait().ok()).filter(|status| status.success()).count(),
+        writers
+            .into_iter()
+            .filter_map(|mut writer| writer.wait().ok())
+            .filter(|status| status.success())
+            .count(),
         11
     );
     assert_eq!(fs::read_dir(home.path.join("notes")).unwrap().count(), 11);
@@ -120,12 +158,18 @@ fn parallel_writers_lose_nothing_and_one_wins_an_id() {
 #[test]
 fn settings_keep_their_comments_and_refuse_bad_values() {
     let home = Home::without_models();
-    let file = home.file("home/config.toml", "# mine\nmax_hints = 2 # few\nJudge = false\ncolour = 1\n");
+    let file = home.file(
+        "home/config.toml",
+        "# mine\nmax_hints = 2 # few\nJudge = false\ncolour = 1\n",
+    );
     home.run(&["config", "set", "max-hints", "5"]);
     home.fails(&["config", "set", "max_hints", "6"], "from 1 to 5");
     home.fails(&["config", "set", "judge", "maybe"], "boolean");
     home.fails(&["config", "get", "colour"], "no setting colour");
-    assert_eq!(fs::read_to_string(file).unwrap(), "# mine\nmax_hints = 5 # few\nJudge = false\ncolour = 1\n");
+    assert_eq!(
+        fs::read_to_string(file).unwrap(),
+        "# mine\nmax_hints = 5 # few\nJudge = false\ncolour = 1\n"
+    );
     assert_eq!(home.run(&["config", "get", "judge"]), "false\n");
     assert_eq!(home.run(&["config", "unset", "judge"]), "judge = true\n");
     assert!(home.run(&["status"]).contains("unknown setting colour"));

@@ -15,10 +15,24 @@ pub const COMMIT_NOTE: &str = "Start each commit subject with the ticket number"
 
 /// The usual models folder, pulled on first use.
 pub static MODELS: LazyLock<PathBuf> = LazyLock::new(|| {
-    succeeded(Command::new(BINARY).args(["models", "pull"]).output().unwrap());
-    let listed = succeeded(Command::new(BINARY).args(["models", "list", "--json"]).output().unwrap());
+    succeeded(
+        Command::new(BINARY)
+            .args(["models", "pull"])
+            .output()
+            .unwrap(),
+    );
+    let listed = succeeded(
+        Command::new(BINARY)
+            .args(["models", "list", "--json"])
+            .output()
+            .unwrap(),
+    );
     let listed: Value = serde_json::from_str(&listed).unwrap();
-    Path::new(listed[0]["base"].as_str().unwrap()).ancestors().nth(2).unwrap().to_owned()
+    Path::new(listed[0]["base"].as_str().unwrap())
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .to_owned()
 });
 
 pub struct Home {
@@ -30,7 +44,11 @@ pub struct Home {
 impl Home {
     pub fn without_models() -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        Self { path: scratch.path().join("home"), models: scratch.path().join("models"), scratch }
+        Self {
+            path: scratch.path().join("home"),
+            models: scratch.path().join("models"),
+            scratch,
+        }
     }
 
     pub fn new() -> Self {
@@ -53,13 +71,27 @@ impl Home {
     pub fn command_of(&self, binary: &Path, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary);
         command.args(arguments).current_dir(self.scratch.path());
-        command.env("ONCUE_HOME", &self.path).env("ONCUE_MODELS", &self.models).env("ONCUE_DEADLINE_MS", "120000");
+        command
+            .env("ONCUE_HOME", &self.path)
+            .env("ONCUE_MODELS", &self.models)
+            .env("ONCUE_DEADLINE_MS", "120000");
         // No test may reach the agents of whoever runs it.
-        command.env("HOME", self.scratch.path()).env("PATH", "/usr/bin:/bin");
-        for moved in ["CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "ONCUE_DEVICE"] {
+        command
+            .env("HOME", self.scratch.path())
+            .env("PATH", "/usr/bin:/bin");
+        for moved in [
+            "CLAUDE_CONFIG_DIR",
+            "CLAUDE_PROJECT_DIR",
+            "CODEX_HOME",
+            "GEMINI_CLI_HOME",
+            "ONCUE_DEVICE",
+        ] {
             command.env_remove(moved);
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -90,18 +122,27 @@ impl Home {
 
     /// The ids of the notes that the hook gives for the event.
     pub fn hints(&self, event: &Value) -> Vec<String> {
-        hints_of(feed(&mut self.command(&["hook", "--offline"]), event.to_string()), event)
+        hints_of(
+            feed(&mut self.command(&["hook", "--offline"]), event.to_string()),
+            event,
+        )
     }
 
     /// The hook's whole reply, or null.
     pub fn reply(&self, agent: &str, event: &Value) -> Value {
-        let hook = feed(&mut self.command(&["hook", "--agent", agent]), event.to_string());
+        let hook = feed(
+            &mut self.command(&["hook", "--agent", agent]),
+            event.to_string(),
+        );
         serde_json::from_str(&succeeded(hook.wait_with_output().unwrap())).unwrap_or_default()
     }
 
     /// The text that the hook gives the model.
     pub fn context(&self, event: &Value) -> String {
-        self.reply("claude", event)["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().to_owned()
+        self.reply("claude", event)["hookSpecificOutput"]["additionalContext"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -114,7 +155,14 @@ impl Home {
         let output = self.command(&["list", "--json"]).output().unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stderr), "");
         let notes: Vec<Value> = serde_json::from_str(&succeeded(output)).unwrap();
-        notes.iter().map(|note| ["id", "content"].map(|key| note[key].as_str().unwrap().to_owned()).into()).collect()
+        notes
+            .iter()
+            .map(|note| {
+                ["id", "content"]
+                    .map(|key| note[key].as_str().unwrap().to_owned())
+                    .into()
+            })
+            .collect()
     }
 
     /// Runs a shell script in which `$0` is the binary.
@@ -150,17 +198,27 @@ pub fn hints_of(hook: Child, event: &Value) -> Vec<String> {
     }
     let mut reply: Value = serde_json::from_str(&stdout).unwrap();
     reply.as_object_mut().unwrap().remove("systemMessage");
-    let context = reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap();
+    let context = reply["hookSpecificOutput"]["additionalContext"]
+        .as_str()
+        .unwrap();
     assert_eq!(
         reply,
         json!({ "hookSpecificOutput": { "hookEventName": event["hook_event_name"], "additionalContext": context } })
     );
-    context.lines().filter_map(|line| Some(line.strip_prefix("- [")?.split_once(',')?.0.to_owned())).collect()
+    context
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix("- [")?.split_once(',')?.0.to_owned()))
+        .collect()
 }
 
 #[track_caller]
 pub fn succeeded(output: Output) -> String {
-    assert!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -176,7 +234,12 @@ pub fn failed(output: Output, cause: &str) {
 
 /// A negative `pid` is a process group.
 pub fn signal(name: &str, pid: impl std::fmt::Display) {
-    succeeded(Command::new("sh").args(["-c", &format!("kill -s {name} -- {pid}")]).output().unwrap());
+    succeeded(
+        Command::new("sh")
+            .args(["-c", &format!("kill -s {name} -- {pid}")])
+            .output()
+            .unwrap(),
+    );
 }
 
 /// Waits for something that must happen, however loaded the machine is.
@@ -184,17 +247,26 @@ pub fn signal(name: &str, pid: impl std::fmt::Display) {
 pub fn eventually(holds: impl Fn() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "it never happened"
+        );
         std::thread::sleep(Duration::from_millis(50));
     }
 }
 
 pub fn event(session: &str, name: &str, fields: Value) -> Value {
-    with(json!({ "session_id": session, "cwd": "/home/dev/shop", "hook_event_name": name }), fields)
+    with(
+        json!({ "session_id": session, "cwd": "/home/dev/shop", "hook_event_name": name }),
+        fields,
+    )
 }
 
 pub fn with(mut event: Value, fields: Value) -> Value {
-    event.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    event
+        .as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     event
 }
 
@@ -203,12 +275,20 @@ pub fn prompt(session: &str, prompt: &str) -> Value {
 }
 
 pub fn bash(session: &str, command: &str) -> Value {
-    event(session, "PreToolUse", json!({ "tool_name": "Bash", "tool_input": { "command": command } }))
+    event(
+        session,
+        "PreToolUse",
+        json!({ "tool_name": "Bash", "tool_input": { "command": command } }),
+    )
 }
 
 pub fn edit(session: &str, path: &str, old: &str, new: &str) -> Value {
     let input = json!({ "file_path": format!("/home/dev/shop/{path}"), "old_string": old, "new_string": new });
-    event(session, "PreToolUse", json!({ "tool_name": "Edit", "tool_input": input }))
+    event(
+        session,
+        "PreToolUse",
+        json!({ "tool_name": "Edit", "tool_input": input }),
+    )
 }
 
 pub fn commit_event(session: &str) -> Value {
@@ -216,5 +296,9 @@ pub fn commit_event(session: &str) -> Value {
 }
 
 pub fn after_tool(session: &str) -> Value {
-    event(session, "PostToolUse", json!({ "tool_name": "Bash", "tool_input": { "command": "true" } }))
+    event(
+        session,
+        "PostToolUse",
+        json!({ "tool_name": "Bash", "tool_input": { "command": "true" } }),
+    )
 }

@@ -14,7 +14,15 @@ fn a_slip_on_the_command_line_changes_nothing() {
         "write a",
         "export CLAUDE.md",
     ] {
-        assert!(!home.command(&line.split(' ').collect::<Vec<_>>()).output().unwrap().status.success(), "{line}");
+        assert!(
+            !home
+                .command(&line.split(' ').collect::<Vec<_>>())
+                .output()
+                .unwrap()
+                .status
+                .success(),
+            "{line}"
+        );
     }
     assert!(home.texts().len() == 1 && home.json(&["show", "slow"])["when"] == "heating the kiln");
     assert_eq!(std::fs::read_to_string(other).unwrap(), "My rules");
@@ -43,6 +51,9 @@ fn a_closed_pipe_is_no_error_and_no_colour_goes_into_one() {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = home.command(&arguments).stdout(writer).output().unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
+        assert!(
+            output.status.success() && output.stderr.is_empty(),
+            "{line}: {output:?}"
+        );
     }
 }

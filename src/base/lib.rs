@@ -1,0 +1,9 @@
+//! What every other crate needs: cutting text, writing files safely, and oncue's paths and settings.
+
+pub mod files;
+pub mod paths;
+pub mod settings;
+pub mod testing;
+pub mod text;
+pub mod version;
+pub mod words;

@@ -1,0 +1,108 @@
+//! Where oncue keeps things.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
+
+#[derive(Clone, Debug)]
+pub struct Paths {
+    /// Notes, settings and state.
+    pub home: PathBuf,
+    pub models: PathBuf,
+}
+
+impl Paths {
+    pub fn from_env() -> Result<Self> {
+        Ok(Self {
+            home: locate("ONCUE_HOME", "oncue")?,
+            models: locate("ONCUE_MODELS", "oncue-models")?,
+        })
+    }
+
+    pub fn notes(&self) -> PathBuf {
+        self.home.join("notes")
+    }
+
+    pub fn forgotten(&self) -> PathBuf {
+        self.home.join("forgotten")
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.home.join("config.toml")
+    }
+
+    /// Everything in it can be made again from the notes.
+    pub fn cache(&self) -> PathBuf {
+        self.home.join("cache")
+    }
+
+    pub fn vectors(&self) -> PathBuf {
+        self.cache().join("vectors")
+    }
+
+    /// The triggers and topics that a hook reads.
+    pub fn compiled(&self) -> PathBuf {
+        self.cache().join("compiled")
+    }
+
+    pub fn catalog(&self) -> PathBuf {
+        self.cache().join("catalog")
+    }
+
+    pub fn journals(&self) -> PathBuf {
+        self.home.join("state/journal")
+    }
+
+    pub fn feedback(&self) -> PathBuf {
+        self.home.join("feedback")
+    }
+
+    /// What each import gave.
+    pub fn sources(&self) -> PathBuf {
+        self.home.join("sources")
+    }
+
+    pub fn slimmed(&self) -> PathBuf {
+        self.home.join("slimmed")
+    }
+
+    pub fn activity(&self) -> PathBuf {
+        self.home.join("state/activity")
+    }
+
+    /// The agents' files that did not exist before `init`.
+    pub fn files_made(&self) -> PathBuf {
+        self.home.join("state/files-made")
+    }
+
+    pub fn ledgers(&self) -> PathBuf {
+        self.home.join("state/ledger")
+    }
+
+    /// Why a hook last gave up. Agents hide a hook's errors, so `status` shows this.
+    pub fn last_fault(&self) -> PathBuf {
+        self.home.join("state/last-fault")
+    }
+
+    /// The daemon's socket, locks and log.
+    pub fn run(&self) -> PathBuf {
+        self.home.join("run")
+    }
+}
+
+/// The variable's folder, or else one in the platform's data folder. Models are not put in the
+/// cache folder: where there is no network, what a cleaner removes is gone.
+fn locate(variable: &str, name: &str) -> Result<PathBuf> {
+    match std::env::var_os(variable).filter(|value| !value.is_empty()) {
+        Some(value) => std::path::absolute(Path::new(&value))
+            .with_context(|| format!("cannot resolve {variable}")),
+        None => {
+            let platform = etcetera::base_strategy::choose_native_strategy();
+            Ok(platform
+                .with_context(|| format!("cannot find a home folder: set {variable}"))?
+                .data_dir()
+                .join(name))
+        }
+    }
+}

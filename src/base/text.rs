@@ -1,0 +1,170 @@
+//! Cutting, hashing and printing text. Lengths count characters, so no cut lands inside one.
+
+use sha2::{Digest, Sha256};
+
+const GAP: &str = " … ";
+
+/// The first `limit` characters.
+pub fn head(text: &str, limit: usize) -> &str {
+    text.char_indices()
+        .nth(limit)
+        .map_or(text, |(at, _)| &text[..at])
+}
+
+/// The last `limit` characters.
+pub fn tail(text: &str, limit: usize) -> &str {
+    let start = text.char_indices().rev().take(limit).last();
+    start.map_or("", |(at, _)| &text[at..])
+}
+
+pub fn plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// The text on one line, with single spaces.
+pub fn squeeze(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// The text on one line: whole if it fits, or else about `start` characters of its start and
+/// `end` of its end, cut between words where there are any.
+pub fn excerpt(text: &str, start: usize, end: usize) -> String {
+    // Squeezing megabytes to keep a line of them would be the hook's largest cost.
+    let margin = 8 * (start + end);
+    let line = if head(text, 2 * margin).len() < text.len() {
+        squeeze(&format!("{} {}", head(text, margin), tail(text, margin)))
+    } else {
+        squeeze(text)
+    };
+    if line.chars().count() <= start + end + GAP.len() {
+        return line;
+    }
+    let (first, last) = (head(&line, start), tail(&line, end));
+    let first = first
+        .rsplit_once(' ')
+        .filter(|(_, cut)| cut.len() < 16)
+        .map_or(first, |(kept, _)| kept);
+    let last = last
+        .split_once(' ')
+        .filter(|(cut, _)| cut.len() < 16)
+        .map_or(last, |(_, kept)| kept);
+    format!("{first}{GAP}{last}").trim().to_owned()
+}
+
+/// At most `most` overlapping pieces of `size` characters. They cover the text if so many can,
+/// and otherwise its two ends, where people put what they want.
+pub fn windows(text: &str, size: usize, most: usize) -> Vec<String> {
+    let step = size * 5 / 6;
+    let line = excerpt(text, step * most / 2, step * most / 2);
+    let letters: Vec<char> = line.chars().collect();
+    if letters.len() <= size {
+        return if line.is_empty() {
+            Vec::new()
+        } else {
+            vec![line]
+        };
+    }
+    let slack = letters.len() - size;
+    let gaps = slack.div_ceil(step).min(most - 1).max(1);
+    (0..=gaps)
+        .map(|n| letters[n * slack / gaps..][..size].iter().collect())
+        .collect()
+}
+
+/// The text less each `<TAG>…</TAG>`.
+pub fn without_elements(text: &str, tags: &[&str]) -> String {
+    tags.iter().fold(text.to_owned(), |text, tag| {
+        let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
+        let mut pieces = text.split(&open);
+        let first = pieces.next();
+        first
+            .into_iter()
+            .chain(pieces.map(|piece| piece.split_once(&close).map_or(piece, |(_, after)| after)))
+            .collect()
+    })
+}
+
+/// A hash of some texts that is the same in every release.
+pub fn fingerprint(parts: &[&str]) -> u64 {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update(part);
+        hasher.update([0]);
+    }
+    hasher.finalize()[..8]
+        .iter()
+        .fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+}
+
+/// The text with its control characters spelled out, so that it cannot drive a terminal.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for letter in text.chars() {
+        // These reorder a line or are invisible, and could hide part of a note from whoever is asked to trust it.
+        let hides = matches!(letter, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+        if hides || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
+            safe.extend(letter.escape_default());
+        } else {
+            safe.push(letter);
+        }
+    }
+    safe
+}
+
+pub fn is_latin(letter: char) -> bool {
+    matches!(letter, '\0'..='\u{24f}' | '\u{1e00}'..='\u{1eff}')
+}
+
+/// "1 note", "2 notes".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    use crate::testing::awkward;
+
+    #[test]
+    fn every_cut_keeps_to_its_limit() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let (text, limit) = (awkward(&mut random, 200), random.usize(..40));
+            let kept = limit.min(text.chars().count());
+            assert_eq!(head(&text, limit).chars().count(), kept);
+            assert_eq!(tail(&text, limit).chars().count(), kept);
+            assert!(excerpt(&text, limit, limit).chars().count() <= 2 * limit + GAP.len());
+            let pieces = windows(&text, limit + 6, 4);
+            assert!(
+                pieces.len() <= 4
+                    && pieces
+                        .iter()
+                        .all(|piece| piece.chars().count() <= limit + 6)
+            );
+        }
+    }
+
+    #[test]
+    fn windows_reach_the_middle_and_the_end() {
+        let filler = "lorem ipsum ".repeat(60);
+        let pieces = windows(&format!("{filler}middle {filler}end"), 600, 6);
+        assert!(pieces.iter().any(|piece| piece.contains("middle")));
+        assert!(pieces.last().unwrap().ends_with("end"));
+        assert!(
+            windows(&format!("{}end", filler.repeat(500)), 600, 6)
+                .last()
+                .unwrap()
+                .ends_with("end")
+        );
+    }
+
+    #[test]
+    fn escapes_do_not_reach_the_terminal() {
+        assert_eq!(printable("a\u{1b}[2J\r\nb"), "a\\u{1b}[2J\\r\nb");
+    }
+}

@@ -1,0 +1,48 @@
+//! The format version that each stored file states. A file of a newer one is never changed.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::files;
+
+/// Of notes, settings, examples and the records of imports.
+pub const FORMAT: u64 = 1;
+
+#[derive(Debug)]
+pub struct Newer(u64);
+
+impl std::error::Error for Newer {}
+
+impl fmt::Display for Newer {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            out,
+            "it has format {}, and this oncue reads up to {FORMAT}: upgrade oncue",
+            self.0
+        )
+    }
+}
+
+pub fn check(format: Option<u64>) -> Result<(), Newer> {
+    format
+        .filter(|&format| format > FORMAT)
+        .map_or(Ok(()), |format| Err(Newer(format)))
+}
+
+/// Fails if that is why a file could not be read. A file that is merely broken may be replaced.
+pub fn spare_newer<T>(read: Result<T>) -> Result<()> {
+    read.err()
+        .filter(anyhow::Error::is::<Newer>)
+        .map_or(Ok(()), Err)
+}
+
+/// The version is looked at first, since a newer file may have any shape.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let record: Value = serde_json::from_str(&files::read_text(path)?)?;
+    check(record["format"].as_u64())?;
+    Ok(serde_json::from_value(record)?)
+}

@@ -1,0 +1,86 @@
+//! `oncue bench`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+
+use crate::output;
+use oncue_base::files;
+use oncue_base::paths::Paths;
+use oncue_base::settings::{MOST_THREADS, Settings};
+use oncue_evaluation::bench::{self, ROUNDS, Report};
+use oncue_inference::models::Models;
+
+#[derive(clap::Args)]
+pub struct Bench {
+    /// Print a JSON object, or with --compare an array of them
+    #[arg(long)]
+    json: bool,
+    /// Time nothing, and set results saved with --json side by side
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    compare: Vec<PathBuf>,
+    /// Also draw the results as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    /// Use so many threads, whatever the setting
+    #[arg(long, conflicts_with = "compare", value_parser = clap::value_parser!(u16).range(1..=MOST_THREADS as i64))]
+    threads: Option<u16>,
+}
+
+impl Bench {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let read = |path: &PathBuf| {
+            let report = serde_json::from_str::<Report>(&files::read_text(path)?);
+            report.with_context(|| {
+                format!(
+                    "{} is not a result of this version's `oncue bench --json`",
+                    path.display()
+                )
+            })
+        };
+        let reports = if self.compare.is_empty() {
+            vec![self.measure(paths)?]
+        } else {
+            self.compare.iter().map(read).collect::<Result<_>>()?
+        };
+        match reports.as_slice() {
+            [report] if self.json => output::json(report)?,
+            _ if self.json => output::json(&reports)?,
+            [report] => describe(report)?,
+            _ => say!("{}", bench::table(&reports)),
+        }
+        self.chart.map_or(Ok(()), |path| {
+            files::replace(&path, bench::chart(&reports).as_bytes())
+        })
+    }
+
+    fn measure(&self, paths: &Paths) -> Result<Report> {
+        let config = Settings::load(&paths.config())?;
+        let threads =
+            oncue_inference::use_threads(self.threads.map_or(config.threads, usize::from));
+        let spinner = ProgressBar::new_spinner()
+            .with_message("Timing, for about a minute. Keep the machine quiet.");
+        spinner.enable_steady_tick(Duration::from_secs(1));
+        let report = bench::measure(&Models::at(paths.models.clone()), config.device()?, threads);
+        spinner.finish_and_clear();
+        report
+    }
+}
+
+fn describe(report: &Report) -> Result<()> {
+    say!(
+        "The judge on {} tokens, nothing cached, {} threads; median of {ROUNDS} passes",
+        report.tokens,
+        report.threads
+    );
+    for (name, speed) in &report.tokens_per_second {
+        say!("  {name:<28} {:>6} tokens/s", speed.to_string());
+    }
+    say!("\n{}", bench::table(std::slice::from_ref(report)));
+    if let Some(reason) = &report.no_gpu {
+        say!("\nNo GPU was timed, since {reason}");
+    }
+    Ok(())
+}

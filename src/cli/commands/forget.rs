@@ -1,0 +1,132 @@
+//! `oncue forget`, and `oncue restore`, which undoes it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::output;
+use oncue_base::paths::Paths;
+use oncue_base::text::counted;
+use oncue_import::record::Record;
+use oncue_notes::project::{Location, located};
+use oncue_notes::store::{self, Store};
+use oncue_notes::team;
+use oncue_notes::trigger_cache::{Change, TriggerCache};
+
+#[derive(clap::Args)]
+pub struct Forget {
+    /// The notes' ids, or their first four or more characters
+    #[arg(required_unless_present = "source")]
+    ids: Vec<String>,
+    /// Take back the import of this file or folder
+    #[arg(long, value_name = "PATH", conflicts_with = "ids")]
+    source: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Restore {
+    /// Ids from `oncue list --forgotten`
+    #[arg(required = true)]
+    ids: Vec<String>,
+}
+
+impl Forget {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        self.source.map_or_else(
+            || forget(paths, &self.ids),
+            |source| take_back(paths, &source),
+        )
+    }
+}
+
+/// Nothing is forgotten unless every id is known.
+pub fn forget(paths: &Paths, ids: &[String]) -> Result<()> {
+    let store = Store::new(paths);
+    let found: BTreeSet<_> = ids.iter().map(|id| store.find(id)).collect::<Result<_>>()?;
+    let (change, here) = (Change::begin(paths), Location::here().unwrap_or_default());
+    let notes: Vec<_> = found
+        .iter()
+        .filter_map(|path| store::read(path).ok())
+        .collect();
+    let ids = found
+        .iter()
+        .map(|path| team::forget(paths, path, &here))
+        .collect::<Result<Vec<_>>>()?;
+    change.finish(&ids);
+    for id in ids {
+        say!(
+            "Forgot {id}; `oncue restore {}` brings it back",
+            shlex::try_quote(&id)?
+        );
+    }
+    for note in &notes {
+        for old in note
+            .metadata
+            .replaces
+            .iter()
+            .filter(|old| store.existing(old).is_some())
+        {
+            output::complain(
+                "warning",
+                &format!("{old}, which {} replaced, is in force again", note.id),
+            );
+        }
+        if let Some(file) = team::file_of(note, &here).filter(|file| !file.exists()) {
+            say!(
+                "Commit the removal of {} to forget it for the team; `oncue mute` silences a note for you alone",
+                file.display()
+            );
+        }
+    }
+    Ok(())
+}
+
+fn take_back(paths: &Paths, source: &Path) -> Result<()> {
+    let (store, source, mut count) = (Store::new(paths), located(source)?, 0);
+    let (mut records, errors) = Record::all(paths);
+    output::warn_of(&errors);
+    records.retain(|record| record.path.starts_with(&source));
+    ensure!(
+        !records.is_empty(),
+        "nothing was imported from {}",
+        source.display()
+    );
+    for record in records {
+        for path in record.ids().filter_map(|id| store.existing(id)) {
+            store.forget(&path)?;
+            count += 1;
+        }
+        record.delete(paths)?;
+    }
+    TriggerCache::refresh(paths, None);
+    say!(
+        "Forgot {} from {}; they are in `oncue list --forgotten`",
+        counted(count, "note"),
+        source.display()
+    );
+    Ok(())
+}
+
+impl Restore {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let store = Store::new(paths);
+        // Nothing is restored unless every id is known.
+        self.ids
+            .iter()
+            .try_for_each(|id| store.bin().find(id).map(drop))?;
+        for id in &self.ids {
+            let id = store.restore(id)?;
+            let (note, here) = (store.get(&id).ok(), Location::here().unwrap_or_default());
+            if let Some(note) = note.filter(|note| {
+                note.metadata.off.is_none()
+                    && team::file_of(note, &here).is_some_and(|file| !file.exists())
+            }) {
+                team::share(paths, &here, note, true)?;
+            }
+            say!("Restored {id}");
+        }
+        TriggerCache::refresh(paths, None);
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! `oncue show`
+
+use anyhow::Result;
+
+use crate::output;
+use oncue_base::paths::Paths;
+use oncue_notes::store::{self, Store};
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// The note's id, or its first four or more characters
+    id: String,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Show {
+    pub fn run(self, paths: &Paths) -> Result<()> {
+        let path = Store::new(paths).find(&self.id)?;
+        let note = store::read(&path)?;
+        if self.json {
+            return output::json(&note);
+        }
+        say!("{note}\n  file: {}", path.display());
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+use super::*;
+use oncue_base::testing::awkward;
+
+const REQUEST: &str = "please move the session store over to redis";
+
+fn run(script: &str) -> Action {
+    Action::Run {
+        script: script.into(),
+        purpose: String::new(),
+    }
+}
+
+fn rendered(cue: Cue, history: &[Turn]) -> Option<String> {
+    let prefix = Moment::new(&cue, history, Path::new("/home/dev/shop"), "shop")?.prefix(0);
+    Some(prefix.request + &prefix.event)
+}
+
+/// The adapters were trained on this very form.
+#[test]
+fn a_call_is_rendered_as_short_lines() {
+    let history = [
+        Turn::User(REQUEST.into()),
+        Turn::Tool {
+            action: run("cd /home/dev/shop && npm test"),
+            output: "1 failed\n".into(),
+        },
+        Turn::Agent("I'll fix the key.".into()),
+    ];
+    let edit = Action::Edit {
+        path: "/home/dev/shop/src/a.ts".into(),
+        old: "{\n  x = 1\n}".into(),
+        new: "{\n  x = 2\n}".into(),
+    };
+    let expected = format!(
+        "Project: shop\nUser: {REQUEST}\nBefore: running npm test\nOutput: 1 failed\nAgent: I'll fix the key.\n\
+         Now editing src/a.ts: x = 2 (was: x = 1)\nDoes this apply now:"
+    );
+    assert_eq!(rendered(Cue::Call(edit), &history).unwrap(), expected);
+}
+
+#[test]
+fn only_a_prompt_that_cannot_stand_alone_keeps_the_topic() {
+    let keeps_topic = |prompt: &str| {
+        rendered(Cue::Prompt(prompt.into()), &[Turn::User(REQUEST.into())])
+            .unwrap()
+            .contains("redis")
+    };
+    assert!(keeps_topic("yes, do it"));
+    assert!(!keeps_topic(
+        "now make the footer links a little larger on phones"
+    ));
+}
+
+#[test]
+fn a_long_command_or_output_hides_nothing_that_matters() {
+    let script = format!(
+        "git commit -m \"$(cat <<'EOF'\n{}\nEOF\n)\" && echo {} && git push",
+        "It's long. ".repeat(500),
+        "x ".repeat(500)
+    );
+    let output = format!(
+        "{}error: port 80 is taken\n{}exit 1",
+        "fine\n".repeat(9000),
+        "at frame\n".repeat(50)
+    );
+    let text = rendered(
+        Cue::Call(run(&script)),
+        &[Turn::Tool {
+            action: run("make"),
+            output,
+        }],
+    )
+    .unwrap();
+    assert!(
+        ["git commit", "git push", "port 80 is taken", "exit 1"]
+            .iter()
+            .all(|part| text.contains(part)),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_middle_of_a_long_script_is_named() {
+    let filler = "mkdir -p build/some/folder\n".repeat(40);
+    assert!(
+        rendered(
+            Cue::Call(run(&format!("{filler}git commit -m done\n{filler}"))),
+            &[]
+        )
+        .unwrap()
+        .contains("git commit")
+    );
+}
+
+#[test]
+fn our_own_commands_and_their_output_are_no_part_of_a_moment() {
+    assert_eq!(
+        rendered(Cue::Call(run("cd x && ~/bin/oncue list | grep auth")), &[]),
+        None
+    );
+    let history = [Turn::Tool {
+        action: run("oncue list"),
+        output: "auth note".into(),
+    }];
+    let text = rendered(
+        Cue::Call(run("oncue write 'auth note' --when auth && make")),
+        &history,
+    )
+    .unwrap();
+    assert!(
+        text.contains("running make") && !text.contains("auth"),
+        "{text}"
+    );
+}
+
+#[test]
+fn any_text_gives_a_bounded_moment() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for _ in 0..300 {
+        let mut text = || awkward(&mut random, 1500);
+        let edit = Action::Edit {
+            path: text(),
+            old: text(),
+            new: text(),
+        };
+        let history = [
+            Turn::User(text()),
+            Turn::Tool {
+                action: run(&text()),
+                output: text(),
+            },
+            Turn::Agent(text()),
+        ];
+        for cue in [
+            Cue::Prompt(text()),
+            Cue::Call(edit),
+            Cue::Call(run(&text())),
+        ] {
+            assert!(rendered(cue, &history).unwrap_or_default().chars().count() < 2500);
+        }
+    }
+}
