@@ -3,19 +3,38 @@
 use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use oncue_base::environment::{Environment, GlobalFlags};
 use oncue_base::paths::Paths;
 use oncue_base::settings::Settings;
-use oncue_evaluation::bench::{CONVERSATIONS, NOTES, random_pass};
-use oncue_evaluation::records;
+use oncue_conversation::moment::Moment;
+use oncue_evaluation::bench::{random_pass, suite};
 use oncue_inference::models::Models;
 use oncue_inference::{Backend, load_embedder, load_judge, use_threads};
 use oncue_kernels::{Int8Matrix, Kernel, Rows};
+use oncue_notes::project::Location;
 use oncue_notes::store::import::parse_jsonl;
-use oncue_router::{Router, Scope};
+use oncue_pipeline::moment_of;
+use oncue_router::{Query, Router};
+
+fn paths() -> Paths {
+    Environment::resolve(GlobalFlags::default()).unwrap().paths
+}
+
+/// The moments of the conversations that `oncue bench` plays.
+fn moments() -> Vec<Moment> {
+    let events = suite()
+        .unwrap()
+        .episodes
+        .into_iter()
+        .flat_map(|episode| episode.events);
+    events
+        .filter_map(|labelled| moment_of(&paths(), None, &labelled.event))
+        .collect()
+}
 
 fn models() -> Models {
     use_threads(0);
-    Models::at(Paths::from_env().unwrap().models)
+    Models::at(paths().models)
 }
 
 /// The judge's widest product, with the rounding of its inputs. An element is one operation.
@@ -43,31 +62,21 @@ fn kernel(criterion: &mut Criterion) {
 /// All parts of one event, with nothing cached.
 fn embedder(criterion: &mut Criterion) {
     let embedder = load_embedder(&models(), &Backend::cpu()).unwrap();
-    let episodes = records::parse(CONVERSATIONS, "the benchmark").unwrap();
-    let moments = episodes
-        .iter()
-        .flat_map(|episode| &episode.events)
-        .filter_map(|event| event.moment.as_ref());
-    let mut events = moments
-        .map(|moment| {
-            moment
-                .parts()
-                .into_iter()
-                .map(|(_, text)| text)
-                .collect::<Vec<_>>()
-        })
-        .cycle();
+    let moments = moments();
+    let mut moments = moments.iter().cycle();
     criterion.bench_function("embedder/event", |bencher| {
-        bencher.iter(|| embedder.embed(&events.next().unwrap()).unwrap())
+        bencher.iter(|| {
+            let parts = moments.next().unwrap().parts();
+            let texts: Vec<&str> = parts.into_iter().map(|(_, text)| text).collect();
+            embedder.embed(&texts).unwrap()
+        });
     });
 }
 
 /// An element is one token.
 fn judge(criterion: &mut Criterion) {
-    let (mut judge, (trunk, branches)) = (
-        load_judge(&models(), &Backend::cpu()).unwrap(),
-        random_pass(),
-    );
+    let mut judge = load_judge(&models(), &Backend::cpu()).unwrap();
+    let (trunk, branches) = random_pass();
     let mut group = criterion.benchmark_group("judge");
     for (trunk, branches) in [(&trunk[..44], &branches[..2]), (&trunk, &branches)] {
         let tokens = trunk.len() + branches.concat().len();
@@ -80,31 +89,27 @@ fn judge(criterion: &mut Criterion) {
 
 /// Search, features and ranking, without the embedder's time.
 fn shortlist(criterion: &mut Criterion) {
-    let mut router = Router::load(&models(), &Backend::cpu(), false, None).unwrap();
-    let episodes = records::parse(CONVERSATIONS, "the benchmark").unwrap();
-    let mut moments = episodes
-        .iter()
-        .flat_map(|episode| &episode.events)
-        .filter_map(|event| event.moment.as_ref())
-        .cycle();
-    for notes in [NOTES, include_str!("../assets/suites/crowded/notes.jsonl")] {
-        parse_jsonl(notes, "the benchmark")
-            .notes
-            .into_iter()
-            .for_each(|note| router.index.put(note));
-        router.catch_up(usize::MAX).unwrap();
+    let mut router = Router::without_judge(&models(), &Backend::cpu(), None).unwrap();
+    let query = |moment| Query::new(moment, Location::default(), &Settings::default());
+    let queries: Vec<Query> = moments().into_iter().map(query).collect();
+    let mut queries = queries.iter().cycle();
+    let crowded = parse_jsonl(
+        include_str!("../assets/suites/crowded/notes.jsonl"),
+        "crowded",
+    )
+    .notes;
+
+    for notes in [suite().unwrap().notes, crowded] {
+        router.set_notes(notes).unwrap();
         criterion.bench_function(
-            &format!("shortlist/{} notes", router.index.indexed()),
+            &format!("shortlist/{} notes", router.indexed()),
             |bencher| {
                 let mut search = |_| {
                     router
-                        .route(
-                            moments.next().unwrap(),
-                            &Scope::default(),
-                            &Settings::default(),
-                        )
-                        .unwrap();
-                    router.timings.search
+                        .route(queries.next().unwrap())
+                        .unwrap()
+                        .timings
+                        .search
                 };
                 bencher.iter_custom(|rounds| (0..rounds).map(&mut search).sum());
             },
@@ -114,7 +119,10 @@ fn shortlist(criterion: &mut Criterion) {
 
 criterion_group! {
     name = stages;
-    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(500)).measurement_time(Duration::from_secs(2));
+    config = Criterion::default()
+        .sample_size(10)
+        .warm_up_time(Duration::from_millis(500))
+        .measurement_time(Duration::from_secs(2));
     targets = kernel, embedder, judge, shortlist
 }
 criterion_main!(stages);

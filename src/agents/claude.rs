@@ -1,16 +1,20 @@
 //! Claude Code: its hook events and its transcript.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+
+use anyhow::Result;
 
 use serde_json::{Value, json};
 
 use super::json::text_of;
 use super::recent::Recent;
 use super::tail::Tail;
-use super::{Event, Kind, json, tools};
+use super::{Playback, json, tools};
 use oncue_base::text::without_elements;
-use oncue_conversation::moment::{Action, Cue, Turn};
+use oncue_conversation::event::{Event, EventKind, History, ToolResult, Turn};
 
 const NOT_THE_USER: [&str; 6] = [
     "<command-",
@@ -45,31 +49,41 @@ pub fn read(wire: &Value, event: &mut Event) -> bool {
                 .unwrap_or(&call["tool_response"]),
         )
     };
-    event.transcript = own_transcript(field("transcript_path"), field("agent_id"));
+    let transcript = own_transcript(field("transcript_path"), field("agent_id"));
+    event.history = transcript.map(History::of_transcript).unwrap_or_default();
     event.kind = match event.name.as_str() {
-        "UserPromptSubmit" => users_words(field("prompt"))
-            .map_or(Kind::Ignored, |words| Kind::Cue(Cue::Prompt(words))),
+        "UserPromptSubmit" => {
+            users_words(field("prompt")).map_or(EventKind::Ignored, EventKind::Prompt)
+        }
         "PreToolUse" => {
             event.actions.push(action(wire));
-            Kind::Cue(Cue::Call(action(wire)))
+            EventKind::Call(action(wire))
         }
-        "PostToolUseFailure" if wire["is_interrupt"] == true => Kind::Ignored,
-        "PostToolUseFailure" => Kind::Cue(Cue::Failure {
+        "PostToolUseFailure" if wire["is_interrupt"] == true => EventKind::Ignored,
+        "PostToolUseFailure" => EventKind::Failure(ToolResult {
             action: action(wire),
             output: field("error").to_owned(),
         }),
-        "PostToolUse" => Kind::Succeeded(action(wire), output(wire)),
-        "PostToolBatch" => Kind::Results(
-            wire["tool_calls"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|call| (action(call), output(call)))
-                .collect(),
-        ),
-        "SessionStart" if matches!(field("source"), "compact" | "clear") => Kind::Compacted,
-        "SessionStart" => Kind::Started,
-        "SubagentStart" => Kind::SubagentStarted,
+        "PostToolUse" => EventKind::Success(ToolResult {
+            action: action(wire),
+            output: output(wire),
+        }),
+        "PostToolBatch" => {
+            let calls = wire["tool_calls"].as_array().into_iter().flatten();
+            let results: Vec<_> = calls
+                .map(|call| ToolResult {
+                    action: action(call),
+                    output: output(call),
+                })
+                .collect();
+            EventKind::Results {
+                refusal: refusal(&results),
+                results,
+            }
+        }
+        "SessionStart" if matches!(field("source"), "compact" | "clear") => EventKind::Compacted,
+        "SessionStart" => EventKind::Started,
+        "SubagentStart" => EventKind::SubagentStarted,
         _ => return false,
     };
     true
@@ -101,27 +115,28 @@ pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
         };
         for block in blocks(&record).iter().rev() {
             let field = |key: &str| block[key].as_str().unwrap_or_default();
-            let turn =
-                match (record["type"].as_str(), field("type")) {
-                    (Some("assistant"), "text") => Some(Turn::Agent(field("text").to_owned())),
-                    (Some("assistant"), "tool_use") => recent
-                        .output(outputs.remove(field("id")))
-                        .map(|output| Turn::Tool {
+            let turn = match (record["type"].as_str(), field("type")) {
+                (Some("assistant"), "text") => Some(Turn::Agent(field("text").to_owned())),
+                (Some("assistant"), "tool_use") => {
+                    recent.output(outputs.remove(field("id"))).map(|output| {
+                        Turn::Tool(ToolResult {
                             action: tools::action(field("name"), &block["input"]),
                             output,
-                        }),
-                    (_, "tool_result") => match text_of(&block["content"]) {
-                        output if output.starts_with(REFUSAL) => {
-                            refusal_reason(&output).map(Turn::User)
-                        }
-                        output => {
-                            outputs.insert(field("tool_use_id").to_owned(), output);
-                            None
-                        }
-                    },
-                    (_, "text") => users_words(field("text")).map(Turn::User),
-                    _ => None,
-                };
+                        })
+                    })
+                }
+                (_, "tool_result") => match text_of(&block["content"]) {
+                    output if output.starts_with(REFUSAL) => {
+                        refusal_reason(&output).map(Turn::User)
+                    }
+                    output => {
+                        outputs.insert(field("tool_use_id").to_owned(), output);
+                        None
+                    }
+                },
+                (_, "text") => users_words(field("text")).map(Turn::User),
+                _ => None,
+            };
             if turn.is_some_and(|turn| recent.push(turn)) {
                 return recent.oldest_first();
             }
@@ -131,11 +146,76 @@ pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
 }
 
 /// What the user said in refusing one of these calls, if anything.
-pub fn refusal(results: &[(Action, String)]) -> Option<String> {
+fn refusal(results: &[ToolResult]) -> Option<String> {
     results
         .iter()
-        .filter(|(_, output)| output.starts_with(REFUSAL))
-        .find_map(|(_, output)| refusal_reason(output))
+        .filter(|result| result.output.starts_with(REFUSAL))
+        .find_map(|result| refusal_reason(&result.output))
+}
+
+/// Adds the events that Claude Code fired just before it wrote each line of the transcript. Each
+/// is read as the hook would read it, and has the transcript up to that line as its history.
+pub fn play_back(transcript: &Path, first_cwd: &Path, playback: &mut Playback) -> Result<()> {
+    let mut calls: HashMap<String, Value> = HashMap::new();
+    let mut length = 0;
+    for line in BufReader::new(File::open(transcript)?).split(b'\n') {
+        let line = line?;
+        let record = json::parse(&line).unwrap_or_default();
+        let event_of = |name: &str, wire: &Value| {
+            let cwd = record["cwd"].as_str().map_or(first_cwd, Path::new);
+            let mut event = Event {
+                name: name.to_owned(),
+                ..Event::new(EventKind::Ignored, cwd.to_owned())
+            };
+            read(wire, &mut event);
+            Event {
+                history: History::Transcript {
+                    path: transcript.to_owned(),
+                    length,
+                },
+                ..event
+            }
+        };
+        if record["subtype"] == "compact_boundary" {
+            playback.add(event_of("SessionStart", &json!({ "source": "compact" })));
+        }
+
+        let is_main_chain = record["isSidechain"] != true && record["type"] != "attachment";
+        let blocks = if is_main_chain {
+            blocks(&record)
+        } else {
+            Vec::new()
+        };
+        let mut prompt = Vec::new();
+        for block in &blocks {
+            let field = |key: &str| block[key].as_str().unwrap_or_default();
+            match field("type") {
+                "tool_use" => {
+                    let call = json!({ "tool_name": block["name"], "tool_input": block["input"] });
+                    playback.add_numbered(event_of("PreToolUse", &call));
+                    calls.insert(field("id").to_owned(), call);
+                }
+                "tool_result" => {
+                    let has_failed =
+                        block["is_error"] == true && field("content").starts_with("Exit code");
+                    if let Some(mut call) =
+                        calls.remove(field("tool_use_id")).filter(|_| has_failed)
+                    {
+                        call["error"] = block["content"].clone();
+                        playback.add(event_of("PostToolUseFailure", &call));
+                    }
+                }
+                "text" if record["type"] == "user" => prompt.push(field("text")),
+                _ => {}
+            }
+        }
+        let prompt = prompt.join("\n");
+        if !prompt.is_empty() && !NOT_THE_USER.iter().any(|start| prompt.starts_with(start)) {
+            playback.add_numbered(event_of("UserPromptSubmit", &json!({ "prompt": prompt })));
+        }
+        length += line.len() as u64 + 1;
+    }
+    Ok(())
 }
 
 fn refusal_reason(output: &str) -> Option<String> {
@@ -276,7 +356,7 @@ mod tests {
         };
         assert_ne!(event("").conversation, event("a1").conversation);
         assert_eq!(
-            event("a1").transcript.unwrap(),
+            event("a1").history.transcript().unwrap(),
             Path::new("/t/s/subagents/agent-a1.jsonl")
         );
     }

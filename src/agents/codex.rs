@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::recent::Recent;
 use super::tail::Tail;
-use super::{Event, Kind, json, tools};
-use oncue_conversation::moment::{Action, Cue, Turn};
+use super::{json, tools};
+use oncue_conversation::action::Action;
+use oncue_conversation::event::{Event, EventKind, ToolResult, Turn};
 
 const NOT_THE_USER: [&str; 7] = [
     "<environment_context",
@@ -27,24 +28,25 @@ pub fn read(wire: &Value, event: &mut Event) -> bool {
     let field = |key: &str| wire[key].as_str().unwrap_or_default();
     let mut actions = actions(field("tool_name"), &wire["tool_input"]);
     event.kind = match event.name.as_str() {
-        "UserPromptSubmit" => users_words(field("prompt"))
-            .map_or(Kind::Ignored, |words| Kind::Cue(Cue::Prompt(words))),
+        "UserPromptSubmit" => {
+            users_words(field("prompt")).map_or(EventKind::Ignored, EventKind::Prompt)
+        }
         "PreToolUse" => {
             event.actions.clone_from(&actions);
-            Kind::Cue(Cue::Call(actions.remove(0)))
+            EventKind::Call(actions.remove(0))
         }
         "PostToolUse" => {
             let (action, output) = (actions.remove(0), output_of(&wire["tool_response"]));
-            let exit_code = || exit_code(event.transcript.as_deref()?, field("tool_use_id"));
+            let exit_code = || exit_code(event.history.transcript()?, field("tool_use_id"));
             if matches!(action, Action::Run { .. }) && exit_code().is_some_and(|code| code != 0) {
-                Kind::Cue(Cue::Failure { action, output })
+                EventKind::Failure(ToolResult { action, output })
             } else {
-                Kind::Succeeded(action, output)
+                EventKind::Success(ToolResult { action, output })
             }
         }
-        "SessionStart" if matches!(field("source"), "compact" | "clear") => Kind::Compacted,
-        "SessionStart" => Kind::Started,
-        "SubagentStart" => Kind::SubagentStarted,
+        "SessionStart" if matches!(field("source"), "compact" | "clear") => EventKind::Compacted,
+        "SessionStart" => EventKind::Started,
+        "SubagentStart" => EventKind::SubagentStarted,
         _ => return false,
     };
     true
@@ -150,10 +152,10 @@ pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
                     let text = item["arguments"].as_str().unwrap_or(field("input"));
                     let input = serde_json::from_str(text).unwrap_or_else(|_| json!(text));
                     let name = [field("namespace").trim_end_matches('_'), field("name")].join("__");
-                    Turn::Tool {
+                    Turn::Tool(ToolResult {
                         action: actions(name.trim_start_matches("__"), &input).remove(0),
                         output,
-                    }
+                    })
                 }),
             _ => None,
         };
@@ -210,13 +212,13 @@ mod tests {
                 .concat(),
         )
         .unwrap();
-        let step = Turn::Tool {
+        let step = Turn::Tool(ToolResult {
             action: Action::Run {
                 script: "make".into(),
                 purpose: String::new(),
             },
             output: "no rule".into(),
-        };
+        });
         assert_eq!(
             history(Tail::open(file.path()), Recent::default()),
             [Turn::User("get the build going".into()), step]

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::recent::Recent;
 use super::tail::Tail;
-use super::{Event, Kind, json, tools};
+use super::{json, tools};
 use oncue_base::text::{fingerprint, without_elements};
-use oncue_conversation::moment::{Action, Cue, Turn};
+use oncue_conversation::action::Action;
+use oncue_conversation::event::{Event, EventKind, ToolResult, Turn};
 
 /// `hook_context` holds our own hints.
 const WRAPPERS: [&str; 3] = ["hook_context", "session_context", "state_snapshot"];
@@ -31,11 +32,10 @@ pub fn read(wire: &Value, event: &mut Event) -> bool {
     }
     (event.kind, event.takes_context) = match event.name.as_str() {
         "BeforeAgent" => (
-            users_words(field("prompt"))
-                .map_or(Kind::Ignored, |words| Kind::Cue(Cue::Prompt(words))),
+            users_words(field("prompt")).map_or(EventKind::Ignored, EventKind::Prompt),
             true,
         ),
-        "BeforeTool" => (Kind::Cue(Cue::Call(action)), false),
+        "BeforeTool" => (EventKind::Call(action), false),
         "AfterTool" => {
             let (output, has_error) = (
                 output_of(&json::text_of(&response["llmContent"])),
@@ -49,21 +49,21 @@ pub fn read(wire: &Value, event: &mut Event) -> bool {
             // With an error, the model is shown that alone.
             (
                 if has_failed {
-                    Kind::Cue(Cue::Failure { action, output })
+                    EventKind::Failure(ToolResult { action, output })
                 } else {
-                    Kind::Succeeded(action, output)
+                    EventKind::Success(ToolResult { action, output })
                 },
                 !has_error,
             )
         }
-        "SessionStart" if field("source") == "clear" => (Kind::Compacted, false),
-        "SessionStart" => (Kind::Started, true),
+        "SessionStart" if field("source") == "clear" => (EventKind::Compacted, false),
+        "SessionStart" => (EventKind::Started, true),
         // An automatic one comes before every request, whether or not anything is compressed.
-        "PreCompress" if field("trigger") == "manual" => (Kind::Compacted, false),
-        "PreCompress" => (Kind::Ignored, false),
+        "PreCompress" if field("trigger") == "manual" => (EventKind::Compacted, false),
+        "PreCompress" => (EventKind::Ignored, false),
         _ => return false,
     };
-    event.compaction = event.transcript.as_deref().and_then(last_compression);
+    event.compaction = event.history.transcript().and_then(last_compression);
     true
 }
 
@@ -149,10 +149,10 @@ fn turns(message: &Value, recent: &Recent) -> Vec<Turn> {
             )
         };
         let output = recent.output(response.map(text))?;
-        Some(Turn::Tool {
+        Some(Turn::Tool(ToolResult {
             action: action(call["name"].as_str()?, &call["args"]),
             output,
-        })
+        }))
     };
     match message["type"].as_str() {
         Some("user") => users_words(&text).map(Turn::User).into_iter().collect(),
@@ -206,10 +206,10 @@ mod tests {
         ];
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, lines.map(|line| format!("{line}\n")).concat()).unwrap();
-        let step = Turn::Tool {
+        let step = Turn::Tool(ToolResult {
             action: Action::Read { path: "a".into() },
             output: "ok".into(),
-        };
+        });
         assert_eq!(
             history(Tail::open(file.path()), Recent::default()),
             [

@@ -5,6 +5,7 @@ mod codex;
 mod gemini;
 pub mod install;
 mod json;
+mod playback;
 mod recent;
 mod tail;
 pub mod tools;
@@ -15,10 +16,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-pub use claude::refusal;
+pub use playback::Playback;
 
-use oncue_base::text::{fingerprint, head};
-use oncue_conversation::moment::{Action, Cue, Turn};
+use oncue_base::text::head;
+use oncue_conversation::event::{ConversationId, Event, EventKind, History, Turn};
+use oncue_notes::note::AgentName;
 use oncue_notes::project::LONGEST_PATH;
 use recent::Recent;
 use tail::Tail;
@@ -33,49 +35,15 @@ const MOST_VALUES: usize = 1_000_000;
 /// The session of the events that `doctor` sends.
 pub const PROBE_SESSION: &str = "oncue-doctor-probe";
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Agent {
     /// Claude Code
+    #[default]
     Claude,
     /// Codex CLI
     Codex,
     /// Gemini CLI
     Gemini,
-}
-
-/// One run of a hook.
-#[derive(Debug)]
-pub struct Event {
-    /// The agent's own name for it, which a reply must repeat.
-    pub name: String,
-    /// Identifies one context window: a subagent has its own.
-    pub conversation: u64,
-    pub cwd: PathBuf,
-    pub transcript: Option<PathBuf>,
-    pub kind: Kind,
-    /// What its tool call does, for exact triggers. A patch has an action for each file.
-    pub actions: Vec<Action>,
-    /// Whether text in the reply reaches the model.
-    pub takes_context: bool,
-    /// Stands for a compaction that only the transcript tells of.
-    pub compaction: Option<u64>,
-    pub is_probe: bool,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Kind {
-    /// Something to route.
-    Cue(Cue),
-    /// A tool call has gone well, with this output: a chance to hand over hints.
-    Succeeded(Action, String),
-    /// Tool calls have ended, well or not.
-    Results(Vec<(Action, String)>),
-    /// The agent has lost its earlier hints.
-    Compacted,
-    Started,
-    SubagentStarted,
-    Ignored,
 }
 
 impl Agent {
@@ -84,6 +52,15 @@ impl Agent {
     /// As `--agent` takes it, and as its program is called.
     pub fn name(self) -> &'static str {
         ["claude", "codex", "gemini"][self as usize]
+    }
+
+    /// The name under which notes and journals store it.
+    pub fn id(self) -> AgentName {
+        self.name().into()
+    }
+
+    pub fn with_id(id: &AgentName) -> Option<Self> {
+        Self::ALL.into_iter().find(|agent| agent.id() == *id)
     }
 
     pub fn title(self) -> &'static str {
@@ -112,10 +89,12 @@ impl Agent {
             .unwrap_or_default();
         let mut event = Event {
             name: name.to_owned(),
-            conversation: fingerprint(&[&session, &id("agent_id").unwrap_or_default()]),
+            conversation: ConversationId::new(&session, &id("agent_id").unwrap_or_default()),
             cwd: path("cwd").unwrap_or_else(|| std::env::current_dir().unwrap_or_default()),
-            transcript: path("transcript_path"),
-            kind: Kind::Ignored,
+            history: path("transcript_path")
+                .map(History::of_transcript)
+                .unwrap_or_default(),
+            kind: EventKind::Ignored,
             actions: Vec::new(),
             takes_context: true,
             compaction: None,
@@ -185,7 +164,7 @@ impl Agent {
 }
 
 /// The folder that a conversation began in, if its transcript says.
-pub fn folder_in(transcript: &Path) -> Option<PathBuf> {
+fn folder_in(transcript: &Path) -> Option<PathBuf> {
     let opening: Vec<Vec<u8>> = Tail::of(transcript, 0..1 << 20)?.collect();
     let mut records = opening
         .iter()

@@ -1,6 +1,7 @@
 //! Gathers a transcript's turns from its end, until there are enough for a moment.
 
-use oncue_conversation::moment::{Turn, stands_alone};
+use oncue_conversation::event::Turn;
+use oncue_conversation::moment::stands_alone;
 
 /// More steps than a moment holds, since calls of oncue itself don't count there.
 pub const RECENT_STEPS: usize = 6;
@@ -30,7 +31,7 @@ impl Recent {
 
     /// Takes the next older turn. True once it is the prompt that set the topic.
     pub fn push(&mut self, turn: Turn) -> bool {
-        self.steps += usize::from(matches!(turn, Turn::Tool { .. }));
+        self.steps += usize::from(matches!(turn, Turn::Tool(_)));
         self.prompts += usize::from(matches!(turn, Turn::User(_)));
         let is_enough = matches!(&turn, Turn::User(words) if stands_alone(words) || self.prompts == MOST_PROMPTS);
         self.turns.push(turn);

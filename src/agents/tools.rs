@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use oncue_conversation::moment::Action;
+use oncue_conversation::action::Action;
 
 pub fn action(name: &str, input: &Value) -> Action {
     let field = |key: &str| input[key].as_str().unwrap_or_default().to_owned();

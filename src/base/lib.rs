@@ -1,5 +1,7 @@
-//! What every other crate needs: cutting text, writing files safely, and oncue's paths and settings.
+//! What every other crate needs: cutting text, writing files safely, and oncue's paths and
+//! settings.
 
+pub mod environment;
 pub mod files;
 pub mod paths;
 pub mod settings;

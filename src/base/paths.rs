@@ -1,9 +1,6 @@
 //! Where oncue keeps things.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result};
-use etcetera::BaseStrategy;
+use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -13,13 +10,6 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn from_env() -> Result<Self> {
-        Ok(Self {
-            home: locate("ONCUE_HOME", "oncue")?,
-            models: locate("ONCUE_MODELS", "oncue-models")?,
-        })
-    }
-
     pub fn notes(&self) -> PathBuf {
         self.home.join("notes")
     }
@@ -88,21 +78,5 @@ impl Paths {
     /// The daemon's socket, locks and log.
     pub fn run(&self) -> PathBuf {
         self.home.join("run")
-    }
-}
-
-/// The variable's folder, or else one in the platform's data folder. Models are not put in the
-/// cache folder: where there is no network, what a cleaner removes is gone.
-fn locate(variable: &str, name: &str) -> Result<PathBuf> {
-    match std::env::var_os(variable).filter(|value| !value.is_empty()) {
-        Some(value) => std::path::absolute(Path::new(&value))
-            .with_context(|| format!("cannot resolve {variable}")),
-        None => {
-            let platform = etcetera::base_strategy::choose_native_strategy();
-            Ok(platform
-                .with_context(|| format!("cannot find a home folder: set {variable}"))?
-                .data_dir()
-                .join(name))
-        }
     }
 }

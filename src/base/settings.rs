@@ -14,9 +14,7 @@ use crate::version;
 pub const MOST_HINTS: usize = 5;
 pub const MOST_THREADS: usize = 256;
 const MAX_FILE_BYTES: u64 = 1 << 20;
-const MAX_DEADLINE_MS: u64 = 600_000;
-/// Overrides the `device` setting. `--device` sets it, so that a daemon inherits the choice.
-pub const DEVICE_VARIABLE: &str = "ONCUE_DEVICE";
+pub(crate) const MAX_DEADLINE_MS: u64 = 600_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase", try_from = "String")]
@@ -63,7 +61,7 @@ pub struct Settings {
     pub prompt_deadline_ms: u64,
     pub idle_seconds: u64,
     pub threads: usize,
-    device: DeviceChoice,
+    pub device: DeviceChoice,
     pub budget: usize,
     pub show_hints: bool,
     pub opening: bool,
@@ -193,32 +191,14 @@ impl Settings {
         Ok(config)
     }
 
-    pub fn device(&self) -> Result<DeviceChoice> {
-        Ok(forced_device()?.unwrap_or(self.device))
+    /// The longest that a hook waits at a tool call.
+    pub fn tool_deadline(&self) -> Duration {
+        Duration::from_millis(self.deadline_ms)
     }
 
-    /// How long a hook may wait. `ONCUE_DEADLINE_MS` overrides both settings.
-    pub fn deadline(&self, at_prompt: bool) -> Duration {
-        let forced = std::env::var("ONCUE_DEADLINE_MS")
-            .ok()
-            .and_then(|text| text.trim().parse::<u64>().ok());
-        let usual = if at_prompt {
-            self.prompt_deadline_ms
-        } else {
-            self.deadline_ms
-        };
-        Duration::from_millis(forced.unwrap_or(usual).min(MAX_DEADLINE_MS))
+    pub fn prompt_deadline(&self) -> Duration {
+        Duration::from_millis(self.prompt_deadline_ms)
     }
-}
-
-pub fn forced_device() -> Result<Option<DeviceChoice>> {
-    let forced = std::env::var(DEVICE_VARIABLE)
-        .ok()
-        .filter(|name| !name.is_empty());
-    forced
-        .map(DeviceChoice::try_from)
-        .transpose()
-        .with_context(|| format!("bad {DEVICE_VARIABLE}"))
 }
 
 /// `Max-Hints` is `max_hints`.

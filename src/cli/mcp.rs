@@ -8,9 +8,9 @@ use rmcp::schemars::{self, JsonSchema};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use serde::Deserialize;
 
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_base::text::excerpt;
-use oncue_notes::eligibility::{Gate, Successors};
+use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
 use oncue_notes::note::{Metadata, Note, Triggers};
 use oncue_notes::project::Location;
 use oncue_notes::store::Store;
@@ -24,7 +24,7 @@ const LISTED_CHARACTERS: usize = 600;
 
 #[derive(Clone)]
 struct Server {
-    paths: Paths,
+    environment: Environment,
     folder: PathBuf,
 }
 
@@ -77,11 +77,11 @@ struct Topics {
 }
 
 /// Serves on stdin and stdout until the client leaves.
-pub fn serve(paths: Paths) -> Result<()> {
+pub fn serve(environment: Environment) -> Result<()> {
     let folder = std::env::var_os("CLAUDE_PROJECT_DIR")
         .map_or_else(std::env::current_dir, |folder| Ok(folder.into()));
     let server = Server {
-        paths,
+        environment,
         folder: folder.context("cannot find the current folder")?,
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -111,9 +111,9 @@ impl Server {
         &self,
         Parameters(Search { query, limit }): Parameters<Search>,
     ) -> Result<String, String> {
-        self.answer(move |paths, place| {
+        self.answer(move |environment, place| {
             let found = search::search(
-                paths,
+                environment,
                 place,
                 &query,
                 limit.clamp(1, MOST_NOTES as i64) as usize,
@@ -138,9 +138,9 @@ impl Server {
         )
     )]
     async fn write_memory(&self, Parameters(write): Parameters<Write>) -> Result<String, String> {
-        self.answer(move |paths, place| {
+        self.answer(move |environment, place| {
             if !write.replaces.is_empty() {
-                let old = Store::new(paths).get(&write.replaces)?;
+                let old = Store::new(&environment.paths).get(&write.replaces)?;
                 ensure!(place.admits(&old), "{} belongs to another project", old.id);
                 ensure!(
                     !write.global || old.project.is_none(),
@@ -171,7 +171,8 @@ impl Server {
                 metadata,
                 ..Note::default()
             };
-            let (saved, warnings) = saving::save(paths, note, saving::Destination::Own, place)?;
+            let (saved, warnings) =
+                saving::save(environment, note, saving::Destination::Own, place)?;
             Ok(warnings
                 .iter()
                 .fold(saved, |text, warning| format!("{text}\nWarning: {warning}")))
@@ -187,13 +188,15 @@ impl Server {
         &self,
         Parameters(Read { id }): Parameters<Read>,
     ) -> Result<String, String> {
-        self.answer(move |paths, place| {
-            let store = Store::new(paths);
-            let (note, successors) = (store.get(&id)?, Successors::of(&store.list()?.notes));
-            match Gate::new(place.clone(), None).pass(&note, &successors) {
-                Ok(Some(latest)) => Ok(format!("That note was corrected by this one:\n{latest}")),
-                Ok(None) => Ok(note.to_string()),
-                Err(reason) => bail!("the note is not in force here: {reason}"),
+        self.answer(move |environment, place| {
+            let store = Store::new(&environment.paths);
+            let (note, corrections) = (store.get(&id)?, Corrections::among(&store.list()?.notes));
+            match Audience::at(place.clone(), None).eligibility(&note, &corrections) {
+                Eligibility::ReplacedBy(latest) => {
+                    Ok(format!("That note was corrected by this one:\n{latest}"))
+                }
+                Eligibility::InForce => Ok(note.to_string()),
+                Eligibility::NotInForce(reason) => bail!("the note is not in force here: {reason}"),
             }
         })
         .await
@@ -207,8 +210,8 @@ impl Server {
         &self,
         Parameters(Topics { topic }): Parameters<Topics>,
     ) -> Result<String, String> {
-        self.answer(move |paths, place| {
-            let mut notes = search::notes_in(paths, place)?.notes;
+        self.answer(move |environment, place| {
+            let mut notes = search::notes_in(&environment.paths, place)?.notes;
             if topic.trim().is_empty() {
                 let line = topics::in_a_line(&topics::of_notes(&notes, topics::MANY));
                 return Ok(if line.is_empty() {
@@ -234,10 +237,14 @@ impl Server {
     /// Off the protocol's thread, since a search may wait for the daemon to start.
     async fn answer(
         &self,
-        work: impl FnOnce(&Paths, &Location) -> Result<String> + Send + 'static,
+        work: impl FnOnce(&Environment, &Location) -> Result<String> + Send + 'static,
     ) -> Result<String, String> {
-        let Self { paths, folder } = self.clone();
-        let done = tokio::task::spawn_blocking(move || work(&paths, &Location::of(&folder))).await;
+        let Self {
+            environment,
+            folder,
+        } = self.clone();
+        let done =
+            tokio::task::spawn_blocking(move || work(&environment, &Location::of(&folder))).await;
         done.map_err(anyhow::Error::from)
             .flatten()
             .map_err(|error| format!("{error:#}"))

@@ -12,6 +12,21 @@ pub fn line(text: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(text))
 }
 
+/// Prints the line as it is, and returns only once it has left this process.
+pub fn raw_line(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    writeln!(stdout, "{text}")?;
+    stdout.flush()
+}
+
+/// A hint's probability, or "exact" for one that a trigger gave.
+pub fn probability(probability: Option<f32>) -> String {
+    probability.map_or_else(
+        || "exact".to_owned(),
+        |probability| format!("{probability:.2}"),
+    )
+}
+
 /// One line of JSON.
 pub fn json(value: &impl Serialize) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)

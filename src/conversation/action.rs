@@ -1,15 +1,29 @@
 //! What a tool call does, in words that are the same for every agent.
+//!
+//! The models were tuned on these words and sizes, so changing them needs a new training run.
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::shell::{self, Command};
 use oncue_base::text::{excerpt, squeeze};
+
+use crate::shell::{self, Command, Script};
+
+// Sizes, in characters.
+const SUMMARY_COMMANDS: usize = 130;
+const SUMMARY_DETAIL: usize = 60;
+const PATH_END: usize = 90;
+const PURPOSE: usize = 80;
+const LEAST_HEREDOC: usize = 60;
+const LEAST_COMMAND: usize = 28;
+
+const MOST_SHELL_EDITS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Run {
         script: String,
+        /// The agent's own description of the script, if it gives one.
         purpose: String,
     },
     Read {
@@ -24,12 +38,12 @@ pub enum Action {
         path: String,
         content: String,
     },
-    /// Any other tool: "searching the web for", and what for.
+    /// Any other tool. For a web search, `doing` is "searching the web for" and `detail` the query.
     Other {
         doing: String,
         detail: String,
     },
-    /// A call of one of oncue's own tools, with its arguments.
+    /// A call of one of oncue's own MCP tools: the tool's name, and then its arguments.
     Own {
         arguments: Vec<String>,
     },
@@ -37,63 +51,50 @@ pub enum Action {
 
 impl Action {
     /// The bare action, such as "editing src/auth.ts". None if it only calls oncue.
-    pub fn gist(&self, cwd: &Path) -> Option<String> {
-        let gist = match self {
+    pub fn summary(&self, cwd: &Path) -> Option<String> {
+        let summary = match self {
             Self::Run { script, .. } => {
-                format!("running {}", chain(&foreign_commands(script)?.0, 130))
+                format!(
+                    "running {}",
+                    chain(&without_oncue(script)?.commands, SUMMARY_COMMANDS)
+                )
             }
             Self::Read { path } => format!("reading {}", short_path(path, cwd)),
             Self::Edit { path, .. } => format!("editing {}", short_path(path, cwd)),
             Self::Write { path, .. } => format!("writing {}", short_path(path, cwd)),
-            Self::Other { doing, detail } => format!("{doing} {}", excerpt(detail, 60, 0)),
+            Self::Other { doing, detail } => {
+                format!("{doing} {}", excerpt(detail, SUMMARY_DETAIL, 0))
+            }
             Self::Own { .. } => return None,
         };
-        Some(squeeze(&relative(&gist, cwd)))
+        Some(squeeze(&relative(&summary, cwd)))
     }
 
     /// The action with about `size` characters of its detail. None if it only calls oncue.
     pub fn describe(&self, cwd: &Path, size: usize) -> Option<String> {
         let text = match self {
             Self::Run { script, purpose } => {
-                let (commands, heredocs) = foreign_commands(&relative(script, cwd))?;
-                let mut text = format!("running {}", chain(&commands, size));
-                if !heredocs.is_empty() {
-                    text += &format!(
-                        " [{}]",
-                        excerpt(&heredocs, size.saturating_sub(text.len()).max(60), 0)
-                    );
-                }
-                if !purpose.is_empty() {
-                    text += &format!(" ({})", excerpt(purpose, 80, 0));
-                }
-                text
+                describe_script(&relative(script, cwd), purpose, size)?
             }
             Self::Edit { old, new, .. } => {
-                let (added, removed) = (lines_missing_from(old, new), lines_missing_from(new, old));
-                let change = match (added.is_empty(), removed.is_empty()) {
-                    (true, true) => excerpt(new, size / 2, 0),
-                    (false, true) => format!("adding {}", excerpt(&added, size * 3 / 4, size / 4)),
-                    (true, false) => format!("removing {}", excerpt(&removed, size * 2 / 3, 0)),
-                    (false, false) => {
-                        format!(
-                            "{} (was: {})",
-                            excerpt(&added, size * 3 / 5, size / 5),
-                            excerpt(&removed, size / 4, 0)
-                        )
-                    }
-                };
-                format!("{}: {change}", self.gist(cwd)?)
+                format!(
+                    "{}: {}",
+                    self.summary(cwd)?,
+                    describe_change(old, new, size)
+                )
             }
-            Self::Write { content, .. } => format!(
-                "{}: {}",
-                self.gist(cwd)?,
-                excerpt(content, size * 3 / 4, size / 4)
-            ),
+            Self::Write { content, .. } => {
+                format!(
+                    "{}: {}",
+                    self.summary(cwd)?,
+                    excerpt(content, size * 3 / 4, size / 4)
+                )
+            }
             Self::Other { doing, detail } => relative(
                 &format!("{doing} {}", excerpt(detail, size * 4 / 5, 0)),
                 cwd,
             ),
-            Self::Read { .. } | Self::Own { .. } => self.gist(cwd)?,
+            Self::Read { .. } | Self::Own { .. } => self.summary(cwd)?,
         };
         Some(squeeze(&text))
     }
@@ -103,110 +104,100 @@ impl Action {
         let Self::Run { script, .. } = self else {
             return Vec::new();
         };
-        let commands = foreign_commands(script).unwrap_or_default().0;
+        let commands = without_oncue(script).unwrap_or_default().commands;
         let mut files: Vec<&str> = commands.iter().filter_map(Command::edited_file).collect();
         files.dedup();
+        files.truncate(MOST_SHELL_EDITS);
         files
             .iter()
-            .take(3)
             .map(|file| format!("editing {}", short_path(file, cwd)))
             .collect()
     }
 
-    /// The arguments of each call of oncue in this action.
-    pub fn own_calls(&self) -> Vec<Vec<String>> {
+    pub fn calls_oncue(&self) -> bool {
+        !self.oncue_calls().is_empty()
+    }
+
+    /// The arguments of each call of oncue in this action, from the command's or tool's name on.
+    pub fn oncue_calls(&self) -> Vec<Vec<String>> {
         match self {
             Self::Own { arguments } => vec![arguments.clone()],
             Self::Run { script, .. } if script.contains("oncue") => {
-                let own = shell::split(script).0.into_iter().filter(is_own);
-                let arguments = |command: Command| {
-                    let words = shlex::split(&command.text).unwrap_or_default().into_iter();
-                    words
-                        .skip_while(|word| word.contains('=') || !word.ends_with("oncue"))
-                        .skip(1)
-                        .collect()
-                };
-                own.map(arguments).collect()
+                let commands = shell::split(script).commands;
+                commands
+                    .iter()
+                    .filter(|command| is_oncue(command))
+                    .map(oncue_arguments)
+                    .collect()
             }
             _ => Vec::new(),
         }
     }
 }
 
-fn is_own(command: &Command) -> bool {
+fn is_oncue(command: &Command) -> bool {
     command.program() == "oncue"
 }
 
-/// The script's commands and heredocs, less oncue's own with their pipelines, and less `cd`.
-fn foreign_commands(script: &str) -> Option<(Vec<Command>, String)> {
-    let (all, mut heredocs) = shell::split(script);
-    let calls_us = all.iter().any(is_own);
-    let mut commands: Vec<Command> = Vec::new();
-    let mut all = all.into_iter().peekable();
-    while let Some(first) = all.next() {
-        let mut pipeline = vec![first];
-        pipeline.extend(std::iter::from_fn(|| all.next_if(|next| next.joint == "|")));
-        if !pipeline.iter().any(is_own) {
-            commands.extend(pipeline);
-        }
-    }
-    if calls_us {
-        heredocs.clear();
-    }
-    if calls_us || commands.iter().any(|command| command.program() != "cd") {
-        commands.retain(|command| command.program() != "cd");
-    }
-    (!commands.is_empty()).then_some((commands, heredocs))
+fn oncue_arguments(command: &Command) -> Vec<String> {
+    let words = shlex::split(&command.text).unwrap_or_default();
+    let is_program = |word: &String| word.ends_with("oncue") && !word.contains('=');
+    words
+        .into_iter()
+        .skip_while(|word| !is_program(word))
+        .skip(1)
+        .collect()
 }
 
-/// The commands in about `size` characters, shared so that a long one hides no other.
-/// The middle ones of a long script keep their first two words, once each.
-fn chain(commands: &[Command], size: usize) -> String {
-    const AT_EACH_END: usize = 5;
-    const IN_THE_MIDDLE: usize = 16;
-    let middle = AT_EACH_END..commands.len().saturating_sub(AT_EACH_END);
-    let (mut shown, mut briefs) = (Vec::new(), HashSet::new());
-    for (number, command) in commands.iter().enumerate() {
-        let brief = command
-            .text
-            .split_whitespace()
-            .take(2)
-            .collect::<Vec<_>>()
-            .join(" ");
-        if !middle.contains(&number) {
-            shown.push((command.joint, command.text.clone()));
-        } else if command.joint != "|"
-            && command.program() != "echo"
-            && briefs.len() < IN_THE_MIDDLE
-            && briefs.insert(brief.clone())
-        {
-            shown.push((command.joint, brief));
-        }
+/// The script without the pipelines that call oncue, and without `cd`. None if nothing is left.
+fn without_oncue(script: &str) -> Option<Script> {
+    let mut script = shell::split(script);
+    let calls_oncue = script.commands.iter().any(is_oncue);
+    if calls_oncue {
+        let pipelines = script.commands.chunk_by(|_, next| next.operator == "|");
+        let others = pipelines.filter(|pipeline| !pipeline.iter().any(is_oncue));
+        script.commands = others.flatten().cloned().collect();
+        // A heredoc may be the text of a note.
+        script.heredocs.clear();
     }
-    let fits = |each: &usize| {
-        shown
-            .iter()
-            .map(|(_, command)| command.len().min(*each))
-            .sum::<usize>()
-            <= size
-    };
-    let each = (28..=size).rev().find(fits).unwrap_or(28);
-    let mut text = String::new();
-    for (joint, command) in shown {
-        if !text.is_empty() {
-            text.extend([" ", joint, " "]);
-        }
-        text += &excerpt(
-            &command,
-            each - each / 5,
-            if each > 60 { each / 5 } else { 0 },
-        );
+
+    let is_cd = |command: &Command| command.program() == "cd";
+    if calls_oncue || !script.commands.iter().all(is_cd) {
+        script.commands.retain(|command| !is_cd(command));
     }
-    text
+    (!script.commands.is_empty()).then_some(script)
 }
 
-/// The lines of `text` that `other` lacks. An edit repeats its surroundings, which say little.
-fn lines_missing_from(other: &str, text: &str) -> String {
+fn describe_script(script: &str, purpose: &str, size: usize) -> Option<String> {
+    let Script { commands, heredocs } = without_oncue(script)?;
+    let mut text = format!("running {}", chain(&commands, size));
+    if !heredocs.is_empty() {
+        let room = size.saturating_sub(text.len()).max(LEAST_HEREDOC);
+        text += &format!(" [{}]", excerpt(&heredocs, room, 0));
+    }
+    if !purpose.is_empty() {
+        text += &format!(" ({})", excerpt(purpose, PURPOSE, 0));
+    }
+    Some(text)
+}
+
+/// An edit's changed lines. The lines around them, which it repeats, say little.
+fn describe_change(old: &str, new: &str, size: usize) -> String {
+    let added = lines_only_in(new, old);
+    let removed = lines_only_in(old, new);
+    match (added.is_empty(), removed.is_empty()) {
+        (true, true) => excerpt(new, size / 2, 0),
+        (false, true) => format!("adding {}", excerpt(&added, size * 3 / 4, size / 4)),
+        (true, false) => format!("removing {}", excerpt(&removed, size * 2 / 3, 0)),
+        (false, false) => {
+            let added = excerpt(&added, size * 3 / 5, size / 5);
+            format!("{added} (was: {})", excerpt(&removed, size / 4, 0))
+        }
+    }
+}
+
+/// The lines of `text` that `other` lacks, joined by spaces.
+fn lines_only_in(text: &str, other: &str) -> String {
     let known: HashSet<&str> = other.lines().map(str::trim).collect();
     let lines = text
         .lines()
@@ -215,12 +206,69 @@ fn lines_missing_from(other: &str, text: &str) -> String {
     lines.collect::<Vec<_>>().join(" ")
 }
 
+/// The commands in about `size` characters, which they share so that a long one hides no other.
+fn chain(commands: &[Command], size: usize) -> String {
+    let shown = with_middle_shortened(commands);
+    let fits = |share: &usize| {
+        shown
+            .iter()
+            .map(|command| command.text.len().min(*share))
+            .sum::<usize>()
+            <= size
+    };
+    let share = (LEAST_COMMAND..=size)
+        .rev()
+        .find(fits)
+        .unwrap_or(LEAST_COMMAND);
+    // Only a command with room to spare shows its end too.
+    let end = if share > 60 { share / 5 } else { 0 };
+
+    let mut text = String::new();
+    for command in shown {
+        if !text.is_empty() {
+            text += &format!(" {} ", command.operator);
+        }
+        text += &excerpt(&command.text, share - share / 5, end);
+    }
+    text
+}
+
+/// In a long script, each middle command keeps only its first two words, and appears only once.
+fn with_middle_shortened(commands: &[Command]) -> Vec<Command> {
+    const WHOLE_AT_EACH_END: usize = 5;
+    const MOST_IN_THE_MIDDLE: usize = 16;
+    let middle = WHOLE_AT_EACH_END..commands.len().saturating_sub(WHOLE_AT_EACH_END);
+
+    let mut shown = Vec::new();
+    let mut seen = HashSet::new();
+    for (index, command) in commands.iter().enumerate() {
+        if !middle.contains(&index) {
+            shown.push(command.clone());
+            continue;
+        }
+        let text = command
+            .text
+            .split_whitespace()
+            .take(2)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let says_little = command.operator == "|" || command.program() == "echo";
+        if !says_little && seen.len() < MOST_IN_THE_MIDDLE && seen.insert(text.clone()) {
+            shown.push(Command {
+                operator: command.operator,
+                text,
+            });
+        }
+    }
+    shown
+}
+
 fn short_path(path: &str, cwd: &Path) -> String {
-    excerpt(&relative(path, cwd), 0, 90)
+    excerpt(&relative(path, cwd), 0, PATH_END)
 }
 
 /// The text with paths under `cwd` made relative.
-pub fn relative(text: &str, cwd: &Path) -> String {
+pub(crate) fn relative(text: &str, cwd: &Path) -> String {
     match cwd.to_str().map(|cwd| cwd.trim_end_matches('/')) {
         Some(cwd) if cwd.len() > 1 => text.replace(&format!("{cwd}/"), ""),
         _ => text.to_owned(),

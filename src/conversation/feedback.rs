@@ -1,27 +1,37 @@
-//! The moments at which a user said that a note was wrong, or was missed: a file each.
-//! They are kept as text, so that they outlast any model.
+//! Feedback: the moments at which a user said that a note was wrong, or was missed.
+//!
+//! Each example is a file. It keeps the moment as text, so that it outlasts any model.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use oncue_base::paths::Paths;
+use oncue_base::text::fingerprint;
+use oncue_base::{files, version};
 use serde::{Deserialize, Serialize};
 
 use crate::moment::Moment;
-use oncue_base::files;
-use oncue_base::paths::Paths;
-use oncue_base::text::fingerprint;
-use oncue_base::version;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Example {
     format: u64,
+    /// The note's id.
     pub note: String,
     /// Whether the note should have been given.
     pub holds: bool,
     pub moment: Moment,
     pub created: Timestamp,
+}
+
+/// The examples in a home.
+#[derive(Default)]
+pub struct Feedback {
+    /// Oldest first.
+    pub examples: Vec<Example>,
+    /// An error for each file that cannot be read.
+    pub errors: Vec<anyhow::Error>,
 }
 
 impl Example {
@@ -35,42 +45,55 @@ impl Example {
         }
     }
 
-    /// A second verdict on the same note and moment takes the first one's place.
+    /// The id depends on the note and the moment, so a second verdict on both replaces the first.
     pub fn id(&self) -> String {
-        format!(
-            "{:08x}",
-            fingerprint(&[&self.note, &serde_json::json!(self.moment).to_string()]) >> 32
-        )
-    }
-
-    fn path(&self, paths: &Paths) -> PathBuf {
-        paths.feedback().join(format!("{}.json", self.id()))
+        let moment = serde_json::json!(self.moment).to_string();
+        format!("{:08x}", fingerprint(&[&self.note, &moment]) >> 32)
     }
 
     pub fn save(&self, paths: &Paths) -> Result<()> {
-        version::spare_newer(version::read_json::<Self>(&self.path(paths)))?;
-        files::replace(&self.path(paths), &serde_json::to_vec_pretty(self)?)
+        let path = paths.feedback().join(format!("{}.json", self.id()));
+        version::spare_newer(read(&path))?;
+        files::replace(&path, &serde_json::to_vec_pretty(self)?)
     }
 }
 
-/// Oldest first and each with its file, and an error for each file that cannot be read.
-pub fn examples(paths: &Paths) -> (Vec<(PathBuf, Example)>, Vec<anyhow::Error>) {
-    let (mut examples, mut errors) = (Vec::new(), Vec::new());
-    for path in fs::read_dir(paths.feedback())
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-    {
-        if path.extension().is_some_and(|ending| ending == "json") {
-            match version::read_json::<Example>(&path)
-                .with_context(|| format!("broken example {}", path.display()))
-            {
-                Ok(example) => examples.push((path, example)),
-                Err(error) => errors.push(error),
+impl Feedback {
+    pub fn load(paths: &Paths) -> Self {
+        let mut feedback = Self::default();
+        for path in example_files(paths) {
+            match read(&path) {
+                Ok(example) => feedback.examples.push(example),
+                Err(error) => feedback.errors.push(error),
             }
         }
+        feedback.examples.sort_by_key(|example| example.created);
+        feedback
     }
-    examples.sort_by_key(|(_, example)| example.created);
-    (examples, errors)
+}
+
+/// Removes the latest of the examples that are meant, and returns it.
+pub fn remove_latest(paths: &Paths, is_meant: impl Fn(&Example) -> bool) -> Result<Example> {
+    let (path, example) = example_files(paths)
+        .filter_map(|path| read(&path).ok().map(|example| (path, example)))
+        .filter(|(_, example)| is_meant(example))
+        .max_by_key(|(_, example)| example.created)
+        .context("there is no such example: `oncue feedback` lists them")?;
+    fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+    Ok(example)
+}
+
+fn example_files(paths: &Paths) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(paths.feedback())
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries.map(|entry| entry.path()).filter(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "json")
+    })
+}
+
+fn read(path: &Path) -> Result<Example> {
+    version::read_json(path).with_context(|| format!("broken example {}", path.display()))
 }

@@ -1,11 +1,21 @@
 //! Splits a shell script into its commands, well enough to show each of them to a model.
+//!
 //! Real scripts are often unfinished or in another dialect, so nothing here can fail.
 
+const QUOTES: [char; 2] = ['"', '\''];
+
+#[derive(Default)]
+pub struct Script {
+    pub commands: Vec<Command>,
+    /// The bodies of its heredocs, one after another.
+    pub heredocs: String,
+}
+
 /// One command of a script.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     /// The operator before it: `&&`, `||`, `|` or `;`.
-    pub joint: &'static str,
+    pub operator: &'static str,
     pub text: String,
 }
 
@@ -23,41 +33,48 @@ impl Command {
             .unwrap_or_default()
     }
 
-    /// The file that it changes, if it is one of the usual ways to edit from a shell.
+    /// The file that the command changes, if it is one of the usual ways to edit from a shell.
     pub fn edited_file(&self) -> Option<&str> {
-        let last_word = self
-            .text
-            .split_whitespace()
-            .take_while(|word| !word.starts_with(['<', '>']))
-            .last();
         let file = match self.program() {
-            "echo" | "printf" | "cat" => {
-                let (before, after) = self.text.rsplit_once('>')?;
-                let is_quoted = ['"', '\'']
-                    .iter()
-                    .any(|&quote| after.matches(quote).count() % 2 == 1);
-                after
-                    .split_whitespace()
-                    .next()
-                    .filter(|_| !is_quoted && !before.ends_with(" 2"))
+            "echo" | "printf" | "cat" => self.redirected_file()?,
+            "sed" if self.text.contains(" -i") => self.text.split_whitespace().last()?,
+            "tee" => {
+                let words = self.text.split_whitespace();
+                let last = words
+                    .take_while(|word| !word.starts_with(['<', '>']))
+                    .last();
+                last.filter(|&word| word != "tee")?
             }
-            "sed" if self.text.contains(" -i") => self.text.split_whitespace().last(),
-            "tee" => last_word.filter(|&word| word != "tee"),
-            _ => None,
+            _ => return None,
         };
-        file.map(|file| file.trim_matches(['"', '\'']))
-            .filter(|file| !file.starts_with(['&', '-']) && !file.starts_with("/dev/"))
+        let file = file.trim_matches(QUOTES);
+        let is_plain_file = !file.starts_with(['&', '-']) && !file.starts_with("/dev/");
+        is_plain_file.then_some(file)
+    }
+
+    /// The word after the last `>`, unless that is inside quotes or redirects errors.
+    fn redirected_file(&self) -> Option<&str> {
+        let (before, after) = self.text.rsplit_once('>')?;
+        let is_quoted = QUOTES
+            .iter()
+            .any(|&quote| after.matches(quote).count() % 2 == 1);
+        if is_quoted || before.ends_with(" 2") {
+            return None;
+        }
+        after.split_whitespace().next()
     }
 }
 
-/// The script's commands, and the bodies of its heredocs.
-pub fn split(script: &str) -> (Vec<Command>, String) {
-    let (code, bodies) = lift_heredocs(script);
+pub fn split(script: &str) -> Script {
+    let (code, heredocs) = separate_heredocs(script);
     let mut commands = Vec::new();
-    let (mut text, mut joint, mut quote) = (String::new(), ";", None);
+    let mut text = String::new();
+    let mut operator = ";";
+    let mut open_quote = None;
+
     let mut letters = code.chars().peekable();
     while let Some(letter) = letters.next() {
-        let next_joint = match (letter, quote) {
+        let next_operator = match (letter, open_quote) {
             ('\\', None | Some('"')) => {
                 match letters.next() {
                     Some('\n') | None => text.push(' '),
@@ -66,6 +83,7 @@ pub fn split(script: &str) -> (Vec<Command>, String) {
                 continue;
             }
             ('#', None) if text.is_empty() || text.ends_with(' ') => {
+                // A comment runs to the end of its line.
                 while letters.next_if(|&next| next != '\n').is_some() {}
                 continue;
             }
@@ -74,10 +92,10 @@ pub fn split(script: &str) -> (Vec<Command>, String) {
             ('|', None) => "|",
             (';' | '\n', None) => ";",
             _ => {
-                if quote == Some(letter) {
-                    quote = None;
-                } else if quote.is_none() && matches!(letter, '"' | '\'') {
-                    quote = Some(letter);
+                if open_quote == Some(letter) {
+                    open_quote = None;
+                } else if open_quote.is_none() && QUOTES.contains(&letter) {
+                    open_quote = Some(letter);
                 }
                 text.push(letter);
                 continue;
@@ -85,39 +103,43 @@ pub fn split(script: &str) -> (Vec<Command>, String) {
         };
         if !text.trim().is_empty() {
             commands.push(Command {
-                joint,
+                operator,
                 text: text.trim().to_owned(),
             });
-            joint = next_joint;
+            operator = next_operator;
         }
         text.clear();
     }
+
+    // An unclosed quote takes in the last line break.
     if !text.trim().is_empty() {
         commands.push(Command {
-            joint,
+            operator,
             text: text.trim().to_owned(),
         });
     }
-    (commands, bodies)
+    Script { commands, heredocs }
 }
 
-/// Takes heredoc bodies out first, since the quotes in them need not pair.
-fn lift_heredocs(script: &str) -> (String, String) {
-    let (mut code, mut bodies) = (String::new(), String::new());
-    let mut awaited = None;
+/// Returns the code, and the heredocs' bodies. These go first, since their quotes need not pair.
+fn separate_heredocs(script: &str) -> (String, String) {
+    let mut code = String::new();
+    let mut bodies = String::new();
+    let mut end_marker = None;
     for line in script.lines() {
-        match awaited {
-            Some(word) if line.trim() == word => awaited = None,
+        match end_marker {
+            Some(marker) if line.trim() == marker => end_marker = None,
             Some(_) => bodies.extend([line, "\n"]),
             None => {
                 code.extend([line, "\n"]);
-                awaited = heredoc_word(line);
+                end_marker = heredoc_word(line);
             }
         }
     }
     (code, bodies)
 }
 
+/// The word that will end the heredoc that this line opens.
 fn heredoc_word(line: &str) -> Option<&str> {
     let rest = line
         .split_once("<<")?
@@ -135,7 +157,7 @@ mod tests {
 
     fn programs(script: &str) -> Vec<String> {
         split(script)
-            .0
+            .commands
             .iter()
             .map(|command| command.program().to_owned())
             .collect()
@@ -154,7 +176,7 @@ mod tests {
     fn knows_the_usual_ways_to_edit_a_file() {
         let edited = |script: &str| {
             split(script)
-                .0
+                .commands
                 .last()
                 .unwrap()
                 .edited_file()
@@ -183,6 +205,6 @@ mod tests {
     fn a_heredoc_hides_no_later_command() {
         let script = "git commit -m \"$(cat <<'EOF'\nit's \"done; rm x\nEOF\n)\" && git push";
         assert_eq!(programs(script), ["git", "git"]);
-        assert_eq!(split(script).1, "it's \"done; rm x\n");
+        assert_eq!(split(script).heredocs, "it's \"done; rm x\n");
     }
 }

@@ -1,146 +1,55 @@
 //! Talks to the daemon, and starts one when there is none.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process};
-
-use super::endpoint::Endpoint;
-use super::protocol::{self, Ask, Build, Question, Reply, Request, RouteRequest, Status, Verdicts};
-use crate::journal::Score;
-use oncue_base::files;
-use oncue_base::paths::Paths;
-use oncue_base::settings::forced_device;
+use oncue_base::environment::Environment;
+use oncue_conversation::event::ConversationId;
+use oncue_conversation::journal::EventId;
 use oncue_conversation::moment::Moment;
+use oncue_conversation::outcome::Score;
 use oncue_inference::Backend;
-use oncue_inference::models::{Model, Models};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
+use oncue_pipeline::Verdicts;
+use oncue_router::Query;
 use oncue_router::conflict::Conflict;
 
-const WRONG_ANSWER: &str = "the daemon gave an answer to another question";
-const POLL: Duration = Duration::from_millis(3);
-const PATIENCE: Duration = Duration::from_secs(10);
-const STATUS_PATIENCE: Duration = Duration::from_secs(3);
-/// The pause after two daemons in a row died while starting. It doubles with each further death, up to 8 times.
-const RESTART_PAUSE: Duration = Duration::from_secs(2);
-const MAX_LOG_BYTES: u64 = 64 << 10;
+use crate::endpoint::Endpoint;
+use crate::protocol::{self, Build, Envelope, Request, Response, RouteRequest, Status, Task};
+use crate::{SOCKET_DENIED, spawn};
+
+const WRONG_RESPONSE: &str = "the daemon answered another request";
+const POLL_INTERVAL: Duration = Duration::from_millis(3);
+/// For a daemon to start or to stop.
+const LIFECYCLE_TIMEOUT: Duration = Duration::from_secs(10);
+/// For a request that needs no model.
+const STATUS_TIMEOUT: Duration = Duration::from_secs(3);
+const TASK_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Client<'a> {
-    paths: &'a Paths,
+    environment: &'a Environment,
     endpoint: Endpoint,
 }
 
 pub enum Health {
     Stopped,
     Running(Status),
-    /// It holds the lock, and this process may not connect.
+    /// A daemon holds the lock, and this process may not connect to it.
     Denied,
-    /// It holds the lock, and cannot be reached for this reason.
+    /// A daemon holds the lock, and cannot be reached for this reason.
     Stuck(anyhow::Error),
 }
 
 impl<'a> Client<'a> {
-    pub fn new(paths: &'a Paths) -> Self {
+    pub fn new(environment: &'a Environment) -> Self {
         Self {
-            paths,
-            endpoint: Endpoint::of(paths),
-        }
-    }
-
-    /// Hands over the visit's moment, if it has one, and returns the verdicts that are ready in time.
-    pub fn visit(&self, visit: RouteRequest, until: Instant) -> Result<Verdicts> {
-        match self.ask(&Ask::Route(Box::new(visit)), until, Some(until))? {
-            Reply::Verdicts(verdicts) => Ok(verdicts),
-            _ => bail!(WRONG_ANSWER),
-        }
-    }
-
-    /// At least `count` notes' ids if there are so many, each with its nearness to the query.
-    pub fn nearest(
-        &self,
-        query: &str,
-        place: &Location,
-        count: usize,
-    ) -> Result<Vec<(String, f32)>> {
-        let question = Question::Search {
-            query: query.to_owned(),
-            place: place.clone(),
-            count,
-        };
-        match self.put(question, Instant::now() + 2 * PATIENCE)? {
-            Reply::Nearest(nearest) => Ok(nearest),
-            _ => bail!(WRONG_ANSWER),
-        }
-    }
-
-    pub fn conflicts(&self, note: &Note, until: Instant) -> Result<Vec<Conflict>> {
-        match self.put(Question::Conflicts(note.clone().into()), until)? {
-            Reply::Conflicts(conflicts) => Ok(conflicts),
-            _ => bail!(WRONG_ANSWER),
-        }
-    }
-
-    /// How a note would score at a moment, if it were judged there.
-    pub fn explain(&self, moment: &Moment, place: &Location, note: &str) -> Result<Option<Score>> {
-        let question = Question::Explain {
-            moment: moment.clone().into(),
-            place: place.clone(),
-            note: note.to_owned(),
-        };
-        match self.put(question, Instant::now() + 2 * PATIENCE)? {
-            Reply::Score(score) => Ok(score),
-            _ => bail!(WRONG_ANSWER),
-        }
-    }
-
-    fn put(&self, question: Question, until: Instant) -> Result<Reply> {
-        self.ask(&Ask::Question(question.into()), until, Some(until))
-    }
-
-    /// A recent event's moment, if a running daemon remembers it.
-    pub fn moment(&self, event: u64) -> Option<Moment> {
-        match exchange(
-            &self.endpoint.connect().ok()?,
-            &Ask::Moment(event),
-            Some(Instant::now() + STATUS_PATIENCE),
-        ) {
-            Ok(Reply::Moment(moment)) => moment.map(|moment| *moment),
-            _ => None,
-        }
-    }
-
-    /// Starts the daemon if need be. With `wait`, returns once it can route every note.
-    /// One that runs on another device than `--device` names is replaced.
-    pub fn start(&self, wait: bool) -> Result<Status> {
-        if let Some(forced) = forced_device()? {
-            let wanted = Backend::open(forced)?.0.kind();
-            if matches!(self.health(), Health::Running(status) if status.device != Some(wanted) && !status.loading)
-            {
-                self.stop()?;
-            }
-        }
-        // Someone who asks for a start need not sit out the pause after a failed one.
-        fs::remove_file(self.endpoint.start_marker()).ok();
-        let until = Instant::now() + PATIENCE;
-        let reply = self.ask(&Ask::Status, until, Some(until))?;
-        match if wait {
-            self.ask(&Ask::Ready, Instant::now() + PATIENCE, None)?
-        } else {
-            reply
-        } {
-            Reply::Status(Status {
-                failure: Some(failure),
-                ..
-            }) => bail!(failure),
-            Reply::Status(status) => Ok(status),
-            _ => bail!(WRONG_ANSWER),
+            environment,
+            endpoint: Endpoint::of(&environment.paths),
         }
     }
 
@@ -148,70 +57,167 @@ impl<'a> Client<'a> {
         self.endpoint.is_claimed()
     }
 
-    pub fn reset(&self, conversation: u64, until: Instant) -> Result<()> {
-        exchange(
-            &self.endpoint.connect()?,
-            &Ask::Reset(conversation),
-            Some(until),
-        )
-        .map(drop)
+    pub(crate) fn route(&self, request: RouteRequest, give_up_at: Instant) -> Result<Verdicts> {
+        match self.ask(
+            &Request::Route(request.into()),
+            give_up_at,
+            Some(give_up_at),
+        )? {
+            Response::Verdicts(verdicts) => Ok(verdicts),
+            _ => bail!(WRONG_RESPONSE),
+        }
+    }
+
+    /// Starts a daemon if there is none, so that the models are loaded by the first prompt.
+    pub fn warm_up(&self, give_up_at: Instant) -> Result<()> {
+        self.ask(&Request::Status, give_up_at, Some(give_up_at))
+            .map(drop)
+    }
+
+    /// Drops the conversation's late verdicts, if a daemon has any.
+    pub fn reset(&self, conversation: ConversationId, give_up_at: Instant) -> Result<()> {
+        if self.is_running() {
+            self.ask_running(&Request::Reset(conversation), give_up_at)?;
+        }
+        Ok(())
+    }
+
+    /// The ids of at least `count` notes near the query, each with its cosine.
+    pub fn nearest(
+        &self,
+        query: &str,
+        location: &Location,
+        count: usize,
+    ) -> Result<Vec<(String, f32)>> {
+        let task = Task::Search {
+            query: query.to_owned(),
+            location: location.clone(),
+            count,
+        };
+        match self.run_task(task, Instant::now() + TASK_TIMEOUT)? {
+            Response::Nearest(nearest) => Ok(nearest),
+            _ => bail!(WRONG_RESPONSE),
+        }
+    }
+
+    pub fn conflicts(&self, note: &Note, give_up_at: Instant) -> Result<Vec<Conflict>> {
+        match self.run_task(Task::Conflicts(note.clone().into()), give_up_at)? {
+            Response::Conflicts(conflicts) => Ok(conflicts),
+            _ => bail!(WRONG_RESPONSE),
+        }
+    }
+
+    /// How the query's forced note scores when it is judged.
+    pub fn score(&self, query: Query) -> Result<Option<Score>> {
+        match self.run_task(Task::Score(query.into()), Instant::now() + TASK_TIMEOUT)? {
+            Response::Score(score) => Ok(score),
+            _ => bail!(WRONG_RESPONSE),
+        }
+    }
+
+    /// A recent event's moment, if a running daemon remembers it.
+    pub fn moment(&self, event: EventId) -> Option<Moment> {
+        match self.ask_running(&Request::Moment(event), Instant::now() + STATUS_TIMEOUT) {
+            Ok(Response::Moment(moment)) => moment.map(|moment| *moment),
+            _ => None,
+        }
+    }
+
+    /// Starts a daemon, unless one is running. One on another device than `--device` is replaced.
+    pub fn start(&self) -> Result<Status> {
+        if let Some(device) = self.environment.forced_device()? {
+            let (backend, _) = Backend::open(device)?;
+            if let Health::Running(status) = self.health()
+                && !status.loading
+                && status.device != Some(backend.kind())
+            {
+                self.stop()?;
+            }
+        }
+        // Someone who asks for a start need not sit out the pause after a failed one.
+        fs::remove_file(self.endpoint.start_marker()).ok();
+        let give_up_at = Instant::now() + LIFECYCLE_TIMEOUT;
+        working_status(self.ask(&Request::Status, give_up_at, Some(give_up_at))?)
+    }
+
+    /// Like `start`, but returns only once the daemon can route every note.
+    pub fn start_and_wait(&self) -> Result<Status> {
+        // A daemon that has failed to load may find its files repaired when it looks again.
+        if let Err(error) = self.start()
+            && !matches!(
+                self.health(),
+                Health::Running(Status {
+                    failure: Some(_),
+                    ..
+                })
+            )
+        {
+            return Err(error);
+        }
+        working_status(self.ask(&Request::Ready, Instant::now() + LIFECYCLE_TIMEOUT, None)?)
     }
 
     pub fn health(&self) -> Health {
-        let until = Instant::now() + STATUS_PATIENCE;
-        let ask = || exchange(&self.endpoint.connect()?, &Ask::Status, Some(until));
-        match ask() {
-            Ok(Reply::Status(status)) => Health::Running(status),
-            Err(error) if self.is_running() => match error.downcast_ref().map(std::io::Error::kind)
-            {
-                Some(ErrorKind::PermissionDenied) => Health::Denied,
-                _ => Health::Stuck(error),
-            },
+        match self.ask_running(&Request::Status, Instant::now() + STATUS_TIMEOUT) {
+            Ok(Response::Status(status)) => Health::Running(status),
+            Err(error) if self.is_running() && is_denied(&error) => Health::Denied,
+            Err(error) if self.is_running() => Health::Stuck(error),
             _ => Health::Stopped,
         }
     }
 
-    /// Returns once the daemon is gone, with whether there was one. One that does not leave is killed.
+    /// Returns once the daemon is gone, with whether there was one. One that will not go is killed.
     pub fn stop(&self) -> Result<bool> {
         if !self.is_running() {
             return Ok(false);
         }
-        let is_gone_within = |time: Duration| {
-            let until = Instant::now() + time;
-            while self.is_running() && Instant::now() < until {
-                sleep(POLL);
-            }
-            !self.is_running()
+        let timeout = match self.ask_running(&Request::Stop, Instant::now() + STATUS_TIMEOUT) {
+            Ok(_) => LIFECYCLE_TIMEOUT,
+            Err(error) if is_denied(&error) => bail!(SOCKET_DENIED),
+            Err(_) => Duration::ZERO,
         };
-        let ask = || {
-            exchange(
-                &self.endpoint.connect()?,
-                &Ask::Stop,
-                Some(Instant::now() + STATUS_PATIENCE),
-            )
-        };
-        if !is_gone_within(if ask().is_ok() {
-            PATIENCE
-        } else {
-            Duration::ZERO
-        }) {
-            if let Some(pid) = self.endpoint.owner().and_then(Pid::from_raw) {
-                kill_process(pid, Signal::KILL).context("cannot stop the daemon")?;
-            }
-            ensure!(is_gone_within(PATIENCE), "the daemon does not stop");
+        if !self.is_gone_within(timeout) {
+            self.endpoint.kill_owner()?;
+            ensure!(
+                self.is_gone_within(LIFECYCLE_TIMEOUT),
+                "the daemon does not stop"
+            );
         }
         Ok(true)
     }
 
-    fn ask(&self, ask: &Ask, connect_by: Instant, reply_by: Option<Instant>) -> Result<Reply> {
+    fn is_gone_within(&self, timeout: Duration) -> bool {
+        let give_up_at = Instant::now() + timeout;
+        while self.is_running() && Instant::now() < give_up_at {
+            sleep(POLL_INTERVAL);
+        }
+        !self.is_running()
+    }
+
+    fn run_task(&self, task: Task, give_up_at: Instant) -> Result<Response> {
+        self.ask(&Request::Task(task.into()), give_up_at, Some(give_up_at))
+    }
+
+    /// Asks once, and starts no daemon.
+    fn ask_running(&self, request: &Request, give_up_at: Instant) -> Result<Response> {
+        exchange(&self.endpoint.connect()?, request, Some(give_up_at))
+    }
+
+    /// Asks until some daemon answers, and starts one if there is none.
+    fn ask(
+        &self,
+        request: &Request,
+        connect_by: Instant,
+        respond_by: Option<Instant>,
+    ) -> Result<Response> {
         loop {
             let error = match self.endpoint.connect() {
-                Ok(stream) => match exchange(&stream, ask, reply_by) {
-                    Ok(Reply::Error(message)) => bail!(message),
-                    Ok(Reply::Leaving) => anyhow!("the last daemon is still leaving"),
-                    Ok(reply) => return Ok(reply),
+                Ok(stream) => match exchange(&stream, request, respond_by) {
+                    Ok(Response::Error(message)) => bail!(message),
+                    Ok(Response::Leaving) => anyhow!("the last daemon is still leaving"),
+                    Ok(response) => return Ok(response),
                     Err(error) if error.is::<serde_json::Error>() => return Err(error),
-                    // It may have been exiting just then.
+                    // The daemon may have been exiting just then.
                     Err(error) => error,
                 },
                 Err(error)
@@ -220,7 +226,7 @@ impl<'a> Client<'a> {
                         ErrorKind::NotFound | ErrorKind::ConnectionRefused
                     ) =>
                 {
-                    self.spawn()?;
+                    spawn::start_daemon(self.environment, &self.endpoint)?;
                     anyhow!(
                         "the daemon has not started: see {}",
                         self.endpoint.log().display()
@@ -235,96 +241,45 @@ impl<'a> Client<'a> {
             if Instant::now() >= connect_by {
                 return Err(error);
             }
-            sleep(POLL);
+            sleep(POLL_INTERVAL);
         }
-    }
-
-    /// Starts a daemon, unless one lives or is starting.
-    fn spawn(&self) -> Result<()> {
-        let models = Models::at(self.paths.models.clone());
-        ensure!(
-            models.is_present(Model::Embedder),
-            "there are no models in {}: run `oncue models pull`",
-            models.root().display()
-        );
-        let mut marker = files::open_private(&self.endpoint.start_marker())?;
-        if marker.try_lock().is_err() || self.is_running() {
-            return Ok(());
-        }
-        let meta = marker.metadata()?;
-        if let Some(doublings) = meta.len().checked_sub(2) {
-            let is_pausing = meta
-                .modified()?
-                .elapsed()
-                .is_ok_and(|age| age < RESTART_PAUSE * (1 << doublings.min(8)));
-            ensure!(
-                !is_pausing,
-                "the daemon died while starting: see {}",
-                self.endpoint.log().display()
-            );
-        }
-        marker.write_all(b"\n").ok();
-        if fs::metadata(self.endpoint.log()).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
-            fs::remove_file(self.endpoint.log())?;
-        }
-        // With the marker as its stdin, the child keeps it locked for as long as it lives.
-        let mut command = Command::new(std::env::current_exe()?);
-        command
-            .args(["daemon", "run"])
-            .env("ONCUE_HOME", &self.paths.home)
-            .env("ONCUE_MODELS", &self.paths.models);
-        command
-            .current_dir("/")
-            .stdin(marker)
-            .stdout(Stdio::null())
-            .stderr(files::open_private(&self.endpoint.log())?);
-        detach(&mut command);
-        let mut child = command.spawn().context("cannot start the daemon")?;
-        std::thread::spawn(move || child.wait());
-        Ok(())
     }
 }
 
-/// Keeps the daemon out of the hook's process group, and away from the agent's pipes: an agent
-/// waits until every copy of those is closed.
-#[allow(unsafe_code)]
-fn detach(command: &mut Command) {
-    let names = fs::read_dir("/dev/fd")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.file_name());
-    let inherited: Vec<i32> = names
-        .filter_map(|name| name.to_str()?.parse().ok())
-        .filter(|&fd| fd > 2)
-        .collect();
-    // SAFETY: the closure makes only system calls, and one on a closed descriptor just fails.
-    unsafe {
-        command.pre_exec(move || {
-            for &fd in &inherited {
-                rustix::io::fcntl_setfd(
-                    std::os::fd::BorrowedFd::borrow_raw(fd),
-                    rustix::io::FdFlags::CLOEXEC,
-                )
-                .ok();
-            }
-            Ok(rustix::process::setsid().map(drop)?)
-        });
+/// Fails if the daemon cannot route.
+fn working_status(response: Response) -> Result<Status> {
+    match response {
+        Response::Status(Status {
+            failure: Some(failure),
+            ..
+        }) => bail!(failure),
+        Response::Status(status) => Ok(status),
+        _ => bail!(WRONG_RESPONSE),
     }
 }
 
-fn exchange(stream: &UnixStream, ask: &Ask, until: Option<Instant>) -> Result<Reply> {
-    let patience = until.map(|until| until.saturating_duration_since(Instant::now()).max(POLL));
-    stream.set_read_timeout(patience)?;
-    stream.set_write_timeout(patience)?;
+fn is_denied(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::PermissionDenied)
+}
+
+fn exchange(
+    stream: &UnixStream,
+    request: &Request,
+    give_up_at: Option<Instant>,
+) -> Result<Response> {
+    let timeout = give_up_at.map(|time| {
+        time.saturating_duration_since(Instant::now())
+            .max(POLL_INTERVAL)
+    });
+    stream.set_read_timeout(timeout)?;
+    stream.set_write_timeout(timeout)?;
+
+    let envelope = Envelope {
+        build: Build::own(),
+        request: serde_json::to_value(request)?,
+    };
     // Passed on as an I/O error, a closed pipe would be taken for stdout's, which is no failure.
-    protocol::send(
-        stream,
-        &Request {
-            build: Build::own(),
-            ask: serde_json::to_value(ask)?,
-        },
-    )
-    .map_err(|error| anyhow!("the daemon takes no message ({error})"))?;
+    protocol::send(stream, &envelope)
+        .map_err(|error| anyhow!("cannot write to the daemon's socket ({error})"))?;
     protocol::receive(stream).context("the daemon does not answer")
 }

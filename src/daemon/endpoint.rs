@@ -9,17 +9,29 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-
+use anyhow::{Context, Result, bail};
 use oncue_base::files;
 use oncue_base::paths::Paths;
+use serde::{Deserialize, Serialize};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 const SOCKET: &str = "daemon.sock";
 /// A socket's address holds about 104 bytes.
 const LONGEST_ADDRESS: usize = 100;
+/// Two readings of one process's start time can differ by so many seconds.
+const START_TIME_SLACK: u64 = 1;
 
 pub struct Endpoint {
     pub folder: PathBuf,
+}
+
+/// What the lock file says of the daemon. A process id alone proves nothing: a home can be shared
+/// with another machine or container, where the same number is another process.
+#[derive(Serialize, Deserialize)]
+struct Owner {
+    pid: u32,
+    host: Option<String>,
+    start_time: u64,
 }
 
 impl Endpoint {
@@ -37,7 +49,7 @@ impl Endpoint {
         self.folder.join("daemon.log")
     }
 
-    /// Gains a byte with each start, and is removed by a daemon that has survived loading the models.
+    /// This file gains a byte with each start. A daemon that survives loading the models removes it.
     pub fn start_marker(&self) -> PathBuf {
         self.folder.join("starting")
     }
@@ -50,26 +62,22 @@ impl Endpoint {
         self.with_short_path(|path| UnixStream::connect(path))
     }
 
-    /// Becomes the daemon for as long as the file stays open. None if there is one already.
+    /// Makes this process the daemon for as long as the file stays open. None if there is one.
     pub fn claim(&self) -> Result<Option<(File, UnixListener)>> {
         let mut lock = files::open_private(&self.lock())?;
-        // A client that is only looking holds the lock for an instant.
-        let got = (0..20).any(|_| {
-            lock.try_lock()
-                .inspect_err(|_| std::thread::sleep(Duration::from_millis(5)))
-                .is_ok()
-        });
-        if !got {
+        if !try_lock_briefly(&lock) {
             return Ok(None);
         }
         lock.set_len(0)?;
         // A full disk need not keep the daemon from serving.
-        write!(lock, "{}", std::process::id()).ok();
+        lock.write_all(&serde_json::to_vec(&Owner::of(std::process::id()))?)
+            .ok();
+
         fs::set_permissions(&self.folder, Permissions::from_mode(0o700))?;
         fs::remove_file(self.socket()).ok();
-        let listener = self.with_short_path(|path| UnixListener::bind(path));
-        let listener =
-            listener.with_context(|| format!("cannot listen on {}", self.socket().display()))?;
+        let listener = self
+            .with_short_path(|path| UnixListener::bind(path))
+            .with_context(|| format!("cannot listen on {}", self.socket().display()))?;
         fs::set_permissions(self.socket(), Permissions::from_mode(0o600))?;
         Ok(Some((lock, listener)))
     }
@@ -79,13 +87,33 @@ impl Endpoint {
             .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    /// The process id of the living daemon.
-    pub fn owner(&self) -> Option<i32> {
-        fs::read_to_string(self.lock())
-            .ok()
-            .filter(|_| self.is_claimed())?
-            .parse()
-            .ok()
+    /// False once the folder has been removed, and perhaps claimed by another daemon.
+    pub fn is_claimed_by_this_process(&self) -> bool {
+        self.owner()
+            .is_some_and(|owner| owner.pid == std::process::id())
+    }
+
+    /// Kills the daemon, but only if the process on this machine is provably the lock's owner.
+    pub fn kill_owner(&self) -> Result<()> {
+        let pid = self
+            .owner()
+            .filter(Owner::is_alive_here)
+            .map(|owner| owner.pid.cast_signed());
+        match pid.and_then(rustix::process::Pid::from_raw) {
+            Some(pid) => rustix::process::kill_process(pid, rustix::process::Signal::KILL)
+                .context("cannot stop the daemon"),
+            None if self.is_claimed() => bail!(
+                "the process that holds {} does not answer, and is not known to run here: \
+                 stop it on the machine or in the container that started it",
+                self.lock().display()
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn owner(&self) -> Option<Owner> {
+        let bytes = fs::read(self.lock()).ok().filter(|_| self.is_claimed())?;
+        serde_json::from_slice(&bytes).ok()
     }
 
     /// Reaches a socket in a deep folder through a private link that lasts for this call.
@@ -97,7 +125,82 @@ impl Endpoint {
             .prefix("oncue-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in("/tmp")?;
-        std::os::unix::fs::symlink(&self.folder, scratch.path().join("run"))?;
-        open(&scratch.path().join("run").join(SOCKET))
+        let link = scratch.path().join("run");
+        std::os::unix::fs::symlink(&self.folder, &link)?;
+        open(&link.join(SOCKET))
+    }
+}
+
+/// A client that only looks whether a daemon lives holds the lock for an instant.
+fn try_lock_briefly(lock: &File) -> bool {
+    for _ in 0..20 {
+        if lock.try_lock().is_ok() {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    false
+}
+
+impl Owner {
+    fn of(pid: u32) -> Option<Self> {
+        let mut system = System::new();
+        let pids = [Pid::from_u32(pid)];
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::Some(&pids),
+            false,
+            ProcessRefreshKind::nothing(),
+        );
+        let start_time = system.process(pids[0])?.start_time();
+        Some(Self {
+            pid,
+            host: System::host_name(),
+            start_time,
+        })
+    }
+
+    fn is_alive_here(&self) -> bool {
+        Self::of(self.pid).is_some_and(|here| {
+            here.host == self.host && here.start_time.abs_diff(self.start_time) <= START_TIME_SLACK
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_process_is_killed_only_if_it_is_the_one_that_the_lock_describes() {
+        let folder = tempfile::tempdir().unwrap();
+        let endpoint = Endpoint {
+            folder: folder.path().to_owned(),
+        };
+        let _claim = endpoint.claim().unwrap().unwrap();
+        let mut process = Command::new("sleep").arg("60").spawn().unwrap();
+        let real = || Owner::of(process.id()).unwrap();
+        let kill_as = |owner: Owner| {
+            fs::write(endpoint.lock(), serde_json::to_vec(&owner).unwrap()).unwrap();
+            endpoint.kill_owner()
+        };
+
+        assert!(
+            kill_as(Owner {
+                host: Some("another machine".into()),
+                ..real()
+            })
+            .is_err()
+        );
+        assert!(
+            kill_as(Owner {
+                start_time: real().start_time - 60,
+                ..real()
+            })
+            .is_err()
+        );
+        kill_as(real()).unwrap();
+        assert!(!process.wait().unwrap().success());
     }
 }

@@ -1,187 +1,225 @@
-//! The one thread that owns the models. It judges events first, and indexes notes between them.
+//! The one thread that owns the router. It judges events first, and indexes notes between them.
 
+use std::collections::HashSet;
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-
-use super::board::{SharedState, State};
-use super::endpoint::Endpoint;
-use super::protocol::{Hint, Question, Reply};
-use super::queue::Job;
-use super::watch::NotesWatch;
-use crate::journal::{Journal, Line, Score};
+use oncue_base::environment::Environment;
 use oncue_base::files::{self, FileStamp};
-use oncue_base::paths::Paths;
-use oncue_base::settings::{DeviceChoice, Settings};
-use oncue_conversation::feedback;
-use oncue_inference::Backend;
-use oncue_inference::models::{Model, Models};
-use oncue_notes::eligibility::Gate;
+use oncue_base::settings::Settings;
+use oncue_conversation::feedback::Feedback;
+use oncue_conversation::journal::{Journal, Line};
 use oncue_notes::trigger_cache::TriggerCache;
-use oncue_router::conflict;
-use oncue_router::{Candidate, Fate, Router, Scope};
+use oncue_pipeline::Hint;
+use oncue_router::{Router, Routing};
 
-/// Notes embedded between two looks at the queue.
+use crate::endpoint::Endpoint;
+use crate::loader::Loader;
+use crate::protocol::{Response, Task};
+use crate::queue::Job;
+use crate::shared_state::SharedState;
+use crate::watch::NotesWatch;
+
+/// So many notes are embedded between two looks at the queue.
 const INDEX_BATCH: usize = 16;
 /// Behind a large backlog, an event waits only for so many of the newest notes.
-const FEW_NOTES: usize = 4;
-/// A backlog up to this size is indexed before an event, so that a note just written can fire.
-const SMALL_BACKLOG: usize = 64;
-const AWAITED_BACKLOG: usize = 256;
-const SAVE_AFTER: Duration = Duration::from_secs(5);
+const NOTES_BEFORE_EVENT: usize = 4;
+/// A backlog up to this size is indexed whole before an event, so that a new note can fire.
+const BACKLOG_BEFORE_EVENT: usize = 64;
+/// The same before a task. Behind a larger backlog, a task sees the notes indexed so far.
+const BACKLOG_BEFORE_TASK: usize = 256;
+/// New vectors are saved after a pause of this length.
+const SAVE_AFTER_PAUSE: Duration = Duration::from_secs(5);
+/// Under a load that leaves no such pause, they are saved after this long.
+const SAVE_AT_LATEST: Duration = Duration::from_secs(60);
+/// The journal keeps the scores of so many of the best candidates, and of all that were judged.
+const SCORES_KEPT: usize = 8;
 const MOST_LOG_LINES: usize = 100;
 
 pub struct Engine {
-    paths: Paths,
-    models: Models,
-    board: Arc<SharedState>,
-    watch: NotesWatch,
-    config: Settings,
-    /// The device that was asked for, and what came of opening it.
-    device: Option<(DeviceChoice, Result<Opened>)>,
+    environment: Environment,
+    settings: Settings,
+    shared: Arc<SharedState>,
+    loader: Loader,
+    /// None while the embedder cannot be loaded.
     router: Option<Router>,
-    /// For each model, why it did not load. It is tried again only once its files have changed.
-    failures: [Option<Failure>; 2],
-    /// Of the examples' folder, when the router last learnt them.
-    feedback: Option<FileStamp>,
-    logged: usize,
+    watch: NotesWatch,
+    /// The stamp of the feedback folder when the router last read it.
+    feedback_stamp: Option<FileStamp>,
+    /// When the vectors on disk were last up to date.
+    last_saved: Instant,
+    log: Log,
 }
 
-/// With the reason, if `auto` fell back to the CPU.
-type Opened = (Backend, Option<String>);
-
-struct Failure {
-    reason: String,
-    files: Vec<Option<SystemTime>>,
+/// The daemon's stderr, which takes only so many lines.
+#[derive(Default)]
+pub struct Log {
+    lines: usize,
 }
 
 impl Engine {
-    pub fn new(paths: &Paths, config: Settings, board: Arc<SharedState>) -> Self {
+    pub fn new(environment: &Environment, settings: Settings, shared: Arc<SharedState>) -> Self {
         Self {
-            paths: paths.clone(),
-            models: Models::at(paths.models.clone()),
-            watch: NotesWatch::new(paths, board.clone()),
-            board,
-            config,
-            device: None,
+            environment: environment.clone(),
+            settings,
+            loader: Loader::new(&environment.paths),
             router: None,
-            failures: [None, None],
-            feedback: None,
-            logged: 0,
+            watch: NotesWatch::new(&environment.paths, shared.clone()),
+            shared,
+            feedback_stamp: None,
+            last_saved: Instant::now(),
+            log: Log::default(),
         }
     }
 
     /// Serves until it is told to stop, or has been idle for long enough.
     pub fn run(mut self) {
+        let endpoint = Endpoint::of(&self.environment.paths);
         self.work();
         // Loading did not bring the process down, so the next start need not be held back.
-        std::fs::remove_file(Endpoint::of(&self.paths).start_marker()).ok();
+        std::fs::remove_file(endpoint.start_marker()).ok();
+
         loop {
-            let idle = Duration::from_secs(self.config.idle_seconds);
-            let is_saved = self
+            let is_saved = !self
                 .router
                 .as_ref()
-                .is_none_or(|router| router.index.is_saved());
-            let has_work = |state: &State| {
-                state.queue.has_work()
-                    || !state.questions.is_empty()
-                    || !state.touched.is_empty()
-                    || state.rescans_asked > state.rescans_done
-                    || state.status.backlog > 0
+                .is_some_and(Router::has_unsaved_vectors);
+            if is_saved {
+                self.last_saved = Instant::now();
+            }
+            let idle_time = Duration::from_secs(self.settings.idle_seconds);
+            let timeout = if is_saved {
+                idle_time
+            } else {
+                idle_time.min(SAVE_AFTER_PAUSE)
             };
-            let mut state = self.board.wait(
-                if is_saved { idle } else { idle.min(SAVE_AFTER) },
-                |state| state.stopping || has_work(state),
-            );
-            let is_busy = has_work(&state);
-            // Decided under the lock, so that no event is accepted and then left behind.
-            state.stopping |= is_saved && !is_busy;
-            let is_stopping = state.stopping;
+
+            let mut state = self
+                .shared
+                .wait(timeout, |state| state.is_stopping || state.has_work());
+            let has_work = state.has_work();
+            // This is decided under the lock, so that no event is accepted and then left behind.
+            state.is_stopping |= is_saved && !has_work;
+            let is_stopping = state.is_stopping;
             drop(state);
-            if is_busy && !is_stopping {
+
+            if has_work && !is_stopping {
                 self.work();
-                continue;
+                if is_saved || self.last_saved.elapsed() < SAVE_AT_LATEST {
+                    continue;
+                }
             }
             // A home that was removed under the daemon is not brought back for a cache.
-            let has_home = Endpoint::of(&self.paths).folder.exists();
-            if !is_saved && has_home {
-                self.attempt(|engine| {
-                    engine
-                        .router
-                        .as_mut()
-                        .map_or(Ok(()), |router| router.index.save(&engine.paths.vectors()))
-                });
-            }
-            if is_stopping || !has_home {
+            if !endpoint.folder.exists() {
                 return;
             }
+            if !is_saved {
+                self.attempt(Self::save_vectors);
+            }
+            if is_stopping {
+                return;
+            }
+            self.last_saved = Instant::now();
         }
     }
 
+    /// One round: catches up with the settings and the notes, then does one job and one task.
     fn work(&mut self) {
-        let (touched, asked, mut rescan) = self.board.update(|state| {
-            (
-                std::mem::take(&mut state.touched),
-                state.rescans_asked,
-                state.rescans_asked > state.rescans_done,
-            )
-        });
-        // One that comes later waits a turn, so that the notes are looked at after it was asked.
-        let has_question = !self.board.lock().questions.is_empty();
-        // Settings that cannot be read leave the last sound ones in force. The hook reports them.
-        self.config = Settings::load(&self.paths.config()).unwrap_or_else(|_| self.config.clone());
-        rescan |= self.load_models();
-        self.attempt(|engine| {
-            let Some(router) = &mut engine.router else {
-                return Ok(());
-            };
-            let changes = engine.watch.changes(touched, rescan)?;
-            TriggerCache::notice(
-                &engine.paths,
-                changes.iter().filter_map(|(_, note)| note.as_ref()),
-            );
-            for (id, note) in changes {
-                let replaced = note.iter().flat_map(|note| &note.metadata.replaces);
-                replaced
-                    .chain([&id])
-                    .for_each(|id| engine.board.lock().queue.withdraw(id));
-                match note {
-                    Some(note) => router.index.put(note),
-                    None => router.index.remove(&id),
-                }
-            }
-            Ok(())
-        });
-        self.attempt(|engine| {
-            let Some(router) = &mut engine.router else {
-                return Ok(());
-            };
-            let backlog = router.index.backlog();
-            let is_awaited = engine.board.lock().queue.has_work();
-            router.catch_up(match backlog {
-                ..=SMALL_BACKLOG => backlog,
-                _ if is_awaited => FEW_NOTES,
-                _ => INDEX_BATCH,
-            })
-        });
-        self.publish_status(asked);
-        let job = self.board.lock().queue.take();
+        let mut state = self.shared.lock();
+        let changed_files = std::mem::take(&mut state.changed_files);
+        let rescans_asked = state.rescans_asked;
+        let mut needs_rescan = rescans_asked > state.rescans_done;
+        // Only a task that was queued before this round is done in it, so that each task sees the
+        // notes that were written before it.
+        let has_task = !state.tasks.is_empty();
+        drop(state);
+
+        // Settings that cannot be read leave the last valid ones in force. The hook reports them.
+        if let Ok(settings) = self.environment.settings() {
+            self.settings = settings;
+        }
+        if self
+            .loader
+            .update(&mut self.router, &self.settings, &mut self.log)
+        {
+            self.watch.forget_files();
+            self.feedback_stamp = None;
+            needs_rescan = true;
+        }
+        self.attempt(|engine| engine.update_notes(changed_files, needs_rescan));
+        self.attempt(Self::index_some_notes);
+        self.publish_status(rescans_asked);
+
+        let job = self.shared.lock().queue.take();
         if let Some(job) = job {
             let hints = self
                 .attempt(|engine| engine.route(&job))
                 .unwrap_or_default();
-            self.board.update(|state| state.queue.finish(&job, hints));
+            self.shared.update(|state| state.queue.finish(&job, hints));
         }
-        let question = self.board.lock().questions.pop_front_if(|_| has_question);
-        if let Some((question, sender)) = question {
+
+        let task = self.shared.lock().tasks.pop_front_if(|_| has_task);
+        if let Some((task, sender)) = task {
+            let response = catch_panic(|| self.run_task(task));
             sender
-                .send(
-                    contain(|| self.answer(question))
-                        .unwrap_or_else(|error| Reply::Error(format!("{error:#}"))),
-                )
+                .send(response.unwrap_or_else(|error| Response::Error(format!("{error:#}"))))
                 .ok();
+        }
+    }
+
+    fn update_notes(&mut self, changed_files: HashSet<PathBuf>, needs_rescan: bool) -> Result<()> {
+        let Some(router) = &mut self.router else {
+            return Ok(());
+        };
+        let changes = self.watch.changes(changed_files, needs_rescan)?;
+        TriggerCache::notice(
+            &self.environment.paths,
+            changes.iter().filter_map(|change| change.note.as_ref()),
+        );
+
+        for change in changes {
+            let replaced = change.note.iter().flat_map(|note| &note.metadata.replaces);
+            for id in replaced.chain([&change.id]) {
+                self.shared.lock().queue.withdraw(id);
+            }
+            match change.note {
+                Some(note) => router.put_note(note),
+                None => router.remove_note(&change.id),
+            }
+        }
+        Ok(())
+    }
+
+    fn index_some_notes(&mut self) -> Result<()> {
+        let Some(router) = &mut self.router else {
+            return Ok(());
+        };
+        let count = if router.backlog() <= BACKLOG_BEFORE_EVENT {
+            router.backlog()
+        } else if self.shared.lock().queue.has_work() {
+            NOTES_BEFORE_EVENT
+        } else {
+            INDEX_BATCH
+        };
+        let indexed = catch_panic(|| router.index_backlog(count));
+        // The backlog stays, and the error would recur at once. Reloading may cure it, and if the
+        // files are at fault, it fails in a way that `status` reports.
+        if indexed.is_err() {
+            self.router = None;
+            self.shared.update(|state| state.rescans_asked += 1);
+            std::thread::sleep(Duration::from_secs(1));
+        }
+        indexed
+    }
+
+    fn save_vectors(&mut self) -> Result<()> {
+        match &mut self.router {
+            Some(router) => router.save_vectors(&self.environment.paths.vectors()),
+            None => Ok(()),
         }
     }
 
@@ -189,177 +227,84 @@ impl Engine {
         let Some(router) = &mut self.router else {
             return Ok(Vec::new());
         };
-        let stamp = files::stamp(&self.paths.feedback());
-        if std::mem::replace(&mut self.feedback, stamp) != stamp {
-            router.teach(
-                feedback::examples(&self.paths)
-                    .0
-                    .iter()
-                    .map(|(_, example)| example),
-            )?;
+        let paths = &self.environment.paths;
+        let feedback_stamp = files::stamp(&paths.feedback());
+        if self.feedback_stamp != feedback_stamp {
+            router.set_feedback(&Feedback::load(paths).examples)?;
+            self.feedback_stamp = feedback_stamp;
         }
-        let mut config = self.config.clone();
-        config.max_hints = job.max_hints.unwrap_or(config.max_hints);
-        let candidates = router.route(&job.moment, &job.scope, &config)?;
+
+        let routing = router.route(&job.query)?;
         if let Some(event) = job.event {
-            Journal::of(&self.paths, job.conversation).append(&Line::judged(event, &candidates));
+            let line = Line::Judged {
+                event,
+                scores: kept_scores(&routing),
+                threshold: Some(routing.threshold),
+            };
+            Journal::of(paths, job.conversation).append(&[line]);
         }
-        let hint = |hint: &Candidate| Hint {
-            note: hint.note.clone(),
-            probability: hint.probability().unwrap_or_default(),
-            event: job.event,
-        };
-        Ok(candidates
-            .iter()
-            .filter(|candidate| candidate.fate == Fate::Hinted)
-            .map(hint)
-            .collect())
+        Ok(Hint::all_of(&routing, job.event))
     }
 
-    fn answer(&mut self, question: Question) -> Result<Reply> {
+    fn run_task(&mut self, task: Task) -> Result<Response> {
         let router = self
             .router
             .as_mut()
             .context("the embedder is not loaded: see `oncue status`")?;
-        // A small store is worth waiting for. In a large one, the answer is from the notes indexed so far.
-        if router.index.backlog() <= AWAITED_BACKLOG {
-            router.catch_up(usize::MAX)?;
+        if router.backlog() <= BACKLOG_BEFORE_TASK {
+            router.index_backlog(usize::MAX)?;
         }
-        Ok(match question {
-            Question::Search {
+        Ok(match task {
+            Task::Search {
                 query,
-                place,
+                location,
                 count,
-            } => Reply::Nearest(router.nearest(&query, &place, count)?),
-            Question::Conflicts(note) => Reply::Conflicts(conflict::conflicts(router, &note)?),
-            Question::Explain {
-                moment,
-                place,
-                note,
-            } => {
-                let scope = Scope {
-                    gate: Gate::new(place, None),
-                    forced: Some(note.clone()),
-                    ..Scope::default()
-                };
-                let candidates = router.route(&moment, &scope, &self.config)?;
-                Reply::Score(
-                    candidates
-                        .iter()
-                        .find(|candidate| candidate.note.id == note)
-                        .map(Score::of),
-                )
+            } => Response::Nearest(router.nearest(&query, &location, count)?),
+            Task::Conflicts(note) => Response::Conflicts(router.conflicts(&note)?),
+            Task::Score(query) => {
+                let candidates = router.route(&query)?.candidates;
+                let forced = candidates
+                    .iter()
+                    .find(|candidate| Some(&candidate.note.id) == query.forced.as_ref());
+                Response::Score(forced.map(|candidate| candidate.score()))
             }
         })
     }
 
-    /// Loads what the settings want and the files allow. True if there is a new router to fill.
-    fn load_models(&mut self) -> bool {
-        let Some(backend) = self.open_device() else {
-            return false;
-        };
-        let is_new = self.router.is_none();
-        if is_new {
-            let cache = self.paths.vectors();
-            self.router = self.load(Model::Embedder, |models| {
-                Router::load(models, &backend, false, Some(&cache))
-            });
-        }
-        if let Some(mut router) = self.router.take() {
-            router.judge = match router.judge.take() {
-                _ if !self.config.judge => None,
-                None => self.load(Model::Judge, |models| {
-                    oncue_inference::load_judge(models, &backend)
-                }),
-                loaded => loaded,
-            };
-            self.router = Some(router);
-        }
-        is_new
-    }
-
-    /// A change of the setting unloads the models.
-    fn open_device(&mut self) -> Option<Backend> {
-        let choice = self.config.device().unwrap_or_default();
-        if self
-            .device
-            .as_ref()
-            .is_none_or(|(known, _)| *known != choice)
-        {
-            (self.router, self.feedback, self.failures) = (None, None, [None, None]);
-            self.watch.forget();
-            self.device = Some((
-                choice,
-                Backend::open(choice).inspect_err(|error| self.log(error)),
-            ));
-        }
-        Some(self.device.as_ref()?.1.as_ref().ok()?.0.clone())
-    }
-
-    fn load<T>(&mut self, model: Model, load: impl FnOnce(&Models) -> Result<T>) -> Option<T> {
-        let files = self.models.changes(model);
-        if self.failures[model as usize]
-            .as_ref()
-            .is_some_and(|failure| failure.files == files)
-        {
-            return None;
-        }
-        let loaded = contain(|| load(&self.models));
-        self.failures[model as usize] = loaded.as_ref().err().map(|error| Failure {
-            reason: format!("{error:#}"),
-            files,
-        });
-        loaded.inspect_err(|error| self.log(error)).ok()
-    }
-
     fn publish_status(&self, rescans_done: u64) {
-        let failure = |model: Model| {
-            self.failures[model as usize]
-                .as_ref()
-                .map(|failure| failure.reason.clone())
-        };
-        let index = self.router.as_ref().map(|router| &router.index);
-        self.board.update(|state| {
+        self.shared.update(|state| {
             state.rescans_done = rescans_done;
-            let status = &mut state.status;
-            status.loading = false;
-            status.failure = failure(Model::Embedder);
-            match self.device.as_ref().map(|(_, opened)| opened) {
-                Some(Ok((backend, reason))) => {
-                    (status.device, status.kernel) = (Some(backend.kind()), backend.kernel_name());
-                    status.device_reason.clone_from(reason);
-                }
-                Some(Err(error)) => {
-                    (status.device, status.failure) = (None, Some(format!("{error:#}")))
-                }
-                None => {}
-            }
-            status.judge_off = if self.config.judge {
-                failure(Model::Judge)
-            } else {
-                Some(super::JUDGE_SWITCHED_OFF.to_owned())
-            };
-            (status.indexed, status.backlog) =
-                index.map_or((0, 0), |index| (index.indexed(), index.backlog()));
+            state.status.loading = false;
+            state.status.indexed = self.router.as_ref().map_or(0, Router::indexed);
+            state.status.backlog = self.router.as_ref().map_or(0, Router::backlog);
+            self.loader.describe(&self.settings, &mut state.status);
         });
     }
 
-    /// One event's error or panic is logged, and ends nothing else.
-    fn attempt<T>(&mut self, task: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
-        contain(|| task(self))
-            .inspect_err(|error| self.log(error))
+    /// Logs the step's error or panic, which ends nothing else.
+    fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+        catch_panic(|| step(self))
+            .inspect_err(|error| self.log.write(error))
             .ok()
     }
+}
 
-    fn log(&mut self, error: &anyhow::Error) {
-        self.logged += 1;
-        if self.logged <= MOST_LOG_LINES {
-            use std::io::Write;
+fn kept_scores(routing: &Routing) -> Vec<oncue_conversation::outcome::Score> {
+    let ranked = routing.candidates.iter().enumerate();
+    let kept =
+        ranked.filter(|(rank, candidate)| *rank < SCORES_KEPT || !candidate.logits.is_empty());
+    kept.map(|(_, candidate)| candidate.score()).collect()
+}
+
+impl Log {
+    pub fn write(&mut self, error: &anyhow::Error) {
+        self.lines += 1;
+        if self.lines <= MOST_LOG_LINES {
             writeln!(std::io::stderr(), "{:.0} {error:#}", jiff::Timestamp::now()).ok();
         }
     }
 }
 
-fn contain<T>(task: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(task)).unwrap_or_else(|_| Err(anyhow!("oncue panicked")))
+pub fn catch_panic<T>(step: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|_| Err(anyhow!("oncue panicked")))
 }

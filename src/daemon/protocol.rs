@@ -1,119 +1,81 @@
-//! What a client and the daemon say: one line of JSON each way.
+//! What a client and the daemon say to each other: one line of JSON each way.
+//!
+//! Any two versions must understand each other far enough for the newer to replace the older. So
+//! the envelope, `Request::Stop`, `Response::Done` and `Response::Leaving` keep their form.
 
-use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Result, ensure};
+use oncue_base::settings::DeviceChoice;
+use oncue_conversation::event::ConversationId;
+use oncue_conversation::journal::EventId;
+use oncue_conversation::moment::Moment;
+use oncue_conversation::outcome::Score;
+use oncue_notes::note::Note;
+use oncue_notes::project::Location;
+use oncue_pipeline::{VerdictRequest, Verdicts};
+use oncue_router::Query;
+use oncue_router::conflict::Conflict;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Score;
-use oncue_base::settings::DeviceChoice;
-use oncue_conversation::moment::Moment;
-use oncue_notes::note::{Key, Note};
-use oncue_notes::project::Location;
-use oncue_router::conflict::Conflict;
-
 const MAX_MESSAGE_BYTES: u64 = 8 << 20;
 
-/// The ask is parsed only after the build is compared, since a newer one may mean nothing here.
+/// The request is parsed only after the builds are compared, since a newer one may have any form.
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct Envelope {
     pub build: Build,
-    pub ask: serde_json::Value,
+    #[serde(rename = "ask")]
+    pub request: serde_json::Value,
 }
 
 /// Orders binaries, so that a newer one replaces an older daemon and never the other way round.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Build {
     version: [u32; 3],
+    /// When the binary's file was last changed, in seconds.
     modified: u64,
 }
 
-impl Build {
-    pub fn own() -> Self {
-        let version = [
-            env!("CARGO_PKG_VERSION_MAJOR"),
-            env!("CARGO_PKG_VERSION_MINOR"),
-            env!("CARGO_PKG_VERSION_PATCH"),
-        ];
-        let modified = std::env::current_exe()
-            .and_then(std::fs::metadata)
-            .and_then(|meta| meta.modified());
-        let modified = modified
-            .ok()
-            .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
-            .unwrap_or_default()
-            .as_secs();
-        Self {
-            version: version.map(|part| part.parse().unwrap_or(0)),
-            modified,
-        }
-    }
-}
-
 #[derive(Serialize, Deserialize)]
-pub enum Ask {
+pub enum Request {
     Route(Box<RouteRequest>),
-    /// Drop whatever is pending for a conversation.
-    Reset(u64),
-    Question(Box<Question>),
-    /// The moment of a recent event, by its id in the journal.
-    Moment(u64),
+    /// Drop a conversation's pending moments and verdicts.
+    Reset(ConversationId),
+    Task(Box<Task>),
+    /// The moment of a recent event.
+    Moment(EventId),
     Status,
     /// The status, once the models are loaded and every note on disk is indexed.
     Ready,
     Stop,
 }
 
-/// One hook's business with the daemon.
 #[derive(Default, Serialize, Deserialize)]
 pub struct RouteRequest {
-    pub conversation: u64,
-    /// The event's id in the conversation's journal, if it has one.
-    pub event: Option<u64>,
-    pub agent: Option<String>,
-    pub step: Step,
-    pub moment: Option<Moment>,
-    pub place: Location,
-    pub delivered: HashSet<Key>,
-    /// The ids of the notes whose triggers the moment meets, and which have a condition too.
-    pub unlocked: HashSet<String>,
-    /// In place of the setting.
-    pub max_hints: Option<usize>,
+    pub request: VerdictRequest,
+    /// The event under which the conversation's journal is to have the scores.
+    pub event: Option<EventId>,
     /// How long to wait for verdicts. None only queues the moment.
     pub wait_ms: Option<u64>,
 }
 
-/// Work for the models that is no conversation's.
+/// Work for the models that belongs to no conversation.
 #[derive(Serialize, Deserialize)]
-pub enum Question {
+pub enum Task {
     Search {
         query: String,
-        place: Location,
+        location: Location,
         count: usize,
     },
     Conflicts(Box<Note>),
-    Explain {
-        moment: Box<Moment>,
-        place: Location,
-        note: String,
-    },
-}
-
-/// How an event moves its conversation on, which decides when a late verdict lapses.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub enum Step {
-    NewTopic,
-    Call,
-    #[default]
-    Other,
+    /// The score of the query's forced note.
+    Score(Box<Query>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
+pub enum Response {
     Verdicts(Verdicts),
     /// Notes' ids, each with a cosine.
     Nearest(Vec<(String, f32)>),
@@ -127,21 +89,7 @@ pub enum Reply {
     Error(String),
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Verdicts {
-    pub hints: Vec<Hint>,
-    /// Some of the conversation's moments were still waiting.
-    pub is_late: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Hint {
-    pub note: Arc<Note>,
-    pub probability: f32,
-    /// The event that it was found at.
-    pub event: Option<u64>,
-}
-
+/// `oncue status --json` prints these fields.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Status {
     pub pid: u32,
@@ -157,6 +105,29 @@ pub struct Status {
     pub device_reason: Option<String>,
     pub kernel: String,
     pub threads: usize,
+}
+
+impl Build {
+    pub fn own() -> Self {
+        let version = [
+            env!("CARGO_PKG_VERSION_MAJOR"),
+            env!("CARGO_PKG_VERSION_MINOR"),
+            env!("CARGO_PKG_VERSION_PATCH"),
+        ];
+        let modified = || {
+            let time = std::env::current_exe()
+                .ok()?
+                .metadata()
+                .ok()?
+                .modified()
+                .ok()?;
+            Some(time.duration_since(UNIX_EPOCH).ok()?.as_secs())
+        };
+        Self {
+            version: version.map(|part| part.parse().unwrap_or(0)),
+            modified: modified().unwrap_or(0),
+        }
+    }
 }
 
 pub fn send(mut stream: impl Write, message: &impl Serialize) -> Result<()> {

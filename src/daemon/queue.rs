@@ -1,110 +1,103 @@
-//! Each conversation's moments that wait to be judged, and verdicts that wait to be collected.
+//! Each conversation's moments that wait to be judged, and its verdicts that wait to be collected.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::protocol::{Hint, RouteRequest, Step};
-use oncue_conversation::moment::Moment;
-use oncue_notes::eligibility::Gate;
-use oncue_notes::note::Key;
-use oncue_notes::project::Location;
-use oncue_router::Scope;
+use oncue_conversation::event::ConversationId;
+use oncue_conversation::journal::EventId;
+use oncue_notes::note::TextKey;
+use oncue_pipeline::{Hint, Step, VerdictRequest};
+use oncue_router::Query;
 
-/// Work and verdicts lapse after so many more rounds of tool calls. Parallel calls are one round.
+/// Moments and verdicts lapse after so many more rounds of tool calls. Parallel calls are one round.
 const LAPSE_ROUNDS: u64 = 3;
-const MOST_MERGED_MOMENTS: usize = 16;
+/// A further moment of one conversation pushes out its oldest.
+const MOST_PENDING: usize = 16;
 const MOST_CONVERSATIONS: usize = 512;
 
 #[derive(Default)]
 pub struct Queue {
-    conversations: HashMap<u64, Conversation>,
-    /// Counts visits and turns, to tell which came first.
+    conversations: HashMap<ConversationId, Conversation>,
+    /// Counts requests and jobs, to tell which came first.
     clock: u64,
 }
 
 #[derive(Default)]
 struct Conversation {
-    /// The one pending job: its moments.
-    pending: VecDeque<Pending>,
+    pending: VecDeque<Job>,
+    /// Each verdict, with the round of its event.
     verdicts: Vec<(Hint, u64)>,
-    place: Location,
-    delivered: HashSet<Key>,
-    agent: Option<String>,
-    max_hints: Option<usize>,
+    /// The keys of the texts that the conversation held at its last request.
+    held: HashSet<TextKey>,
     topic: u64,
     round: u64,
     /// A hook has collected since the last call, so the next call is not parallel to it.
-    round_is_over: bool,
-    is_running: bool,
-    last_turn: u64,
-    last_visit: u64,
+    is_round_over: bool,
+    is_being_judged: bool,
+    /// By the queue's clock.
+    last_job: u64,
+    last_request: u64,
 }
 
-struct Pending {
-    moment: Moment,
-    round: u64,
-    event: Option<u64>,
-    unlocked: HashSet<String>,
-}
-
+/// One moment to route.
 pub struct Job {
-    pub conversation: u64,
-    pub event: Option<u64>,
+    pub conversation: ConversationId,
+    pub event: Option<EventId>,
+    pub query: Query,
     topic: u64,
     round: u64,
-    pub moment: Moment,
-    pub scope: Scope,
-    pub max_hints: Option<usize>,
 }
 
 impl Queue {
-    pub fn submit(&mut self, visit: RouteRequest) {
-        if self.conversations.len() >= MOST_CONVERSATIONS {
-            let oldest = self
-                .conversations
-                .iter()
-                .min_by_key(|(_, conversation)| conversation.last_visit)
-                .map(|(id, _)| *id);
-            self.conversations.retain(|id, _| Some(*id) != oldest);
+    pub fn submit(&mut self, request: VerdictRequest, event: Option<EventId>) {
+        self.make_room();
+        if request.step == Step::NewTopic {
+            self.reset(request.conversation);
         }
         self.clock += 1;
-        if visit.step == Step::NewTopic {
-            self.reset(visit.conversation);
-        }
-        let conversation = self.conversations.entry(visit.conversation).or_default();
-        if visit.step == Step::Call && std::mem::take(&mut conversation.round_is_over) {
+        let conversation = self.conversations.entry(request.conversation).or_default();
+        conversation.last_request = self.clock;
+        conversation.held = request.held;
+        if request.step == Step::Call && std::mem::take(&mut conversation.is_round_over) {
             conversation.round += 1;
         }
-        let round = conversation.round;
-        conversation
+        conversation.drop_stale();
+
+        let Some(query) = request.query else { return };
+        // A hook that is registered twice sends each moment twice.
+        if conversation
             .pending
-            .retain(|pending| round - pending.round < LAPSE_ROUNDS);
-        conversation.verdicts.retain(|(hint, born)| {
-            round - born < LAPSE_ROUNDS && !visit.delivered.contains(&hint.note.key())
-        });
-        if let Some(moment) = visit
-            .moment
-            .filter(|new| conversation.pending.iter().all(|old| old.moment != *new))
+            .iter()
+            .any(|job| job.query.moment == query.moment)
         {
-            if conversation.pending.len() == MOST_MERGED_MOMENTS {
-                conversation.pending.pop_front();
-            }
-            conversation.pending.push_back(Pending {
-                moment,
-                round,
-                event: visit.event,
-                unlocked: visit.unlocked,
-            });
-            (
-                conversation.place,
-                conversation.agent,
-                conversation.max_hints,
-            ) = (visit.place, visit.agent, visit.max_hints);
+            return;
         }
-        (conversation.delivered, conversation.last_visit) = (visit.delivered, self.clock);
+        if conversation.pending.len() == MOST_PENDING {
+            conversation.pending.pop_front();
+        }
+        conversation.pending.push_back(Job {
+            conversation: request.conversation,
+            event,
+            query,
+            topic: conversation.topic,
+            round: conversation.round,
+        });
     }
 
-    pub fn reset(&mut self, conversation: u64) {
-        if let Some(conversation) = self.conversations.get_mut(&conversation) {
+    /// Forgets the conversation that has been quiet for longest, if there are too many.
+    fn make_room(&mut self) {
+        if self.conversations.len() >= MOST_CONVERSATIONS
+            && let Some((&oldest, _)) = self
+                .conversations
+                .iter()
+                .min_by_key(|(_, one)| one.last_request)
+        {
+            self.conversations.remove(&oldest);
+        }
+    }
+
+    /// Starts a new topic, in which the earlier moments and verdicts no longer count.
+    pub fn reset(&mut self, id: ConversationId) {
+        if let Some(conversation) = self.conversations.get_mut(&id) {
             conversation.pending.clear();
             conversation.verdicts.clear();
             conversation.topic += 1;
@@ -117,143 +110,173 @@ impl Queue {
             .any(|conversation| !conversation.pending.is_empty())
     }
 
-    /// Prompts go first, and otherwise conversations take turns.
+    /// The next job. Prompts go first, and otherwise conversations take turns.
     pub fn take(&mut self) -> Option<Job> {
         let waiting = self
             .conversations
-            .iter_mut()
-            .filter(|(_, conversation)| !conversation.pending.is_empty());
-        let prompt_in = |conversation: &Conversation| {
-            conversation
-                .pending
-                .iter()
-                .position(|pending| pending.moment.is_prompt())
-        };
-        let (&id, conversation) = waiting.min_by_key(|(_, conversation)| {
-            (prompt_in(conversation).is_none(), conversation.last_turn)
-        })?;
-        let Pending {
-            moment,
-            round,
-            event,
-            unlocked,
-        } = conversation
+            .values_mut()
+            .filter(|conversation| !conversation.pending.is_empty());
+        let conversation =
+            waiting.min_by_key(|one| (one.first_prompt().is_none(), one.last_job))?;
+        let mut job = conversation
             .pending
-            .remove(prompt_in(conversation).unwrap_or(0))?;
+            .remove(conversation.first_prompt().unwrap_or(0))?;
         self.clock += 1;
-        (conversation.is_running, conversation.last_turn) = (true, self.clock);
-        let decided = conversation
-            .verdicts
-            .iter()
-            .map(|(hint, _)| hint.note.key());
-        let delivered = conversation
-            .delivered
-            .iter()
-            .copied()
-            .chain(decided)
-            .collect();
-        Some(Job {
-            conversation: id,
-            topic: conversation.topic,
-            round,
-            moment,
-            event,
-            scope: Scope {
-                gate: Gate::new(conversation.place.clone(), conversation.agent.clone()),
-                delivered,
-                unlocked,
-                forced: None,
-            },
-            max_hints: conversation.max_hints,
-        })
+        conversation.last_job = self.clock;
+        conversation.is_being_judged = true;
+
+        // A note that waits to be collected needs no second verdict.
+        job.query.held.clone_from(&conversation.held);
+        job.query.held.extend(
+            conversation
+                .verdicts
+                .iter()
+                .map(|(hint, _)| hint.note.key()),
+        );
+        Some(job)
     }
 
     pub fn finish(&mut self, job: &Job, hints: Vec<Hint>) {
         let Some(conversation) = self.conversations.get_mut(&job.conversation) else {
             return;
         };
-        conversation.is_running = false;
-        if conversation.topic == job.topic
-            && conversation.round.saturating_sub(job.round) < LAPSE_ROUNDS
-        {
+        conversation.is_being_judged = false;
+        if conversation.topic == job.topic && !has_lapsed(job.round, conversation.round) {
             conversation
                 .verdicts
                 .extend(hints.into_iter().map(|hint| (hint, job.round)));
         }
     }
 
-    pub fn is_settled(&self, conversation: u64) -> bool {
+    /// Whether all of the conversation's moments have been judged.
+    pub fn is_settled(&self, id: ConversationId) -> bool {
         self.conversations
-            .get(&conversation)
-            .is_none_or(|conversation| conversation.pending.is_empty() && !conversation.is_running)
+            .get(&id)
+            .is_none_or(|one| one.pending.is_empty() && !one.is_being_judged)
     }
 
-    /// The verdicts so far, by priority and then likeliest first. They stay until a visit shows them delivered, so that
-    /// a hook that dies loses none.
-    pub fn collect(&mut self, conversation: u64) -> Vec<Hint> {
-        let Some(conversation) = self.conversations.get_mut(&conversation) else {
+    /// The verdicts so far, by priority and then likeliest first.
+    ///
+    /// They stay until a request shows that the conversation holds them, so a hook that dies loses none.
+    pub fn collect(&mut self, id: ConversationId) -> Vec<Hint> {
+        let Some(conversation) = self.conversations.get_mut(&id) else {
             return Vec::new();
         };
-        conversation.round_is_over = true;
+        conversation.is_round_over = true;
         let mut hints: Vec<Hint> = conversation
             .verdicts
             .iter()
             .map(|(hint, _)| hint.clone())
             .collect();
+        let priority = |hint: &Hint| hint.note.metadata.priority;
         hints.sort_by(|a, b| {
-            b.note
-                .metadata
-                .priority
-                .cmp(&a.note.metadata.priority)
+            priority(b)
+                .cmp(&priority(a))
                 .then(b.probability.total_cmp(&a.probability))
         });
         hints
     }
 
     /// Withdraws the verdicts on a note that has changed or gone.
-    pub fn withdraw(&mut self, id: &str) {
-        self.conversations
-            .values_mut()
-            .for_each(|conversation| conversation.verdicts.retain(|(hint, _)| hint.note.id != id));
+    pub fn withdraw(&mut self, note_id: &str) {
+        for conversation in self.conversations.values_mut() {
+            conversation
+                .verdicts
+                .retain(|(hint, _)| hint.note.id != note_id);
+        }
     }
+}
+
+impl Conversation {
+    fn first_prompt(&self) -> Option<usize> {
+        self.pending
+            .iter()
+            .position(|job| job.query.moment.is_prompt())
+    }
+
+    /// Drops what has lapsed, and the verdicts that have been delivered.
+    fn drop_stale(&mut self) {
+        self.pending
+            .retain(|job| !has_lapsed(job.round, self.round));
+        self.verdicts.retain(|(hint, round)| {
+            !has_lapsed(*round, self.round) && !self.held.contains(&hint.note.key())
+        });
+    }
+}
+
+fn has_lapsed(round: u64, present_round: u64) -> bool {
+    present_round.saturating_sub(round) >= LAPSE_ROUNDS
 }
 
 #[cfg(test)]
 mod tests {
     use std::path::Path;
 
-    use super::*;
-    use oncue_conversation::moment::{Action, Cue};
+    use oncue_conversation::action::Action;
+    use oncue_conversation::event::EventKind;
+    use oncue_conversation::moment::{Moment, Workplace};
     use oncue_notes::note::Note;
 
-    fn call(conversation: u64, path: &str) -> RouteRequest {
-        let moment = Moment::new(
-            &Cue::Call(Action::Read { path: path.into() }),
-            &[],
-            Path::new(""),
-            "",
-        );
-        RouteRequest {
-            conversation,
-            step: Step::Call,
+    use super::*;
+
+    fn id(session: &str) -> ConversationId {
+        ConversationId::new(session, "")
+    }
+
+    fn submit(queue: &mut Queue, session: &str, step: Step, kind: EventKind) {
+        let workplace = Workplace {
+            cwd: Path::new(""),
+            project: "",
+            notes_folder: None,
+        };
+        let query = Moment::new(&kind, &[], &workplace).map(|moment| Query {
             moment,
-            ..RouteRequest::default()
+            ..Query::default()
+        });
+        queue.submit(
+            VerdictRequest {
+                conversation: id(session),
+                step,
+                query,
+                held: HashSet::new(),
+            },
+            None,
+        );
+    }
+
+    fn parallel_calls(queue: &mut Queue, session: &str, count: usize) {
+        for number in 0..count {
+            submit(
+                queue,
+                session,
+                Step::Call,
+                EventKind::Call(Action::Read {
+                    path: number.to_string(),
+                }),
+            );
         }
     }
 
-    fn prompt(conversation: u64) -> RouteRequest {
-        RouteRequest {
-            conversation,
-            step: Step::NewTopic,
-            moment: Moment::of_prompt("hello", ""),
-            ..RouteRequest::default()
+    fn rounds_of_calls(queue: &mut Queue, count: usize) {
+        for _ in 0..count {
+            queue.collect(id("a"));
+            parallel_calls(queue, "a", 1);
         }
     }
 
-    /// The hints that a slow verdict still brings after `meanwhile`.
-    fn late_hints(meanwhile: impl FnOnce(&mut Queue)) -> usize {
+    fn prompt(queue: &mut Queue, session: &str) {
+        submit(
+            queue,
+            session,
+            Step::NewTopic,
+            EventKind::Prompt("hello".into()),
+        );
+    }
+
+    /// Whether a slow verdict in the session "a" still arrives after `meanwhile`.
+    fn arrives_after(meanwhile: impl FnOnce(&mut Queue)) -> bool {
         let mut queue = Queue::default();
-        queue.submit(call(1, "first"));
+        parallel_calls(&mut queue, "a", 1);
         let job = queue.take().unwrap();
         meanwhile(&mut queue);
         queue.finish(
@@ -264,41 +287,31 @@ mod tests {
                 event: None,
             }],
         );
-        queue.collect(1).len()
+        !queue.collect(id("a")).is_empty()
     }
 
     #[test]
-    fn a_late_verdict_lapses_with_its_topic_or_after_three_calls() {
-        let calls = |count: usize| {
-            move |queue: &mut Queue| {
-                for _ in 0..count {
-                    queue.collect(1);
-                    queue.submit(call(1, "next"));
-                }
-            }
-        };
-        assert_eq!(late_hints(calls(2)), 1);
-        assert_eq!(late_hints(calls(3)), 0);
-        assert_eq!(
-            late_hints(|queue| (0..12).for_each(|n| queue.submit(call(1, &n.to_string())))),
-            1
-        );
-        assert_eq!(late_hints(|queue| queue.submit(prompt(1))), 0);
-        assert_eq!(late_hints(|queue| queue.submit(prompt(2))), 1);
-        assert_eq!(late_hints(|queue| queue.reset(1)), 0);
+    fn a_late_verdict_lapses_with_its_topic_or_after_three_rounds() {
+        assert!(arrives_after(|queue| rounds_of_calls(queue, 2)));
+        assert!(!arrives_after(|queue| rounds_of_calls(queue, 3)));
+        assert!(arrives_after(|queue| parallel_calls(queue, "a", 12)));
+        assert!(!arrives_after(|queue| prompt(queue, "a")));
+        assert!(arrives_after(|queue| prompt(queue, "b")));
+        assert!(!arrives_after(|queue| queue.reset(id("a"))));
     }
 
     #[test]
     fn prompts_go_first_and_a_busy_conversation_starves_no_other() {
         let mut queue = Queue::default();
-        (0..100).for_each(|n| queue.submit(call(1, &n.to_string())));
-        queue.submit(call(2, "a"));
-        queue.submit(prompt(3));
-        let order: Vec<u64> = std::iter::from_fn(|| queue.take())
+        parallel_calls(&mut queue, "busy", 100);
+        parallel_calls(&mut queue, "quiet", 1);
+        prompt(&mut queue, "prompting");
+
+        let order: Vec<_> = std::iter::from_fn(|| queue.take())
             .map(|job| job.conversation)
             .collect();
-        assert_eq!(order[0], 3);
-        assert!(order[1..3].contains(&2));
-        assert_eq!(order.len(), MOST_MERGED_MOMENTS + 2);
+        assert_eq!(order[0], id("prompting"));
+        assert!(order[1..3].contains(&id("quiet")));
+        assert_eq!(order.len(), MOST_PENDING + 2);
     }
 }

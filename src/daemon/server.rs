@@ -1,32 +1,36 @@
 //! The daemon's front: it takes the socket, and answers each connection on a thread.
 
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-
-use super::board::{SharedState, State};
-use super::endpoint::Endpoint;
-use super::engine::Engine;
-use super::protocol::{self, Ask, Build, Reply, Request, Status, Verdicts};
+use oncue_base::environment::Environment;
 use oncue_base::files;
 use oncue_base::paths::Paths;
-use oncue_base::settings::{Settings, forced_device};
 use oncue_conversation::ledger;
 use oncue_inference::Backend;
+use oncue_pipeline::Verdicts;
 
-const CLIENT_PATIENCE: Duration = Duration::from_secs(5);
-const REMEMBERED_MOMENTS: usize = 256;
+use crate::endpoint::Endpoint;
+use crate::engine::Engine;
+use crate::protocol::{self, Build, Envelope, Request, Response, RouteRequest, Status};
+use crate::shared_state::{SharedState, State};
+
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
+const RECENT_MOMENTS: usize = 256;
 const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// Runs the daemon in this process, until it is stopped or idle.
-pub fn serve(paths: &Paths) -> Result<()> {
-    forced_device()?.map(Backend::open).transpose()?;
-    let endpoint = Endpoint::of(paths);
+pub fn serve(environment: &Environment) -> Result<()> {
+    if let Some(device) = environment.forced_device()? {
+        Backend::open(device)?;
+    }
+    let paths = environment.paths.clone();
+    let endpoint = Endpoint::of(&paths);
     let Some((lock, listener)) = endpoint.claim()? else {
-        bail!("a daemon is already running for {}", paths.home.display())
+        bail!("a daemon is already running for {}", paths.home.display());
     };
     // A panic's message can quote the text that it was working on, and the log must hold none.
     std::panic::set_hook(Box::new(|panic| {
@@ -36,36 +40,29 @@ pub fn serve(paths: &Paths) -> Result<()> {
                 .location()
                 .map(ToString::to_string)
                 .unwrap_or_default()
-        )
+        );
     }));
-    let config = Settings::load(&paths.config()).unwrap_or_default();
-    let threads = oncue_inference::use_threads(config.threads);
-    let board = Arc::new(SharedState::default());
-    board.lock().status = Status {
+
+    let settings = environment
+        .settings()
+        .unwrap_or_else(|_| environment.default_settings());
+    let threads = oncue_inference::use_threads(settings.threads);
+    let shared = Arc::new(SharedState::default());
+    shared.lock().status = Status {
         pid: std::process::id(),
         loading: true,
         threads,
         ..Status::default()
     };
-    let (shared, build) = (board.clone(), Build::own());
+
     // Events are queued from here on, while the models are still loading.
-    thread::spawn(move || {
-        for stream in listener.incoming() {
-            let board = shared.clone();
-            if stream
-                .and_then(|stream| {
-                    thread::Builder::new().spawn(move || converse(&stream, &board, build))
-                })
-                .is_err()
-            {
-                thread::sleep(Duration::from_millis(20));
-            }
-        }
-    });
-    let own_paths = paths.clone();
-    thread::spawn(move || tidy(&own_paths));
-    Engine::new(paths, config, board).run();
-    if endpoint.owner() == Some(std::process::id().cast_signed()) {
+    let build = Build::own();
+    let for_connections = shared.clone();
+    thread::spawn(move || accept(&listener, &for_connections, build));
+    thread::spawn(move || remove_old_files(&paths));
+    Engine::new(environment, settings, shared).run();
+
+    if endpoint.is_claimed_by_this_process() {
         std::fs::remove_file(endpoint.socket()).ok();
     }
     // The lock lasts until the process is gone, which is what `daemon stop` waits for.
@@ -73,105 +70,126 @@ pub fn serve(paths: &Paths) -> Result<()> {
     Ok(())
 }
 
-fn tidy(paths: &Paths) {
+fn remove_old_files(paths: &Paths) {
     ledger::prune(paths);
-    let folders = [
+    for folder in [
         paths.notes(),
         paths.forgotten(),
         paths.feedback(),
         paths.sources(),
         paths.cache(),
-    ];
-    folders
-        .iter()
-        .for_each(|folder| files::remove_old_drafts(folder));
+    ] {
+        files::remove_old_drafts(&folder);
+    }
 }
 
-fn converse(stream: &UnixStream, board: &SharedState, build: Build) -> Result<()> {
-    stream.set_read_timeout(Some(CLIENT_PATIENCE))?;
-    stream.set_write_timeout(Some(CLIENT_PATIENCE))?;
-    let request: Request = match protocol::receive(stream) {
-        Ok(request) => request,
-        Err(error) => {
-            return protocol::send(
-                stream,
-                &Reply::Error(format!("the daemon cannot read the request: {error}")),
-            );
+fn accept(listener: &UnixListener, shared: &Arc<SharedState>, build: Build) {
+    for stream in listener.incoming() {
+        let shared = shared.clone();
+        let started = stream.and_then(|stream| {
+            thread::Builder::new().spawn(move || converse(&stream, &shared, build))
+        });
+        // The process is out of descriptors or threads, which other connections will soon free.
+        if started.is_err() {
+            thread::sleep(Duration::from_millis(20));
         }
-    };
-    let reply = match serde_json::from_value(request.ask) {
-        Ok(Ask::Stop) => Reply::Done,
-        _ if request.build > build => Reply::Leaving,
-        Ok(ask) => return protocol::send(stream, &answer(ask, board)),
-        Err(_) => {
-            return protocol::send(
-                stream,
-                &Reply::Error("a newer oncue's daemon is running: upgrade this one".into()),
-            );
-        }
-    };
-    let sent = protocol::send(stream, &reply);
-    answer(Ask::Stop, board);
-    sent
+    }
 }
 
-fn answer(ask: Ask, board: &SharedState) -> Reply {
-    match ask {
-        Ask::Route(visit) => {
-            let (conversation, wait_ms) = (visit.conversation, visit.wait_ms);
-            if let Some(recent) = visit.event.zip(visit.moment.clone()) {
-                let moments = &mut board.lock().moments;
-                moments.truncate(REMEMBERED_MOMENTS - 1);
-                moments.push_front(recent);
-            }
-            if board
-                .update(|state| (!state.stopping).then(|| state.queue.submit(*visit)))
-                .is_none()
-            {
-                return Reply::Leaving;
-            }
-            let Some(wait) = wait_ms.map(Duration::from_millis) else {
-                return Reply::Verdicts(Verdicts::default());
-            };
-            let mut state = board.wait(wait, |state| state.queue.is_settled(conversation));
-            match &state.status.failure {
-                Some(failure) => Reply::Error(failure.clone()),
-                None => Reply::Verdicts(Verdicts {
-                    is_late: !state.queue.is_settled(conversation),
-                    hints: state.queue.collect(conversation),
-                }),
-            }
+fn converse(stream: &UnixStream, shared: &SharedState, build: Build) -> Result<()> {
+    stream.set_read_timeout(Some(CLIENT_TIMEOUT))?;
+    stream.set_write_timeout(Some(CLIENT_TIMEOUT))?;
+    let fail = |message: String| protocol::send(stream, &Response::Error(message));
+    // The response goes first, since the process may end as soon as it is stopping.
+    let stop_after = |response: Response| {
+        let sent = protocol::send(stream, &response);
+        respond(Request::Stop, shared);
+        sent
+    };
+
+    let envelope: Envelope = match protocol::receive(stream) {
+        Ok(envelope) => envelope,
+        Err(error) => return fail(format!("the daemon cannot read the request: {error}")),
+    };
+    match serde_json::from_value(envelope.request) {
+        Ok(Request::Stop) => stop_after(Response::Done),
+        _ if envelope.build > build => stop_after(Response::Leaving),
+        Ok(request) => protocol::send(stream, &respond(request, shared)),
+        Err(_) => fail("a newer oncue's daemon is running: upgrade this one".to_owned()),
+    }
+}
+
+fn respond(request: Request, shared: &SharedState) -> Response {
+    match request {
+        Request::Route(request) => route(*request, shared),
+        Request::Moment(event) => {
+            let state = shared.lock();
+            let found = state.recent_moments.iter().find(|(id, _)| *id == event);
+            Response::Moment(found.map(|(_, moment)| moment.clone().into()))
         }
-        Ask::Moment(event) => Reply::Moment(
-            board
-                .lock()
-                .moments
-                .iter()
-                .find(|(id, _)| *id == event)
-                .map(|(_, moment)| moment.clone().into()),
-        ),
-        Ask::Question(question) => {
-            let (sender, reply) = mpsc::channel();
-            board.update(|state| state.questions.push_back((*question, sender)));
-            reply.recv().unwrap_or(Reply::Leaving)
+        Request::Task(task) => {
+            let (sender, response) = mpsc::channel();
+            shared.update(|state| state.tasks.push_back((*task, sender)));
+            response.recv().unwrap_or(Response::Leaving)
         }
-        Ask::Reset(conversation) => {
-            board.update(|state| state.queue.reset(conversation));
-            Reply::Done
+        Request::Reset(conversation) => {
+            shared.update(|state| state.queue.reset(conversation));
+            Response::Done
         }
-        Ask::Status => Reply::Status(board.lock().status.clone()),
-        Ask::Ready => {
-            let ticket = board.update(|state| {
+        Request::Status => Response::Status(shared.lock().status.clone()),
+        Request::Ready => {
+            let rescan = shared.update(|state| {
                 state.rescans_asked += 1;
                 state.rescans_asked
             });
             let is_ready =
-                |state: &State| state.rescans_done >= ticket && state.status.backlog == 0;
-            Reply::Status(board.wait(FOR_EVER, is_ready).status.clone())
+                |state: &State| state.rescans_done >= rescan && state.status.backlog == 0;
+            Response::Status(shared.wait(FOR_EVER, is_ready).status.clone())
         }
-        Ask::Stop => {
-            board.update(|state| state.stopping = true);
-            Reply::Done
+        Request::Stop => {
+            shared.update(|state| state.is_stopping = true);
+            Response::Done
         }
     }
+}
+
+/// Queues the request's moment, and waits for the conversation's verdicts if the client does.
+fn route(
+    RouteRequest {
+        request,
+        event,
+        wait_ms,
+    }: RouteRequest,
+    shared: &SharedState,
+) -> Response {
+    let conversation = request.conversation;
+    let is_queued = shared.update(|state| {
+        if state.is_stopping {
+            return false;
+        }
+        if let (Some(event), Some(query)) = (event, &request.query) {
+            state.recent_moments.truncate(RECENT_MOMENTS - 1);
+            state
+                .recent_moments
+                .push_front((event, query.moment.clone()));
+        }
+        state.queue.submit(request, event);
+        true
+    });
+    if !is_queued {
+        return Response::Leaving;
+    }
+    let Some(wait) = wait_ms.map(Duration::from_millis) else {
+        return Response::Verdicts(Verdicts::default());
+    };
+
+    let mut state = shared.wait(wait, |state| state.queue.is_settled(conversation));
+    if let Some(failure) = &state.status.failure {
+        return Response::Error(failure.clone());
+    }
+    let is_late = !state.queue.is_settled(conversation);
+    Response::Verdicts(Verdicts {
+        hints: state.queue.collect(conversation),
+        is_late,
+    })
 }

@@ -1,122 +1,143 @@
 //! Follows the notes' folder, so that an edit by hand takes effect at once.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
-
-use super::board::SharedState;
-use super::endpoint::Endpoint;
 use oncue_base::files::{self, FileStamp, stamp};
 use oncue_base::paths::Paths;
 use oncue_notes::note::Note;
 use oncue_notes::store::{self, Store};
 
+use crate::endpoint::Endpoint;
+use crate::shared_state::{SharedState, State};
+
 pub struct NotesWatch {
     store: Store,
     /// None where the system has no watcher to spare. Then each event looks at every file.
     watcher: Option<RecommendedWatcher>,
-    stamps: HashMap<PathBuf, FileStamp>,
-    /// Notes that are symlinks, whose targets the watcher does not see.
-    links: HashSet<PathBuf>,
-    folder_stamp: Option<FileStamp>,
     is_watching: bool,
+    /// Each file's stamp when it was last read.
+    stamps: HashMap<PathBuf, FileStamp>,
+    folder_stamp: Option<FileStamp>,
+    /// The notes that are symlinks, whose targets the watcher does not see.
+    links: HashSet<PathBuf>,
+}
+
+pub struct NoteChange {
+    pub id: String,
+    /// None if the note is gone, or its file is broken.
+    pub note: Option<Note>,
 }
 
 impl NotesWatch {
-    pub fn new(paths: &Paths, board: Arc<SharedState>) -> Self {
+    pub fn new(paths: &Paths, shared: Arc<SharedState>) -> Self {
         let store = Store::new(paths);
         files::create_private_dir(store.folder()).ok();
         let endpoint = Endpoint::of(paths);
-        let (notes, socket) = (store.folder().to_owned(), endpoint.socket());
-        let watcher =
-            notify::recommended_watcher(move |event: notify::Result<Event>| match event {
-                Ok(event) if event.kind.is_access() => {}
-                // An event on the folder itself may mean that its watch went with it.
-                Ok(event) if !event.need_rescan() && !event.paths.contains(&notes) => {
-                    board.update(|state| {
-                        // Some systems report a path with its links resolved.
-                        let names = event
-                            .paths
-                            .iter()
-                            .filter(|path| store::id_of(path).is_some())
-                            .filter_map(|path| path.file_name());
-                        state.touched.extend(names.map(|name| notes.join(name)));
-                        // Nobody can reach a daemon that has lost its socket, so it makes way for another.
-                        state.stopping |= !socket.exists();
-                    })
-                }
-                _ => board.update(|state| state.rescans_asked += 1),
-            });
-        let watcher = watcher.and_then(|mut watcher| {
-            watcher
-                .watch(&endpoint.folder, RecursiveMode::NonRecursive)
-                .map(|()| watcher)
+        let folder = store.folder().to_owned();
+        let socket = endpoint.socket();
+
+        let on_event = move |event: notify::Result<Event>| match event {
+            Ok(event) if event.kind.is_access() => {}
+            // An event on the folder itself may mean that its watch went with it.
+            Ok(event) if !event.need_rescan() && !event.paths.contains(&folder) => {
+                shared.update(|state| post_change(state, &event, &folder, &socket));
+            }
+            _ => shared.update(|state| state.rescans_asked += 1),
+        };
+        let watcher = notify::recommended_watcher(on_event).and_then(|mut watcher| {
+            watcher.watch(&endpoint.folder, RecursiveMode::NonRecursive)?;
+            Ok(watcher)
         });
+
         Self {
             store,
             watcher: watcher.ok(),
-            stamps: HashMap::new(),
-            links: HashSet::new(),
-            folder_stamp: None,
             is_watching: false,
+            stamps: HashMap::new(),
+            folder_stamp: None,
+            links: HashSet::new(),
         }
     }
 
-    /// Makes every note differ at the next rescan.
-    pub fn forget(&mut self) {
+    /// Makes every note count as changed at the next rescan.
+    pub fn forget_files(&mut self) {
         self.stamps.clear();
     }
 
-    /// Each note that differs from the last call: its id, and the note unless it is gone or broken.
+    /// The notes that have changed since the last call, oldest first. `reported` has the files
+    /// that the watcher named.
     pub fn changes(
         &mut self,
-        mut touched: HashSet<PathBuf>,
-        rescan: bool,
-    ) -> Result<Vec<(String, Option<Note>)>> {
-        // The folder's own stamp shows a new file that the watcher has yet to report, or a new folder.
+        reported: HashSet<PathBuf>,
+        needs_rescan: bool,
+    ) -> Result<Vec<NoteChange>> {
+        // The folder's own stamp shows a new folder, or a file that the watcher has yet to report.
         let folder_stamp = stamp(self.store.folder());
-        let is_new_folder =
-            folder_stamp.map(|[inode, ..]| inode) != self.folder_stamp.map(|[inode, ..]| inode);
-        let is_unexplained = folder_stamp != self.folder_stamp && touched.is_empty();
+        let inode = |stamp: Option<FileStamp>| stamp.map(|[inode, ..]| inode);
+        let is_new_folder = inode(folder_stamp) != inode(self.folder_stamp);
+        let is_unreported = folder_stamp != self.folder_stamp && reported.is_empty();
         self.folder_stamp = folder_stamp;
-        if rescan || is_new_folder || is_unexplained || !self.is_watching {
-            let folder = self.store.folder();
-            self.is_watching = self
-                .watcher
-                .as_mut()
-                .is_some_and(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive).is_ok());
-            touched.extend(
-                self.store
-                    .files()?
-                    .into_iter()
-                    .chain(self.stamps.keys().cloned()),
-            );
-        }
-        touched.extend(self.links.drain());
-        let mut changes = Vec::new();
-        for path in touched {
-            self.links.extend(path.is_symlink().then(|| path.clone()));
-            let now = stamp(&path);
-            let before = match now {
-                Some(stamp) => self.stamps.insert(path.clone(), stamp),
-                None => self.stamps.remove(&path),
-            };
-            if let Some(id) = store::id_of(&path).filter(|_| now != before) {
-                changes.push((
-                    id.to_owned(),
-                    self.store
-                        .existing(id)
-                        .and_then(|path| store::read(&path).ok()),
-                ));
+
+        let mut suspects = reported;
+        suspects.extend(self.links.drain());
+        if needs_rescan || is_new_folder || is_unreported || !self.is_watching {
+            if let Some(watcher) = &mut self.watcher {
+                self.is_watching = watcher
+                    .watch(self.store.folder(), RecursiveMode::NonRecursive)
+                    .is_ok();
             }
+            suspects.extend(self.store.files()?);
+            suspects.extend(self.stamps.keys().cloned());
         }
-        changes.sort_by(|(a_id, a), (b_id, b)| {
-            let created = |note: &Option<Note>| note.as_ref().and_then(|note| note.created);
-            created(a).cmp(&created(b)).then_with(|| a_id.cmp(b_id))
-        });
+
+        let mut changes: Vec<NoteChange> = suspects
+            .iter()
+            .filter_map(|path| self.change_of(path))
+            .collect();
+        let created = |change: &NoteChange| change.note.as_ref().and_then(|note| note.created);
+        changes.sort_by(|a, b| created(a).cmp(&created(b)).then_with(|| a.id.cmp(&b.id)));
         Ok(changes)
     }
+
+    fn change_of(&mut self, path: &Path) -> Option<NoteChange> {
+        if path.is_symlink() {
+            self.links.insert(path.to_owned());
+        }
+        let now = stamp(path);
+        let before = match now {
+            Some(stamp) => self.stamps.insert(path.to_owned(), stamp),
+            None => self.stamps.remove(path),
+        };
+        if now == before {
+            return None;
+        }
+        let id = store::id_of(path)?;
+        let note = self
+            .store
+            .existing(id)
+            .and_then(|path| store::read(&path).ok());
+        Some(NoteChange {
+            id: id.to_owned(),
+            note,
+        })
+    }
+}
+
+fn post_change(state: &mut State, event: &Event, folder: &Path, socket: &Path) {
+    // Some systems report a path with its links resolved, so only its name is used.
+    let notes = event
+        .paths
+        .iter()
+        .filter(|path| store::id_of(path).is_some());
+    state.changed_files.extend(
+        notes
+            .filter_map(|path| path.file_name())
+            .map(|name| folder.join(name)),
+    );
+    // Nobody can reach a daemon that has lost its socket, so it makes way for another.
+    state.is_stopping |= !socket.exists();
 }

@@ -1,71 +1,75 @@
-//! Scores routing on labelled suites, through the same `Router` as the daemon.
+//! Scoring and timing. Both play labelled events through the same pipeline as the hook.
 
 pub mod bench;
+pub mod episode;
+pub mod export;
 pub mod records;
 mod score;
+mod sessions;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
-
-pub use score::{Figures, Tally};
-
 use oncue_base::files;
+use oncue_base::paths::Paths;
 use oncue_base::settings::Settings;
 use oncue_conversation::feedback::Example;
-use oncue_conversation::moment::Moment;
 use oncue_notes::note::Note;
 use oncue_notes::store::import::parse_jsonl;
-use oncue_router::{Candidate, FEATURE_NAMES, Fate, Router, Scope};
-use records::Episode;
+use oncue_pipeline::moment_of;
+use oncue_pipeline::simulation::{Played, ScratchHome, Simulation};
+use oncue_router::Router;
 
-const EPISODE_FILES: [&str; 2] = ["moments.jsonl", "conversations.jsonl"];
+pub use score::{EARLY_EVENTS, Figures, LATE_EVENTS, Tally};
 
-/// A folder with `notes.jsonl`, and moments or conversations that are labelled with their ids.
+use episode::Episode;
+
+const NOTES_FILE: &str = "notes.jsonl";
+const MOMENTS_FILE: &str = "moments.jsonl";
+const CONVERSATIONS_FILE: &str = "conversations.jsonl";
+const SESSIONS_FILE: &str = "sessions.jsonl";
+const FEEDBACK_FILE: &str = "taught.jsonl";
+
+/// A store of notes, and episodes that are labelled with their ids. `docs/quality.md` has the format.
 pub struct Suite {
-    name: String,
-    notes: Vec<Note>,
+    pub name: String,
+    pub notes: Vec<Note>,
     pub episodes: Vec<Episode>,
-    /// From `taught.jsonl`: what the router is told beforehand, as by `wrong` and `missed`.
+    /// What the router is told beforehand, as by `wrong` and `missed`.
     examples: Vec<Example>,
 }
 
-/// When a note counts as delivered in a conversation.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Delivery {
-    OnceHinted,
-    /// For calibration, whose data must not depend on the threshold that it is to choose.
-    OnceOverdue,
-}
-
 impl Suite {
-    pub fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join("notes.jsonl");
-        let listing = parse_jsonl(&files::read_text(&path)?, &path.display().to_string());
-        if let Some(fault) = listing.errors.into_iter().next() {
-            return Err(fault);
-        }
-        let (name, mut episodes) = (
-            folder
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
-            Vec::new(),
-        );
-        for path in EPISODE_FILES
-            .iter()
-            .map(|file| folder.join(file))
-            .filter(|path| path.exists())
+    /// A transcript that is not in the suite's folder is looked for in `transcripts`.
+    pub fn read(folder: &Path, transcripts: Option<&Path>, paths: &Paths) -> Result<Self> {
+        let name = folder
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let notes_file = folder.join(NOTES_FILE);
+        let notes = parse_notes(
+            &files::read_text(&notes_file)?,
+            &notes_file.display().to_string(),
+        )?;
+        let existing = |file: &str| -> Option<PathBuf> {
+            Some(folder.join(file)).filter(|path| path.exists())
+        };
+
+        let mut episodes = Vec::new();
+        for path in [MOMENTS_FILE, CONVERSATIONS_FILE, SESSIONS_FILE]
+            .into_iter()
+            .filter_map(existing)
         {
-            for mut episode in records::read(&path)? {
-                for id in episode
-                    .events
-                    .iter()
-                    .flat_map(|event| event.labels.holds.iter().chain(&event.labels.may))
-                {
-                    let is_known = listing.notes.iter().any(|note| note.id == *id);
+            let is_sessions = path.ends_with(SESSIONS_FILE);
+            let read = if is_sessions {
+                sessions::read(&path, transcripts, &notes)?
+            } else {
+                records::read(&path)?
+            };
+            for mut episode in read {
+                for id in episode.due.keys().chain(&episode.may) {
+                    let is_known = notes.iter().any(|note| note.id == *id);
                     ensure!(
                         is_known,
                         "{}, {}: no note has the id {id}",
@@ -79,113 +83,84 @@ impl Suite {
         }
         ensure!(
             !episodes.is_empty(),
-            "{} has nothing to score in {}",
-            folder.display(),
-            EPISODE_FILES.join(" or ")
+            "{} has nothing to score in {MOMENTS_FILE}, {CONVERSATIONS_FILE} or {SESSIONS_FILE}",
+            folder.display()
         );
-        let taught = Some(folder.join("taught.jsonl"))
-            .filter(|path| path.exists())
-            .map(|path| records::read(&path))
+
+        let examples = existing(FEEDBACK_FILE)
+            .map(|path| read_examples(&path, paths))
             .transpose()?;
-        let mut examples = Vec::new();
-        for event in taught
-            .into_iter()
-            .flatten()
-            .flat_map(|episode| episode.events)
-        {
-            let example = |id: &String| {
-                Some(Example::new(
-                    id,
-                    event.labels.holds.contains(id),
-                    event.moment.clone()?,
-                ))
-            };
-            examples.extend(
-                event
-                    .labels
-                    .judged
-                    .as_ref()
-                    .unwrap_or(&event.labels.holds)
-                    .iter()
-                    .filter_map(example),
-            );
-        }
         Ok(Self {
             name,
-            notes: listing.notes,
+            notes,
             episodes,
-            examples,
+            examples: examples.unwrap_or_default(),
         })
     }
 
-    /// Routes every event, and passes each episode to `take` with its events' candidates.
-    pub fn play(
+    /// A suite that is compiled into the program.
+    pub fn built_in(name: &str, notes: &str, conversations: &str) -> Result<Self> {
+        Ok(Self {
+            name: name.to_owned(),
+            notes: parse_notes(notes, name)?,
+            episodes: records::parse(conversations, name)?,
+            examples: Vec::new(),
+        })
+    }
+
+    /// Runs `play` on a simulation of a home that has only this suite's notes and examples.
+    pub fn simulate<T>(
         &self,
+        paths: &Paths,
+        settings: &Settings,
         router: &mut Router,
-        config: &Settings,
-        delivery: Delivery,
-        mut take: impl FnMut(&Episode, &[Vec<Candidate>]) -> Result<()>,
-    ) -> Result<()> {
-        self.notes.iter().for_each(|note| {
-            router.index.put(Note {
-                project: None,
-                ..note.clone()
-            })
+        play: impl FnOnce(&mut Simulation) -> Result<T>,
+    ) -> Result<T> {
+        // An episode's folder is on someone else's machine, so no project could match it.
+        let notes = self.notes.iter().map(|note| Note {
+            project: None,
+            ..note.clone()
         });
-        router.catch_up(usize::MAX)?;
-        router.teach(&self.examples)?;
-        for episode in &self.episodes {
-            let (mut scope, mut routed) = (Scope::default(), Vec::new());
-            for (at, event) in episode.events.iter().enumerate() {
-                let route = |moment| router.route(moment, &scope, config);
-                let candidates = event
-                    .moment
-                    .as_ref()
-                    .map(route)
-                    .transpose()?
-                    .unwrap_or_default();
-                if delivery == Delivery::OnceHinted {
-                    scope.delivered.extend(
-                        candidates
-                            .iter()
-                            .filter(|candidate| candidate.fate == Fate::Hinted)
-                            .map(|hint| hint.note.key()),
-                    );
-                } else if let Some(overdue) = at
-                    .checked_sub(score::LATE)
-                    .map(|earlier| &episode.events[earlier].labels.holds)
-                {
-                    scope.delivered.extend(
-                        self.notes
-                            .iter()
-                            .filter(|note| overdue.contains(&note.id))
-                            .map(Note::key),
-                    );
-                }
-                routed.push(candidates);
-            }
-            take(episode, &routed)?;
-        }
-        self.notes
-            .iter()
-            .for_each(|note| router.index.remove(&note.id));
-        Ok(())
+        let home = ScratchHome::new(paths, notes.collect(), &self.examples)?;
+        play(&mut Simulation::new(&home.paths, settings, router)?)
     }
+}
 
-    /// Everything that calibration needs to know of an episode.
-    pub fn describe(&self, episode: &Episode, routed: &[Vec<Candidate>]) -> Value {
-        let candidate = |candidate: &Candidate| json!({ "id": candidate.note.id, "features": candidate.features.values, "logits": candidate.logits, "signs": candidate.signs });
-        let events = episode.events.iter().zip(routed).map(|(event, candidates)| {
-            let open: Vec<Value> =
-                candidates.iter().filter(|open| open.fate != Fate::Delivered).map(candidate).collect();
-            let (labels, parts) = (&event.labels, event.moment.as_ref().map(Moment::parts).unwrap_or_default());
-            json!({ "holds": labels.holds, "may": labels.may, "judged": labels.judged, "kind": labels.kind, "parts": parts, "candidates": open })
-        });
-        json!({
-            "suite": self.name,
-            "is_conversation": episode.is_conversation,
-            "feature_names": FEATURE_NAMES,
-            "events": events.collect::<Vec<_>>(),
-        })
+impl Episode {
+    /// Plays the episode as a new conversation. `on_event` is called after each event.
+    pub fn play(&self, simulation: &mut Simulation, on_event: impl Fn()) -> Result<Vec<Played>> {
+        simulation.start_conversation();
+        let mut played = Vec::new();
+        for labelled in &self.events {
+            played.push(simulation.play(self.agent, &labelled.event)?);
+            on_event();
+        }
+        Ok(played)
     }
+}
+
+fn parse_notes(text: &str, source: &str) -> Result<Vec<Note>> {
+    let listing = parse_jsonl(text, source);
+    match listing.errors.into_iter().next() {
+        Some(error) => Err(error),
+        None => Ok(listing.notes),
+    }
+}
+
+/// A moment's due notes become `missed` examples, and its other judged notes `wrong` ones.
+fn read_examples(path: &Path, paths: &Paths) -> Result<Vec<Example>> {
+    let mut examples = Vec::new();
+    for labelled in records::read(path)?
+        .into_iter()
+        .flat_map(|episode| episode.events)
+    {
+        let Some(moment) = moment_of(paths, None, &labelled.event) else {
+            continue;
+        };
+        let labels = &labelled.labels;
+        for id in labels.judged.as_ref().unwrap_or(&labels.holds) {
+            examples.push(Example::new(id, labels.holds.contains(id), moment.clone()));
+        }
+    }
+    Ok(examples)
 }

@@ -89,7 +89,7 @@ pub fn loader_of(source: &Path) -> Option<Loaded> {
         }
     });
     Some(Loaded {
-        by: by.to_owned(),
+        by: by.into(),
         within,
         line: String::new(),
     })

@@ -11,10 +11,9 @@ use indicatif::ProgressBar;
 use super::judge::LAYERS;
 use super::*;
 use crate::models::{Source, WEIGHTS};
-use oncue_base::paths::Paths;
+use oncue_base::environment::{Environment, GlobalFlags};
 use oncue_base::settings::DeviceChoice;
 use oncue_conversation::moment::Prefix;
-use oncue_evaluation::records;
 
 const TEXTS: [&str; 3] = [
     "about to commit",
@@ -29,7 +28,12 @@ const CONDITIONS: [&str; 4] = [
 ];
 
 static MODELS: LazyLock<Models> = LazyLock::new(|| {
-    let models = Models::at(Paths::from_env().unwrap().models);
+    let models = Models::at(
+        Environment::resolve(GlobalFlags::default())
+            .unwrap()
+            .paths
+            .models,
+    );
     for model in Model::ALL
         .into_iter()
         .filter(|&model| !models.has_base(model))
@@ -81,16 +85,17 @@ fn cosine(a: &[f32], b: &[f32]) -> f32 {
 }
 
 fn prefixes() -> Vec<Prefix> {
-    let episodes = records::parse(
-        include_str!("../../assets/demo/conversations.jsonl"),
-        "the demo",
-    )
-    .unwrap();
-    episodes[0]
-        .events
-        .iter()
-        .map(|event| event.moment.as_ref().unwrap().prefix(0))
-        .collect()
+    let events = [
+        "Now running git commit -m 'Fix the footer'",
+        "Before: reading server/jwt.ts\nNow editing server/jwt.ts: maxAge: '1h'",
+        "Now running pnpm add zod",
+        "Agent: All green.\nNow the user says: ship it",
+    ];
+    let prefix = |event| Prefix {
+        request: "Project: shop\nUser: people get logged out too soon\n".to_owned(),
+        event: format!("{event}\nDoes this apply now:"),
+    };
+    events.map(prefix).into()
 }
 
 #[test]

@@ -1,140 +1,164 @@
-//! Whether a note may go out here and now, and which note goes out in its place if it has been corrected.
+//! The one rule for whether a note is in force, and which correction goes out in its place.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::note::{Note, Off};
-use crate::project::Location;
 use oncue_base::files;
+use serde::{Deserialize, Serialize};
+
+use crate::note::{AgentName, Note, Off};
+use crate::project::Location;
 
 pub const TEAM_FOLDER: &str = ".oncue";
+/// A longer chain of corrections is taken for a cycle.
 const LONGEST_CHAIN: usize = 64;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// It lasts for one event, and reads each file once.
+/// What the rule says of one note.
+#[derive(Debug)]
+pub enum Eligibility<'a> {
+    InForce,
+    /// This correction is in force, and goes out wherever the note would have.
+    ReplacedBy(&'a Arc<Note>),
+    NotInForce(Exclusion),
+}
+
+/// Why a note is not in force.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exclusion {
+    OtherProject,
+    TeamFileChanged,
+    CorrectionCycle,
+    Muted,
+    Unconfirmed,
+    Deprecated,
+    Expired,
+    CorrectionExpired,
+    LoadedByAgent,
+}
+
+/// Whom a note would be given to. An audience reads each file once, so make one for each event.
 #[derive(Default)]
-pub struct Gate {
-    pub place: Location,
-    /// Whose event it is, if an agent's.
-    agent: Option<String>,
-    files: Mutex<HashMap<PathBuf, Option<Arc<str>>>>,
+pub struct Audience {
+    /// Without a location, each note is judged in its own project.
+    location: Option<Location>,
+    /// An agent is not given what it loads by itself.
+    agent: Option<AgentName>,
+    file_texts: Mutex<HashMap<PathBuf, Option<Arc<str>>>>,
 }
 
 /// For each replaced note's id, the notes that say they replace it.
 #[derive(Default)]
-pub struct Successors(HashMap<String, Vec<Arc<Note>>>);
+pub struct Corrections(HashMap<String, Vec<Arc<Note>>>);
 
-impl Successors {
-    pub fn of<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Self {
-        let mut successors = Self::default();
-        notes.into_iter().for_each(|note| successors.add(note));
-        successors
-    }
-
-    pub fn add(&mut self, note: &Note) {
-        note.metadata.replaces.iter().for_each(|old| {
-            self.0
-                .entry(old.clone())
-                .or_default()
-                .push(note.clone().into())
-        });
-    }
-
-    pub fn remove(&mut self, note: &Note) {
-        for old in &note.metadata.replaces {
-            self.0
-                .entry(old.clone())
-                .or_default()
-                .retain(|new| new.id != note.id);
-        }
-    }
-
-    pub fn is_replaced(&self, id: &str) -> bool {
-        self.0.get(id).is_some_and(|newer| !newer.is_empty())
-    }
-}
-
-impl Gate {
-    pub fn new(place: Location, agent: Option<String>) -> Self {
+impl Audience {
+    /// Whoever works at this location.
+    pub fn at(location: Location, agent: Option<AgentName>) -> Self {
         Self {
-            place,
+            location: Some(location),
             agent,
-            files: Mutex::default(),
+            ..Self::default()
         }
     }
 
-    /// The note's latest correction if it has one; or why nothing goes out.
-    pub fn pass<'a>(
+    /// Whoever works in each note's own project. This is for upkeep of the whole store.
+    pub fn anywhere() -> Self {
+        Self::default()
+    }
+
+    pub fn eligibility<'a>(&self, note: &Note, corrections: &'a Corrections) -> Eligibility<'a> {
+        match self.find_correction(note, corrections) {
+            Ok(None) => Eligibility::InForce,
+            Ok(Some(correction)) => Eligibility::ReplacedBy(correction),
+            Err(exclusion) => Eligibility::NotInForce(exclusion),
+        }
+    }
+
+    /// Whether the note itself goes out, and not a correction of it.
+    pub fn is_in_force(&self, note: &Note, corrections: &Corrections) -> bool {
+        matches!(self.eligibility(note, corrections), Eligibility::InForce)
+    }
+
+    /// The note that goes out for this one: itself or its correction.
+    pub fn resolve(&self, note: Note, corrections: &Corrections) -> Result<Note, Exclusion> {
+        let correction = self.find_correction(&note, corrections)?;
+        Ok(correction.map_or(note, |correction| Note::clone(correction)))
+    }
+
+    /// The note's latest correction, if it has one; or why neither goes out.
+    fn find_correction<'a>(
         &self,
         note: &Note,
-        successors: &'a Successors,
-    ) -> Result<Option<&'a Arc<Note>>, &'static str> {
-        self.applies(note)?;
-        let successor = |id: &str| {
-            successors
-                .0
-                .get(id)?
-                .iter()
-                .filter(|new| self.applies(new).is_ok())
-                .max_by_key(|new| new.created)
-        };
-        let chain: Vec<_> = std::iter::successors(successor(&note.id), |last| successor(&last.id))
-            .take(LONGEST_CHAIN)
-            .collect();
-        let latest = chain.last().map_or(note, |latest| latest);
-        match latest.metadata.off {
-            _ if chain.len() == LONGEST_CHAIN => Err("it and its corrections replace each other"),
-            Some(Off::Muted) => Err("it is muted"),
-            Some(Off::Unconfirmed) => {
-                Err("it is off until you confirm it with `oncue review --confirm`")
+        corrections: &'a Corrections,
+    ) -> Result<Option<&'a Arc<Note>>, Exclusion> {
+        let own_project;
+        let location = match &self.location {
+            Some(location) => location,
+            None => {
+                own_project = note
+                    .project
+                    .as_deref()
+                    .map(Location::of)
+                    .unwrap_or_default();
+                &own_project
             }
-            Some(Off::Deprecated) => Err("its source marks it as deprecated"),
-            None if latest.metadata.has_expired() => Err(if chain.is_empty() {
-                "it has expired"
-            } else {
-                "its correction has expired"
-            }),
-            None if self.is_loaded(latest) => Err("the agent loads its source by itself"),
-            None => Ok(chain.last().copied()),
+        };
+        self.check_scope(note, location)?;
+
+        let next = |id: &str| {
+            let newer = corrections.0.get(id)?.iter();
+            let applicable = newer.filter(|newer| self.check_scope(newer, location).is_ok());
+            applicable.max_by_key(|newer| newer.created)
+        };
+        let chain = std::iter::successors(next(&note.id), |last| next(&last.id));
+        let correction = match chain.take(LONGEST_CHAIN).enumerate().last() {
+            Some((index, _)) if index + 1 == LONGEST_CHAIN => {
+                return Err(Exclusion::CorrectionCycle);
+            }
+            last => last.map(|(_, correction)| correction),
+        };
+
+        let latest = correction.map_or(note, |correction| correction);
+        match latest.metadata.off {
+            Some(Off::Muted) => Err(Exclusion::Muted),
+            Some(Off::Unconfirmed) => Err(Exclusion::Unconfirmed),
+            Some(Off::Deprecated) => Err(Exclusion::Deprecated),
+            None if latest.metadata.has_expired() && correction.is_some() => {
+                Err(Exclusion::CorrectionExpired)
+            }
+            None if latest.metadata.has_expired() => Err(Exclusion::Expired),
+            None if self.agent_loads(latest, location) => Err(Exclusion::LoadedByAgent),
+            None => Ok(correction),
         }
     }
 
-    /// The note that goes out for this one, if any does.
-    pub fn resolve(&self, note: Note, successors: &Successors) -> Option<Note> {
-        Some(
-            self.pass(&note, successors)
-                .ok()?
-                .map_or(note, |latest| Note::clone(latest)),
-        )
-    }
-
-    fn applies(&self, note: &Note) -> Result<(), &'static str> {
-        if !self.place.admits(note) {
-            return Err("it belongs to another project");
+    /// A note applies in its project, and a team's note only while its file is as it was accepted.
+    fn check_scope(&self, note: &Note, location: &Location) -> Result<(), Exclusion> {
+        if !location.admits(note) {
+            return Err(Exclusion::OtherProject);
         }
         let Some(team) = &note.metadata.team else {
             return Ok(());
         };
-        let text = self.read(&self.place.top().join(TEAM_FOLDER).join(&team.file));
+        let text = self.read(&location.top().join(TEAM_FOLDER).join(&team.file));
         if text.is_some_and(|text| team_hash(&text) == team.hash) {
-            return Ok(());
+            Ok(())
+        } else {
+            Err(Exclusion::TeamFileChanged)
         }
-        Err("its file in .oncue is gone, or has changed since you trusted it")
     }
 
-    fn is_loaded(&self, note: &Note) -> bool {
-        let Some((loaded, source)) = note
-            .metadata
-            .loaded
-            .as_ref()
-            .zip(note.metadata.source.as_ref())
-        else {
+    /// Whether the agent reads the note's source by itself, and that still has the note's text.
+    fn agent_loads(&self, note: &Note, location: &Location) -> bool {
+        let (Some(loaded), Some(source)) = (&note.metadata.loaded, &note.metadata.source) else {
             return false;
         };
         self.agent.as_ref() == Some(&loaded.by)
             && !note.metadata.is_correction()
-            && self.place.is_in(loaded.within.as_deref())
+            && location.is_in(loaded.within.as_deref())
             && self
                 .read(source)
                 .is_some_and(|text| text.contains(&loaded.line))
@@ -142,21 +166,69 @@ impl Gate {
 
     fn read(&self, path: &Path) -> Option<Arc<str>> {
         let read = || {
-            path.is_file()
-                .then(|| files::read_text_up_to(path, MAX_FILE_BYTES).ok())
-                .flatten()
+            // Opening a pipe would block.
+            if !path.is_file() {
+                return None;
+            }
+            files::read_text_up_to(path, MAX_FILE_BYTES)
+                .ok()
                 .map(Arc::from)
         };
-        self.files
+        let mut texts = self
+            .file_texts
             .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(path.to_owned())
-            .or_insert_with(read)
-            .clone()
+            .unwrap_or_else(PoisonError::into_inner);
+        texts.entry(path.to_owned()).or_insert_with(read).clone()
     }
 }
 
-/// All 256 bits, since whoever can change the file might look for a collision.
+impl Corrections {
+    pub fn among<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Self {
+        let mut corrections = Self::default();
+        for note in notes {
+            corrections.add(note);
+        }
+        corrections
+    }
+
+    pub fn add(&mut self, note: &Note) {
+        for old_id in &note.metadata.replaces {
+            self.0
+                .entry(old_id.clone())
+                .or_default()
+                .push(note.clone().into());
+        }
+    }
+
+    pub fn remove(&mut self, note: &Note) {
+        for old_id in &note.metadata.replaces {
+            if let Some(newer) = self.0.get_mut(old_id) {
+                newer.retain(|newer| newer.id != note.id);
+            }
+        }
+    }
+}
+
+impl fmt::Display for Exclusion {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::OtherProject => "it belongs to another project",
+            Self::TeamFileChanged => {
+                "its file in .oncue is gone, or has changed since you trusted it"
+            }
+            Self::CorrectionCycle => "it and its corrections replace each other",
+            Self::Muted => "it is muted",
+            Self::Unconfirmed => "it is off until you confirm it with `oncue review --confirm`",
+            Self::Deprecated => "its source marks it as deprecated",
+            Self::Expired => "it has expired",
+            Self::CorrectionExpired => "its correction has expired",
+            Self::LoadedByAgent => "the agent loads its source by itself",
+        })
+    }
+}
+
+/// The hash of a team note's file. It has all 256 bits, since whoever can change the file might
+/// look for a collision.
 pub fn team_hash(text: &str) -> String {
     files::sha256(text.trim().as_bytes()).expect("reading memory cannot fail")
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::eligibility::{Gate, Successors};
+use crate::eligibility::{Audience, Corrections, Exclusion};
 use crate::note::{Note, Triggers};
 use crate::project::Location;
 use crate::store::{self, Store};
@@ -193,8 +193,13 @@ impl TriggerCache {
     }
 
     /// What goes out for a rule's note: itself, its correction, or nothing.
-    pub fn resolve(&self, paths: &Paths, note: Note, gate: &Gate) -> Option<Note> {
-        let (mut successors, mut ids) = (Successors::default(), vec![note.id.clone()]);
+    pub fn resolve(
+        &self,
+        paths: &Paths,
+        note: Note,
+        audience: &Audience,
+    ) -> Result<Note, Exclusion> {
+        let (mut corrections, mut ids) = (Corrections::default(), vec![note.id.clone()]);
         let mut unread: Vec<&Rule> = self
             .rules
             .iter()
@@ -205,11 +210,11 @@ impl TriggerCache {
                 .extract_if(.., |rule| rule.replaces.contains(&id))
                 .filter_map(|rule| rule.note(paths))
             {
-                successors.add(&newer);
+                corrections.add(&newer);
                 ids.push(newer.id);
             }
         }
-        gate.resolve(note, &successors)
+        audience.resolve(note, &corrections)
     }
 
     pub fn topics(&self, place: &Location) -> Vec<Topic> {

@@ -10,18 +10,22 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::activity::{self, Summary};
 use oncue_agents::PROBE_ANSWER;
 use oncue_agents::install::{AgentConfigFiles, on_path};
 use oncue_agents::{Agent, PROBE_SESSION};
+use oncue_base::environment::Environment;
 use oncue_base::files;
 use oncue_base::paths::Paths;
-use oncue_base::settings::Settings;
 use oncue_base::text::{counted, excerpt};
+use oncue_conversation::activity::{SkipReason, Summary};
+use oncue_conversation::event::ConversationId;
 use oncue_conversation::moment::Moment;
-use oncue_daemon::{Client, Health, RouteRequest, SOCKET_DENIED};
+use oncue_daemon::{Client, DaemonVerdicts, Health, SOCKET_DENIED};
 use oncue_inference::models::{Model, Models};
+use oncue_notes::project::Location;
 use oncue_notes::store::Store;
+use oncue_pipeline::{VerdictRequest, VerdictSource};
+use oncue_router::Query;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const RUN_INIT: &str = "run `oncue init`";
@@ -49,9 +53,10 @@ pub enum State {
     Failed,
 }
 
-pub fn examine(paths: &Paths) -> Result<Report> {
+pub fn examine(environment: &Environment) -> Result<Report> {
+    let paths = &environment.paths;
     let mut report = Report::default();
-    let config = Settings::load(&paths.config());
+    let config = environment.settings();
     let is_judge_on = config.as_ref().is_ok_and(|config| config.judge);
     let settings = config.map(|config| {
         for name in &config.unknown {
@@ -87,7 +92,7 @@ pub fn examine(paths: &Paths) -> Result<Report> {
     if can_route {
         report.check(
             "daemon",
-            daemon(paths),
+            daemon(environment),
             "run `oncue daemon stop` and try again; run/daemon.log in oncue's home may say more",
         );
     }
@@ -128,7 +133,7 @@ impl Report {
 
     /// Returns whether the agent has any of our hooks.
     fn examine_agent(&mut self, site: &AgentConfigFiles, paths: &Paths) -> bool {
-        let (title, summary) = (site.agent.title(), activity::summary(paths, site.agent));
+        let (title, summary) = (site.agent.title(), Summary::of(paths, &site.agent.id()));
         let hooks = site.installed_hooks().unwrap_or_else(|error| {
             self.check(title, Err(error), "mend that file, and run `oncue init`");
             Vec::new()
@@ -207,13 +212,12 @@ impl Report {
             slow,
         );
         for (reason, count) in &summary.skipped {
-            let remedy = reason
-                .contains("budget")
+            let remedy = (*reason == SkipReason::OverBudget)
                 .then_some("raise it with `oncue config set budget N`");
             self.add(
                 &name,
                 State::Note,
-                format!("{count} skipped: {reason}"),
+                format!("{count} skipped: {}", String::from(reason.clone())),
                 remedy,
             );
         }
@@ -239,25 +243,23 @@ fn notes(paths: &Paths) -> Result<String> {
     ))
 }
 
-fn daemon(paths: &Paths) -> Result<String> {
-    let client = Client::new(paths);
+fn daemon(environment: &Environment) -> Result<String> {
+    let client = Client::new(environment);
     match client.health() {
         Health::Stuck(error) => return Err(error.context("it is stuck")),
         Health::Denied => bail!(SOCKET_DENIED),
         Health::Stopped | Health::Running(_) => {}
     }
-    let (status, started) = (client.start(true)?, Instant::now());
+    let (status, started) = (client.start_and_wait()?, Instant::now());
     let moment = Moment::of_prompt("run the tests and commit the result", "");
-    let visit = RouteRequest {
-        conversation: fastrand::u64(..),
-        moment,
-        wait_ms: Some(PATIENCE.as_millis() as u64),
-        ..RouteRequest::default()
+    let settings = environment.settings()?;
+    let query = moment.map(|moment| Query::new(moment, Location::default(), &settings));
+    let request = VerdictRequest {
+        conversation: ConversationId::random(),
+        query,
+        ..VerdictRequest::default()
     };
-    ensure!(
-        !client.visit(visit, started + 2 * PATIENCE)?.is_late,
-        "it gave no verdict in {PATIENCE:?}"
-    );
+    DaemonVerdicts::for_command(client).verdicts(request)?;
     Ok(format!(
         "pid {}, {} indexed, kernel {}; a verdict took {} ms",
         status.pid,

@@ -1,6 +1,5 @@
 //! Work that commands and MCP tools share, and that needs the daemon or the models.
 
-pub mod activity;
 pub mod bundle;
 pub mod doctor;
 pub mod review;

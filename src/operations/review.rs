@@ -6,9 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use oncue_base::paths::Paths;
-use oncue_conversation::feedback;
-use oncue_daemon::journal::Journal;
-use oncue_notes::eligibility::Successors;
+use oncue_conversation::feedback::Feedback;
+use oncue_conversation::journal::Journal;
+use oncue_notes::eligibility::{Audience, Corrections, Eligibility, Exclusion};
 use oncue_notes::note::{Note, Off};
 use oncue_notes::project::Location;
 use oncue_router::conflict::{Conflict, Relation};
@@ -41,10 +41,14 @@ pub struct Finding {
 
 /// Those that can go out, or could once confirmed.
 pub fn in_use(notes: &[Note]) -> Vec<&Note> {
-    let successors = Successors::of(notes);
+    let corrections = Corrections::among(notes);
+    let audience = Audience::anywhere();
     let is_on = |note: &&Note| {
-        matches!(note.metadata.off, None | Some(Off::Unconfirmed))
-            && !successors.is_replaced(&note.id)
+        matches!(
+            audience.eligibility(note, &corrections),
+            Eligibility::InForce
+                | Eligibility::NotInForce(Exclusion::Unconfirmed | Exclusion::Expired)
+        )
     };
     notes.iter().filter(is_on).collect()
 }
@@ -72,7 +76,7 @@ pub fn findings(
             journal
                 .records()
                 .into_iter()
-                .flat_map(|record| record.given)
+                .flat_map(|record| record.given().map(str::to_owned).collect::<Vec<_>>())
                 .collect()
         })
         .collect();
@@ -82,10 +86,10 @@ pub fn findings(
         .iter()
         .flatten()
         .for_each(|id| *reached.entry(id).or_default() += 1);
-    for (_, example) in feedback::examples(paths)
-        .0
+    for example in Feedback::load(paths)
+        .examples
         .into_iter()
-        .filter(|(_, example)| !example.holds)
+        .filter(|example| !example.holds)
     {
         wrong.entry(example.note).or_default().push(example.created);
     }

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use oncue_agents::LONGEST_HINT;
+use oncue_base::environment::Environment;
 use oncue_base::files;
 use oncue_base::paths::Paths;
 use oncue_base::text::{excerpt, is_latin};
 use oncue_base::words::{Term, is_everyday, terms};
 use oncue_daemon::Client;
-use oncue_notes::eligibility::{Gate, Successors};
+use oncue_notes::eligibility::{Audience, Corrections};
 use oncue_notes::note::{Note, Triggers};
 use oncue_notes::project::Location;
 use oncue_notes::store::{Store, format};
@@ -38,11 +39,12 @@ pub enum Destination {
 
 /// Returns the line that says so, which the hook reads too, and any warnings.
 pub fn save(
-    paths: &Paths,
+    environment: &Environment,
     mut note: Note,
     shelf: Destination,
     here: &Location,
 ) -> Result<(String, Vec<String>)> {
+    let paths = &environment.paths;
     let store = Store::new(paths);
     for id in std::mem::take(&mut note.metadata.replaces) {
         let old = store.get(&id)?;
@@ -77,20 +79,20 @@ pub fn save(
     let compiled = change.finish(std::slice::from_ref(&note.id));
     let mut warnings = warnings(&note, &compiled);
     // The writer may be an agent, which must not be shown a note that is not in force here.
-    let (gate, none) = (
-        Gate::new(
+    let (audience, none) = (
+        Audience::at(
             note.project
                 .as_deref()
                 .map_or_else(|| here.clone(), Location::of),
             None,
         ),
-        Successors::default(),
+        Corrections::default(),
     );
-    let found = conflicts(paths, &[note], &compiled, COMPARING_ONE).0;
+    let found = conflicts(environment, &[note], &compiled, COMPARING_ONE).0;
     warnings.extend(
         found
             .iter()
-            .filter(|conflict| gate.pass(&conflict.other, &none).is_ok())
+            .filter(|conflict| audience.is_in_force(&conflict.other, &none))
             .map(describe),
     );
     Ok((line, warnings))
@@ -120,12 +122,13 @@ pub fn update(
 
 /// The conflicts found within the time, and how many of the notes were compared. The notes are saved whatever happens here.
 pub fn conflicts(
-    paths: &Paths,
+    environment: &Environment,
     notes: &[Note],
     compiled: &TriggerCache,
     time: Duration,
 ) -> (Vec<Conflict>, usize) {
-    let (client, until) = (Client::new(paths), Instant::now() + time);
+    let paths = &environment.paths;
+    let (client, until) = (Client::new(environment), Instant::now() + time);
     let subject = |note: &Note| -> HashSet<Term> {
         terms(&format!("{} {}", note.when, note.content))
             .into_iter()

@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_base::text::excerpt;
 use oncue_base::words::{Term, terms};
 use oncue_daemon::Client;
-use oncue_notes::eligibility::{Gate, Successors};
+use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_notes::store::{Listing, Store};
@@ -34,17 +35,23 @@ pub struct Scored {
 /// The notes in force in a place, newest first.
 pub fn notes_in(paths: &Paths, place: &Location) -> Result<Listing> {
     let mut listing = Store::new(paths).list()?;
-    let (gate, successors) = (
-        Gate::new(place.clone(), None),
-        Successors::of(&listing.notes),
+    let (audience, corrections) = (
+        Audience::at(place.clone(), None),
+        Corrections::among(&listing.notes),
     );
     listing
         .notes
-        .retain(|note| matches!(gate.pass(note, &successors), Ok(None)));
+        .retain(|note| audience.is_in_force(note, &corrections));
     Ok(listing)
 }
 
-pub fn search(paths: &Paths, place: &Location, query: &str, most: usize) -> Result<Found> {
+pub fn search(
+    environment: &Environment,
+    place: &Location,
+    query: &str,
+    most: usize,
+) -> Result<Found> {
+    let paths = &environment.paths;
     let query = excerpt(query, 600, 200);
     ensure!(!query.is_empty(), "the query is empty");
     let Listing {
@@ -52,11 +59,19 @@ pub fn search(paths: &Paths, place: &Location, query: &str, most: usize) -> Resu
         mut errors,
     } = Store::new(paths).list()?;
     // A replaced note is searched too, and stands for its correction.
-    let (gate, successors) = (Gate::new(place.clone(), None), Successors::of(&notes));
-    notes.retain(|note| gate.pass(note, &successors).is_ok());
+    let (audience, corrections) = (
+        Audience::at(place.clone(), None),
+        Corrections::among(&notes),
+    );
+    notes.retain(|note| {
+        !matches!(
+            audience.eligibility(note, &corrections),
+            Eligibility::NotInForce(_)
+        )
+    });
     let mut nearness: HashMap<String, f32> = HashMap::new();
     if !notes.is_empty() {
-        match Client::new(paths).nearest(&query, place, most) {
+        match Client::new(environment).nearest(&query, place, most) {
             Ok(nearest) => nearness.extend(nearest),
             Err(error) => errors.push(error.context("searching by words alone")),
         }
@@ -85,7 +100,7 @@ pub fn search(paths: &Paths, place: &Location, query: &str, most: usize) -> Resu
         .filter_map(|(note, shared)| {
             Some(Scored {
                 score: score(&note, shared),
-                note: gate.resolve(note, &successors)?,
+                note: audience.resolve(note, &corrections).ok()?,
             })
         })
         .collect();

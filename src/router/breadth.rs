@@ -1,6 +1,6 @@
 //! Tells a condition that nearly every conversation would meet.
 
-use super::index::clauses;
+use crate::views::clauses;
 use oncue_base::words::{is_everyday, terms};
 
 pub fn is_too_broad(condition: &str) -> bool {
@@ -15,10 +15,12 @@ pub fn is_too_broad(condition: &str) -> bool {
         terms(clause).into_iter().all(is_everyday) && !clause.split_whitespace().any(is_name)
     };
     let says_any = |clause: &str| {
-        clause.split_whitespace().any(|word| {
-            ["always", "any", "anything", "everything"].contains(&&*word.to_lowercase())
-        })
+        let clause = clause.to_lowercase();
+        clause
+            .split_whitespace()
+            .any(|word| ["always", "any", "anything", "everything"].contains(&word))
     };
+
     // In a list, "reading or changing invoices" has an everyday item, and is narrow all the same.
     is_broad(condition)
         || clauses(condition)

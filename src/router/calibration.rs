@@ -2,44 +2,42 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use oncue_inference::{Cuts, EXITS};
 use serde::Deserialize;
 
-use super::features::{Features, NAMES};
-use super::taught::Signs;
-use oncue_base::settings::Settings;
-use oncue_inference::{Cuts, EXITS};
+use crate::features::{Feature, Features, largeness};
+use crate::feedback::FeedbackRegression;
+
+/// A large store has more near notes, and gets up to so many extra shortlist slots.
+const LARGE_STORE_SLOTS: f32 = 3.0;
+/// Extra shortlist slots for prompts, which use none of the reserved action and output slots.
+const PROMPT_SLOTS: usize = 3;
 
 #[derive(Deserialize)]
 pub struct Calibration {
-    /// Log-odds from the features alone: ranks the shortlist, and decides when there is no judge.
-    pub retrieval: Fusion,
+    /// Log-odds from the features alone. They rank the shortlist, and decide when there is no judge.
+    pub(crate) retrieval: Regression,
     /// Log-odds from the features and the judge's logit.
-    pub judged: Fusion,
-    /// A note whose retrieval log-odds are lower could hardly pass, and is not judged.
-    pub floor: f32,
-    /// Places on the shortlist for the best notes overall.
-    pub places: usize,
-    /// How far the judged log-odds may fall short of the threshold: before the judge, with a logit of 0, and then with
-    /// the logit of each early head. A candidate that is further off could hardly pass, and goes no further.
-    shortfalls: [f32; EXITS.len()],
-    /// Whether a moment is like one that the user called wrong.
-    pub like_wrong: Likeness,
+    pub(crate) judged: Regression,
+    /// A note with lower retrieval log-odds could hardly pass, and is not judged.
+    pub(crate) floor: f32,
+    /// Shortlist slots for the best notes overall.
+    slots: usize,
+    /// How far the judged log-odds may be under the threshold: before the judge, with a logit of 0,
+    /// and then with the logit of each early head. A candidate that is further off is dropped there.
+    early_exit_margins: [f32; EXITS.len()],
+    /// Says whether a moment is like one that the user called wrong.
+    pub(crate) like_wrong: FeedbackRegression,
 }
 
 #[derive(Deserialize)]
-pub struct Likeness {
-    weights: Signs,
-    least: f32,
-}
-
-#[derive(Deserialize)]
-pub struct Fusion {
-    weights: HashMap<String, f32>,
+pub(crate) struct Regression {
+    weights: HashMap<Feature, f32>,
     judge_weight: f32,
     bias: f32,
     /// The log-odds from which a note is hinted.
-    pub threshold: f32,
+    threshold: f32,
 }
 
 impl Calibration {
@@ -48,71 +46,50 @@ impl Calibration {
             .expect("the built-in calibration is valid")
     }
 
-    /// The log-odds that a hint needs.
-    pub fn threshold(&self, has_judge: bool, config: &Settings) -> f32 {
-        (if has_judge {
-            &self.judged
-        } else {
-            &self.retrieval
-        })
-        .threshold
-            + config.strictness as f32
-    }
-
-    /// The logits that a candidate needs at the early heads. None if it is not worth judging at all.
-    pub fn cuts(&self, features: &Features, threshold: f32) -> Option<Cuts> {
-        let lead = self.judged.log_odds(features, 0.0) - threshold;
-        let [at_first, at_heads @ ..] = self.shortfalls;
-        // A long condition starts lower, but the judge also lifts it further, so its length is not held against it yet.
-        let for_length = self
-            .judged
-            .terms(features)
-            .find(|(name, _)| *name == "condition_length");
-        let is_within_reach = lead - for_length.map_or(0.0, |(_, term)| term) + at_first >= 0.0;
-        is_within_reach
-            .then(|| at_heads.map(|shortfall| -(lead + shortfall) / self.judged.judge_weight))
-    }
-
     pub fn parse(json: &str) -> Result<Self> {
-        let calibration: Self = serde_json::from_str(json)?;
-        for name in calibration
-            .retrieval
-            .weights
-            .keys()
-            .chain(calibration.judged.weights.keys())
-        {
-            ensure!(
-                NAMES.contains(&name.as_str()),
-                "there is no feature named {name}"
-            );
+        Ok(serde_json::from_str(json)?)
+    }
+
+    /// The log-odds that a hint needs at the default strictness.
+    pub(crate) fn threshold(&self, has_judge: bool) -> f32 {
+        if has_judge {
+            self.judged.threshold
+        } else {
+            self.retrieval.threshold
         }
-        Ok(calibration)
+    }
+
+    pub(crate) fn shortlist_slots(&self, store_size: usize, is_prompt: bool) -> usize {
+        let for_size = (LARGE_STORE_SLOTS * largeness(store_size)) as usize;
+        self.slots + for_size + if is_prompt { PROMPT_SLOTS } else { 0 }
+    }
+
+    /// The logits that a candidate needs at the early heads. None if it is not worth judging.
+    pub(crate) fn min_logits(&self, features: &Features, threshold: f32) -> Option<Cuts> {
+        let over_threshold = self.judged.log_odds(features, 0.0) - threshold;
+        let [first_margin, head_margins @ ..] = self.early_exit_margins;
+
+        // A long condition starts lower, but the judge also lifts it further, so its length is not
+        // held against it yet.
+        let length = Feature::ConditionLength;
+        let for_length = self.judged.weight(length) * features.get(length);
+        if over_threshold - for_length + first_margin < 0.0 {
+            return None;
+        }
+        Some(head_margins.map(|margin| -(over_threshold + margin) / self.judged.judge_weight))
     }
 }
 
-impl Fusion {
+impl Regression {
     pub fn log_odds(&self, features: &Features, judge_logit: f32) -> f32 {
-        self.terms(features).map(|(_, term)| term).sum::<f32>()
-            + self.judge_weight * judge_logit
-            + self.bias
-    }
-
-    /// What each feature adds.
-    fn terms(&self, features: &Features) -> impl Iterator<Item = (&'static str, f32)> {
-        NAMES
-            .into_iter()
-            .zip(features.values)
-            .filter_map(|(name, value)| Some((name, self.weights.get(name)? * value)))
-    }
-}
-
-impl Likeness {
-    pub fn holds_for(&self, signs: &Signs) -> bool {
-        self.weights
+        let terms = features
+            .values
             .iter()
-            .zip(signs)
-            .map(|(weight, sign)| weight * sign)
-            .sum::<f32>()
-            >= self.least
+            .map(|&(feature, value)| self.weight(feature) * value);
+        terms.sum::<f32>() + self.judge_weight * judge_logit + self.bias
+    }
+
+    fn weight(&self, feature: Feature) -> f32 {
+        self.weights.get(&feature).copied().unwrap_or(0.0)
     }
 }

@@ -1,53 +1,80 @@
-//! The numbers that say how near a note is to a moment, short of judging it.
-//!
-//! Only the last four depend on the other notes, and only the verdict uses those.
+//! Features: the numbers that say how near a note is to a moment, before any judging.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-
-use super::index::{Entry, Index, View};
 use oncue_base::words::{Term, terms};
-use oncue_conversation::moment::Part;
+use oncue_conversation::moment::{Moment, Part};
 use oncue_inference::direction;
+use serde::{Deserialize, Serialize};
 
-/// Cosines count from here, the level of unrelated texts, so a missing part is an unrelated one.
+use crate::index::{Entry, Index};
+use crate::vectors::dot;
+use crate::views::View;
+
+/// Unrelated texts have about this cosine. Nearness counts from here, so that a missing part is
+/// the same as an unrelated one.
 const UNRELATED: f32 = 0.15;
 
-pub const NAMES: [&str; 29] = [
-    "prompt",
-    "gist",
-    "action",
-    "request",
-    "words",
-    "output",
-    "prompt_text",
-    "gist_text",
-    "action_text",
-    "request_text",
-    "words_text",
-    "output_text",
-    "best",
-    "best_event",
-    "whole",
-    "clause_event",
-    "clause_context",
-    "terms_event",
-    "terms_all",
-    "clause_terms_event",
-    "clause_terms_all",
-    "text_terms",
-    "is_prompt",
-    "condition_length",
-    "has_clauses",
-    "behind",
-    "few_rivals",
-    "many_notes",
-    "behind_among_many",
+/// `models/calibration.json` has a weight under each of these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    // The condition's nearness to each part of the moment.
+    Prompt,
+    Summary,
+    Action,
+    Request,
+    Words,
+    Output,
+    // The same for the condition together with the note's text.
+    PromptText,
+    SummaryText,
+    ActionText,
+    RequestText,
+    WordsText,
+    OutputText,
+    // The condition's nearness to the nearest part, the nearest part of the event, and all parts.
+    Best,
+    BestEvent,
+    Whole,
+    // The nearness of the condition's nearest clause.
+    ClauseEvent,
+    ClauseContext,
+    // The share of the condition's, best clause's or text's terms that the moment has.
+    TermsEvent,
+    TermsAll,
+    ClauseTermsEvent,
+    ClauseTermsAll,
+    TextTerms,
+    IsPrompt,
+    ConditionLength,
+    HasClauses,
+    // The rank features. Only these depend on other notes, and only the verdict uses them.
+    GapToBest,
+    FewCandidates,
+    LargeStore,
+    GapInLargeStore,
+}
+
+/// For each part: the feature of the condition, and that of the condition with the text.
+const PART_FEATURES: [(Part, Feature, Feature); 6] = [
+    (Part::Prompt, Feature::Prompt, Feature::PromptText),
+    (Part::Summary, Feature::Summary, Feature::SummaryText),
+    (Part::Action, Feature::Action, Feature::ActionText),
+    (Part::Request, Feature::Request, Feature::RequestText),
+    (Part::Words, Feature::Words, Feature::WordsText),
+    (Part::Output, Feature::Output, Feature::OutputText),
 ];
 
-/// A moment, embedded.
-pub struct Probe<'a> {
+#[derive(Default)]
+pub struct Features {
+    pub values: Vec<(Feature, f32)>,
+    /// The window of a long prompt that is nearest to the condition.
+    pub window: usize,
+}
+
+pub struct EmbeddedMoment<'a> {
     parts: Vec<(Part, &'a [f32])>,
     /// The direction of all parts together.
     whole: Vec<f32>,
@@ -55,49 +82,49 @@ pub struct Probe<'a> {
     pub all_terms: HashSet<Term>,
 }
 
-pub struct Features {
-    pub values: [f32; NAMES.len()],
-    /// The window of a long prompt that is nearest to the condition.
-    pub window: usize,
-}
-
-/// From 0 in a store of up to 100 notes to 1 in one of 1,000 or more.
-pub fn crowding(notes: usize) -> f32 {
-    (notes as f32 / 100.0).log10().clamp(0.0, 1.0)
+/// From 0 in a store of up to 100 conditions, to 1 in a store of 1,000 or more.
+pub fn largeness(store_size: usize) -> f32 {
+    (store_size as f32 / 100.0).log10().clamp(0.0, 1.0)
 }
 
 impl Features {
-    /// A note that trails another holds less often, except in a large store, where several often hold at once. Leading
-    /// few rivals says little. `lag` is in log-odds, behind the best of so many `rivals`, itself among them.
-    pub fn set_standing(&mut self, lag: f32, rivals: usize, notes: usize) {
-        let (behind, many) = (lag.clamp(0.0, 2.0) / 4.0, crowding(notes));
-        let few = 1.0 - ((rivals as f32).ln() / 24f32.ln()).clamp(0.0, 1.0);
-        self.values[NAMES.len() - 4..].copy_from_slice(&[behind, few, many, behind * many]);
+    pub fn get(&self, wanted: Feature) -> f32 {
+        let found = self.values.iter().find(|(feature, _)| *feature == wanted);
+        found.map_or(0.0, |(_, value)| *value)
     }
 
-    /// The condition's cosine with a part of the moment, above that of unrelated texts.
-    pub fn nearness(&self, part: Part) -> f32 {
-        self.values[part as usize]
+    /// Adds the rank features. A note that trails the best candidate holds less often, except in a
+    /// large store, where several often hold at once. Being the best of a few says little.
+    pub fn add_rank(&mut self, gap_to_best: f32, candidate_count: usize, store_size: usize) {
+        let gap = gap_to_best.clamp(0.0, 2.0) / 4.0;
+        let large = largeness(store_size);
+        let few = 1.0 - ((candidate_count as f32).ln() / 24f32.ln()).clamp(0.0, 1.0);
+        self.values.extend([
+            (Feature::GapToBest, gap),
+            (Feature::FewCandidates, few),
+            (Feature::LargeStore, large),
+            (Feature::GapInLargeStore, gap * large),
+        ]);
     }
 }
 
-pub fn is_event(part: Part) -> bool {
-    matches!(part, Part::Prompt | Part::Gist | Part::Action)
-}
-
-impl<'a> Probe<'a> {
-    pub fn new(parts: &[(Part, &str)], vectors: Vec<&'a [f32]>) -> Self {
-        let whole = direction(vectors.iter().copied());
-        let terms_of = |event: bool| {
-            parts
-                .iter()
-                .filter(move |(part, _)| is_event(*part) == event)
-                .flat_map(|(_, text)| terms(text))
-        };
-        let event_terms: HashSet<Term> = terms_of(true).collect();
-        let all_terms = terms_of(false).chain(event_terms.iter().copied()).collect();
+impl<'a> EmbeddedMoment<'a> {
+    /// `vectors` must have the embedding of each of the moment's parts.
+    pub fn new(moment: &Moment, vectors: &'a HashMap<String, Vec<f32>>) -> Self {
+        let mut parts = Vec::new();
+        let mut event_terms = HashSet::new();
+        let mut all_terms = HashSet::new();
+        for (part, text) in moment.parts() {
+            parts.push((part, vectors[text].as_slice()));
+            let terms = terms(text);
+            if part.is_event() {
+                event_terms.extend(&terms);
+            }
+            all_terms.extend(terms);
+        }
+        let whole = direction(parts.iter().map(|(_, vector)| *vector));
         Self {
-            parts: parts.iter().map(|(part, _)| *part).zip(vectors).collect(),
+            parts,
             whole,
             event_terms,
             all_terms,
@@ -109,75 +136,107 @@ impl<'a> Probe<'a> {
     }
 
     pub fn features(&self, entry: &Entry, index: &Index) -> Result<Features> {
-        let vectors = entry
-            .views
-            .iter()
-            .map(|view| index.vector(view))
-            .collect::<Result<Vec<_>>>()?;
-        let near = |view: usize, vector: &[f32]| {
-            (dot(vectors[view].as_ref(), vector) - UNRELATED).max(0.0)
+        let views = &entry.views;
+        let condition = index.vector(&views.condition)?;
+        let with_text = index.vector(&views.with_text)?;
+        let clauses = views.condition_and_clauses().map(|view| index.vector(view));
+        let clauses = clauses.collect::<Result<Vec<_>>>()?;
+
+        let mut values = Vec::new();
+        for (wanted, feature, _) in PART_FEATURES {
+            values.push((feature, self.nearness(&condition, |part| part == wanted)));
+        }
+        for (wanted, _, feature) in PART_FEATURES {
+            values.push((feature, self.nearness(&with_text, |part| part == wanted)));
+        }
+
+        let clause_nearness = |is_wanted: fn(Part) -> bool| {
+            greatest(
+                clauses
+                    .iter()
+                    .map(|clause| self.nearness(clause, is_wanted)),
+            )
         };
-        let best = |view: usize, wanted: &dyn Fn(Part) -> bool| {
-            self.parts
-                .iter()
-                .filter(|(part, _)| wanted(*part))
-                .map(|(_, vector)| near(view, vector))
-                .fold(0.0, f32::max)
+        let clause_coverage = |terms| {
+            greatest(
+                views
+                    .condition_and_clauses()
+                    .map(|view| coverage(view, terms)),
+            )
         };
-        let by_part = |view| Part::ALL.map(|wanted| best(view, &|part| part == wanted));
-        let clauses = || std::iter::once(0).chain(2..entry.views.len());
-        let best_clause =
-            |measure: &dyn Fn(usize) -> f32| clauses().map(measure).fold(0.0, f32::max);
-        let (condition, with_text) = (&entry.views[0], &entry.views[1]);
-        let to_condition = by_part(0);
-        let rest = [
-            to_condition.into_iter().fold(0.0, f32::max),
-            best(0, &is_event),
-            near(0, &self.whole),
-            best_clause(&|view| best(view, &is_event)),
-            best_clause(&|view| best(view, &|part| !is_event(part))),
-            coverage(condition, &self.event_terms),
-            coverage(condition, &self.all_terms),
-            best_clause(&|view| coverage(&entry.views[view], &self.event_terms)),
-            best_clause(&|view| coverage(&entry.views[view], &self.all_terms)),
-            coverage(with_text, &self.all_terms),
-            f32::from(self.parts.iter().any(|(part, _)| *part == Part::Prompt)),
-            (condition.terms.len() as f32).ln_1p() / 4.0,
-            f32::from(entry.views.len() > 2),
-        ];
-        let values = [to_condition.as_slice(), &by_part(1), &rest, &[0.0; 4]]
-            .concat()
-            .try_into()
-            .expect("a value for each name");
+        let is_prompt = self.parts.iter().any(|(part, _)| *part == Part::Prompt);
+        values.extend([
+            (Feature::Best, self.nearness(&condition, |_| true)),
+            (
+                Feature::BestEvent,
+                self.nearness(&condition, Part::is_event),
+            ),
+            (Feature::Whole, nearness(&condition, &self.whole)),
+            (Feature::ClauseEvent, clause_nearness(Part::is_event)),
+            (
+                Feature::ClauseContext,
+                clause_nearness(|part| !part.is_event()),
+            ),
+            (
+                Feature::TermsEvent,
+                coverage(&views.condition, &self.event_terms),
+            ),
+            (
+                Feature::TermsAll,
+                coverage(&views.condition, &self.all_terms),
+            ),
+            (
+                Feature::ClauseTermsEvent,
+                clause_coverage(&self.event_terms),
+            ),
+            (Feature::ClauseTermsAll, clause_coverage(&self.all_terms)),
+            (
+                Feature::TextTerms,
+                coverage(&views.with_text, &self.all_terms),
+            ),
+            (Feature::IsPrompt, f32::from(is_prompt)),
+            (
+                Feature::ConditionLength,
+                (views.condition.terms.len() as f32).ln_1p() / 4.0,
+            ),
+            (Feature::HasClauses, f32::from(!views.clauses.is_empty())),
+        ]);
+
         let windows = self
             .parts
             .iter()
             .take_while(|(part, _)| *part == Part::Prompt);
-        let nearest = windows
-            .map(|(_, vector)| best_clause(&|view| near(view, vector)))
+        let nearest_window = windows
+            .map(|(_, window)| greatest(clauses.iter().map(|clause| nearness(clause, window))))
             .enumerate()
-            .max_by(|a, b| a.1.total_cmp(&b.1));
+            .max_by(|(_, a), (_, b)| a.total_cmp(b));
         Ok(Features {
             values,
-            window: nearest.map_or(0, |(window, _)| window),
+            window: nearest_window.map_or(0, |(window, _)| window),
         })
     }
+
+    /// The vector's nearness to the nearest of the wanted parts.
+    fn nearness(&self, vector: &[f32], is_wanted: impl Fn(Part) -> bool) -> f32 {
+        let wanted = self.parts.iter().filter(|(part, _)| is_wanted(*part));
+        greatest(wanted.map(|(_, part)| nearness(vector, part)))
+    }
 }
 
-/// The share of the view's terms that the moment has.
+fn nearness(a: &[f32], b: &[f32]) -> f32 {
+    (dot(a, b) - UNRELATED).max(0.0)
+}
+
+fn greatest(values: impl Iterator<Item = f32>) -> f32 {
+    values.fold(0.0, f32::max)
+}
+
+/// The share of the view's terms that are present.
 fn coverage(view: &View, present: &HashSet<Term>) -> f32 {
-    view.terms
+    let shared = view
+        .terms
         .iter()
         .filter(|term| present.contains(term))
-        .count() as f32
-        / view.terms.len().max(1) as f32
-}
-
-/// Summed in eight lanes, which lets the compiler use vectors.
-pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let mut sums = [0.0; 8];
-    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
-        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-    }
-    sums.iter().sum()
+        .count();
+    shared as f32 / view.terms.len().max(1) as f32
 }

@@ -6,168 +6,170 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use oncue_base::words::{Bm25, Term};
+use oncue_notes::eligibility::Corrections;
+use oncue_notes::note::{Note, TextKey};
 use rayon::prelude::*;
 
-use super::vectors::Vectors;
-use oncue_base::text::{excerpt, fingerprint};
-use oncue_base::words::{Bm25, Term, terms};
-use oncue_inference::Embedder;
-use oncue_notes::eligibility::Successors;
-use oncue_notes::note::{Key, Note, condition_line};
+use crate::vectors::{Vector, Vectors};
+use crate::views::{View, Views, vector_key};
 
-const MOST_CLAUSES: usize = 8;
+/// Numbers the entries in the order in which their notes were put.
+type EntryId = usize;
 
 pub struct Index {
-    entries: HashMap<usize, Entry>,
-    /// A note has a slot for each of its conditions.
-    slots: HashMap<String, Range<usize>>,
-    /// Notes that wait for the embedder, by first slot, so the newest come last.
-    backlog: BTreeMap<usize, Note>,
-    next_slot: usize,
-    /// The entries that can be routed, unlike those of notes with only triggers.
+    entries: HashMap<EntryId, Entry>,
+    /// By note id. A note in the backlog has its ids already, but no entries yet.
+    entry_ids: HashMap<String, Range<EntryId>>,
+    next_entry_id: EntryId,
+    /// The notes that wait for the embedder, by their first entry id, so the newest come last.
+    backlog: BTreeMap<EntryId, Note>,
+    /// How many entries can be routed, unlike those of notes that have only triggers.
     conditions: usize,
     vectors: Vectors,
-    /// The notes that use each vector.
-    owners: HashMap<u64, Vec<usize>>,
+    /// For each vector's key, the entries that use it.
+    users: HashMap<u64, Vec<EntryId>>,
     bm25: Bm25,
-    pub successors: Successors,
+    corrections: Corrections,
 }
 
 /// One condition of a note.
 pub struct Entry {
     pub note: Arc<Note>,
-    /// Its place in `Note::conditions`.
-    pub place: usize,
-    pub key: Key,
-    /// The condition, the condition with the text, and each clause of the condition.
-    pub views: Vec<View>,
-}
-
-pub struct View {
-    vector: u64,
-    pub terms: Vec<Term>,
-}
-
-impl Entry {
-    fn all_terms(&self) -> &[Term] {
-        &self.views[1].terms
-    }
+    /// The index of the condition in `Note::conditions`.
+    pub condition_index: usize,
+    pub key: TextKey,
+    pub views: Views<View>,
 }
 
 impl Index {
     pub fn new(vectors: Vectors) -> Self {
-        let (entries, slots, owners, successors) = Default::default();
         Self {
-            entries,
-            slots,
+            entries: HashMap::new(),
+            entry_ids: HashMap::new(),
+            next_entry_id: 0,
             backlog: BTreeMap::new(),
-            next_slot: 0,
             conditions: 0,
             vectors,
-            owners,
+            users: HashMap::new(),
             bm25: Bm25::default(),
-            successors,
+            corrections: Corrections::default(),
         }
     }
 
     /// Adds or replaces a note. Unless its vectors are known already, it joins the backlog.
     pub fn put(&mut self, note: Note) {
         self.remove(&note.id);
-        self.successors.add(&note);
-        let slot = self.next_slot;
-        self.next_slot += note.conditions().len();
-        self.slots.insert(note.id.clone(), slot..self.next_slot);
-        if all_texts(&note).all(|text| self.vectors.contains(fingerprint(&[&text]))) {
-            self.enter(slot, note);
+        self.corrections.add(&note);
+        let first_id = self.next_entry_id;
+        self.next_entry_id += note.conditions().len();
+        self.entry_ids
+            .insert(note.id.clone(), first_id..self.next_entry_id);
+
+        if view_texts(&note)
+            .iter()
+            .all(|text| self.vectors.contains(vector_key(text)))
+        {
+            self.add_entries(first_id, note);
         } else {
-            self.backlog.insert(slot, note);
+            self.backlog.insert(first_id, note);
         }
     }
 
-    pub fn remove(&mut self, id: &str) {
-        let Some(slots) = self.slots.remove(id) else {
+    pub fn remove(&mut self, note_id: &str) {
+        let Some(ids) = self.entry_ids.remove(note_id) else {
             return;
         };
-        self.backlog
-            .remove(&slots.start)
-            .inspect(|note| self.successors.remove(note));
-        for (slot, entry) in slots.filter_map(|slot| self.entries.remove_entry(&slot)) {
-            self.successors.remove(&entry.note);
+        if let Some(note) = self.backlog.remove(&ids.start) {
+            self.corrections.remove(&note);
+        }
+        for (id, entry) in ids.filter_map(|id| self.entries.remove_entry(&id)) {
+            self.corrections.remove(&entry.note);
             self.conditions -= usize::from(!entry.note.when.is_empty());
-            self.bm25.remove(slot, entry.all_terms());
-            for view in &entry.views {
-                self.owners
-                    .entry(view.vector)
+            self.bm25.remove(id, &entry.views.with_text.terms);
+            for view in entry.views.all() {
+                self.users
+                    .entry(view.key)
                     .or_default()
-                    .retain(|&owner| owner != slot);
+                    .retain(|&user| user != id);
             }
         }
     }
 
-    /// Embeds the newest `count` notes of the backlog.
-    pub fn catch_up(&mut self, embedder: &Embedder, count: usize) -> Result<()> {
-        let notes: Vec<_> = std::iter::from_fn(|| self.backlog.pop_last())
-            .take(count)
-            .collect();
-        let texts: BTreeSet<String> = notes.iter().flat_map(|(_, note)| all_texts(note)).collect();
-        let missing: Vec<&str> = texts
-            .iter()
-            .map(String::as_str)
-            .filter(|text| !self.vectors.contains(fingerprint(&[text])))
-            .collect();
-        self.vectors.insert(
-            missing
-                .iter()
-                .map(|text| fingerprint(&[text]))
-                .zip(embedder.embed(&missing)?)
-                .collect(),
-        )?;
-        notes
-            .into_iter()
-            .for_each(|(slot, note)| self.enter(slot, note));
-        Ok(())
-    }
-
-    fn enter(&mut self, first_slot: usize, note: Note) {
-        let view = |text: &String| View {
-            vector: fingerprint(&[text]),
-            terms: terms(text).into_iter().collect(),
-        };
-        let (key, note) = (note.key(), Arc::new(note));
-        for (place, texts) in view_texts(&note).iter().enumerate() {
-            let (slot, entry) = (
-                first_slot + place,
-                Entry {
-                    views: texts.iter().map(view).collect(),
-                    key,
-                    place,
-                    note: note.clone(),
-                },
-            );
-            entry
-                .views
-                .iter()
-                .for_each(|view| self.owners.entry(view.vector).or_default().push(slot));
-            self.bm25.insert(slot, entry.all_terms());
-            self.conditions += usize::from(!note.when.is_empty());
-            self.entries.insert(slot, entry);
+    /// Removes every note, and keeps the vectors.
+    pub fn clear(&mut self) {
+        let note_ids: Vec<String> = self.entry_ids.keys().cloned().collect();
+        for id in note_ids {
+            self.remove(&id);
         }
     }
 
-    /// The note's entries, once it is indexed.
-    pub fn get(&self, id: &str) -> impl Iterator<Item = &Entry> + use<'_> {
-        self.slots
-            .get(id)
-            .cloned()
-            .unwrap_or_default()
-            .filter_map(|slot| self.entries.get(&slot))
+    /// Embeds the newest `count` notes of the backlog. After an error they are still in it.
+    pub fn embed_backlog(
+        &mut self,
+        count: usize,
+        embed: impl FnOnce(&[&str]) -> Result<Vec<Vec<f32>>>,
+    ) -> Result<()> {
+        let texts: BTreeSet<String> = self
+            .backlog
+            .values()
+            .rev()
+            .take(count)
+            .flat_map(view_texts)
+            .collect();
+        let mut missing: Vec<&str> = texts.iter().map(String::as_str).collect();
+        missing.retain(|text| !self.vectors.contains(vector_key(text)));
+        let vectors = embed(&missing)?;
+        self.vectors
+            .insert(missing.into_iter().map(vector_key).zip(vectors).collect())?;
+
+        for _ in 0..count {
+            let Some((first_id, note)) = self.backlog.pop_last() else {
+                break;
+            };
+            self.add_entries(first_id, note);
+        }
+        Ok(())
+    }
+
+    fn add_entries(&mut self, first_id: EntryId, note: Note) {
+        let key = note.key();
+        let note = Arc::new(note);
+        for (condition_index, texts) in Views::of_note(&note).iter().enumerate() {
+            let id = first_id + condition_index;
+            let views = texts.indexed();
+            for view in views.all() {
+                self.users.entry(view.key).or_default().push(id);
+            }
+            self.bm25.insert(id, &views.with_text.terms);
+            self.conditions += usize::from(!note.when.is_empty());
+            self.entries.insert(
+                id,
+                Entry {
+                    note: note.clone(),
+                    condition_index,
+                    key,
+                    views,
+                },
+            );
+        }
+    }
+
+    /// The note's entries. There are none while it is in the backlog.
+    pub fn entries_of(&self, note_id: &str) -> impl Iterator<Item = &Entry> + use<'_> {
+        let ids = self.entry_ids.get(note_id).cloned().unwrap_or_default();
+        ids.filter_map(|id| self.entries.get(&id))
+    }
+
+    pub fn corrections(&self) -> &Corrections {
+        &self.corrections
     }
 
     pub fn indexed(&self) -> usize {
-        self.slots.len() - self.backlog.len()
+        self.entry_ids.len() - self.backlog.len()
     }
 
-    /// Of the indexed notes.
+    /// How many conditions the indexed notes have.
     pub fn conditions(&self) -> usize {
         self.conditions
     }
@@ -176,137 +178,99 @@ impl Index {
         self.backlog.len()
     }
 
-    pub fn is_saved(&self) -> bool {
-        self.vectors.is_saved()
+    pub fn has_unsaved_vectors(&self) -> bool {
+        self.vectors.has_unsaved()
     }
 
-    pub fn save(&mut self, path: &Path) -> Result<()> {
+    /// Saves the vectors that some note needs, and drops the others.
+    pub fn save_vectors(&mut self, path: &Path) -> Result<()> {
         let awaited: HashSet<u64> = self
             .backlog
             .values()
-            .flat_map(all_texts)
-            .map(|text| fingerprint(&[&text]))
+            .flat_map(view_texts)
+            .map(|text| vector_key(&text))
             .collect();
-        self.owners.retain(|_, slots| !slots.is_empty());
+        self.users.retain(|_, users| !users.is_empty());
         self.vectors.save(path, |key| {
-            self.owners.contains_key(&key) || awaited.contains(&key)
+            self.users.contains_key(&key) || awaited.contains(&key)
         })
     }
 
-    pub fn vector(&self, view: &View) -> Result<impl AsRef<[f32]>> {
-        self.vectors.get(view.vector)
+    pub fn vector(&self, view: &View) -> Result<Vector> {
+        self.vectors.get(view.key)
     }
 
-    /// The wanted notes that are among the `count` nearest to any of the vectors, or best for the terms.
+    /// The wanted entries that are among the `count` nearest to any of the vectors, or among the
+    /// best for the terms.
     pub fn search(
         &self,
         vectors: &[&[f32]],
-        query: &HashSet<Term>,
+        terms: &HashSet<Term>,
         count: usize,
-        wanted: impl Fn(&Entry) -> bool + Sync,
+        is_wanted: impl Fn(&Entry) -> bool + Sync,
     ) -> Result<Vec<&Entry>> {
-        let wanted = |slot: usize| wanted(&self.entries[&slot]);
-        let owners = |key: u64| {
-            self.owners
-                .get(&key)
-                .into_iter()
-                .flatten()
-                .copied()
-                .filter(|&slot| wanted(slot))
+        let is_wanted = |id: EntryId| is_wanted(&self.entries[&id]);
+        let wanted_users = |key: u64| {
+            let users = self.users.get(&key).into_iter().flatten();
+            users.copied().filter(|&id| is_wanted(id))
         };
-        let mut slots: BTreeSet<usize> = self
+        let mut ids: BTreeSet<EntryId> = self
             .bm25
-            .search(query, count / 2, wanted)
+            .search(terms, count / 2, is_wanted)
             .into_iter()
             .collect();
-        let nearest = |vector: &&[f32]| {
-            self.vectors
-                .nearest(vector, count, |key| owners(key).next().is_some())
-        };
-        for key in vectors
+
+        let nearest = vectors
             .par_iter()
-            .map(nearest)
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-        {
-            // Thousands of notes may share a clause; its newest few stand for them.
-            slots.extend(owners(key).rev().take(count / 4));
+            .map(|vector| {
+                self.vectors
+                    .nearest(vector, count, |key| wanted_users(key).next().is_some())
+            })
+            .collect::<Result<Vec<_>>>()?;
+        for key in nearest.into_iter().flatten() {
+            // Thousands of notes may share a clause. The newest few stand for them.
+            ids.extend(wanted_users(key).rev().take(count / 4));
         }
-        Ok(slots.iter().map(|slot| &self.entries[slot]).collect())
+        Ok(ids.iter().map(|id| &self.entries[id]).collect())
     }
 }
 
-/// For each of the note's conditions, the texts of its views.
-pub fn view_texts(note: &Note) -> Vec<Vec<String>> {
-    let conditions = note.conditions();
-    let views = |when: &&str| {
-        // A note that has only triggers is never routed, but a search must find it.
-        let condition = condition_line(&if when.is_empty() {
-            note.firing_rule()
-        } else {
-            (*when).to_owned()
-        });
-        let own = (conditions.len() > 1).then(|| terms(when));
-        let line = own.and_then(|own| {
-            note.content
-                .lines()
-                .take(200)
-                .max_by_key(|line| terms(line).intersection(&own).count())
-        });
-        let text = line.map_or(note.content.as_str(), |line| {
-            line.trim_start_matches(['-', '*', ' '])
-        });
-        let mut texts = vec![
-            condition.clone(),
-            format!("{}: {}", excerpt(&condition, 240, 0), excerpt(text, 240, 0)),
-        ];
-        let clauses = clauses(&condition);
-        if clauses.len() > 1 {
-            texts.extend(clauses.into_iter().take(MOST_CLAUSES).map(str::to_owned));
-        }
-        texts
-    };
-    conditions.iter().map(views).collect()
-}
-
-fn all_texts(note: &Note) -> impl Iterator<Item = String> + use<> {
-    view_texts(note).into_iter().flatten()
-}
-
-/// The items of a list, or the sentences of a description, that name a case in which it holds.
-pub fn clauses(condition: &str) -> Vec<&str> {
-    const EXCEPTIONS: [&str; 6] = [
-        "do not ", "don't ", "not ", "unless ", "except ", "but not ",
-    ];
-    let is_exception = |clause: &&str| {
-        EXCEPTIONS
-            .iter()
-            .any(|start| clause.to_lowercase().starts_with(start))
-    };
-    let pieces: Vec<&str> = if condition.len() > 160 && condition.contains(". ") {
-        condition.split(". ").collect()
-    } else {
-        condition
-            .split([',', ';'])
-            .flat_map(|piece| piece.split(" or "))
-            .collect()
-    };
-    pieces
-        .into_iter()
-        .map(str::trim)
-        .take_while(|clause| !is_exception(clause))
-        .filter(|clause| clause.len() > 1)
+fn view_texts(note: &Note) -> Vec<String> {
+    Views::of_note(note)
+        .iter()
+        .flat_map(Views::all)
+        .cloned()
         .collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use anyhow::anyhow;
+    use oncue_inference::DIMENSIONS;
+
+    use super::*;
+
     #[test]
-    fn clauses_end_at_an_exception() {
-        assert_eq!(
-            super::clauses("auth, tokens, or editing config.ts, unless in tests"),
-            ["auth", "tokens", "editing config.ts"]
+    fn an_error_of_the_embedder_loses_no_note() {
+        let mut index = Index::new(Vectors::new().unwrap());
+        index.put(Note {
+            id: "a".into(),
+            content: "text".into(),
+            when: "deploying".into(),
+            ..Note::default()
+        });
+
+        assert!(
+            index
+                .embed_backlog(16, |_| Err(anyhow!("out of memory")))
+                .is_err()
         );
+        assert_eq!((index.indexed(), index.backlog()), (0, 1));
+
+        index
+            .embed_backlog(16, |texts| Ok(vec![vec![0.05; DIMENSIONS]; texts.len()]))
+            .unwrap();
+        assert_eq!((index.indexed(), index.backlog()), (1, 0));
+        assert_eq!(index.entries_of("a").count(), 1);
     }
 }

@@ -1,57 +1,84 @@
-//! Routing: from a moment to the few notes whose conditions hold. It knows no socket and no agent.
+//! Routing: from a moment to the few notes whose conditions hold.
+//!
+//! [`Router::route`] takes four steps. It searches the index for notes near the moment, shortlists
+//! the likeliest, has the judge read those, and selects the hints. The router knows no socket and
+//! no agent, and exact triggers are matched before it is asked.
 
 mod breadth;
 mod calibration;
+mod candidate;
 pub mod conflict;
 mod features;
+mod feedback;
 mod index;
 mod near;
+mod search;
 mod select;
-mod taught;
 mod vectors;
+mod views;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use oncue_base::settings::Settings;
+use oncue_conversation::feedback::Example;
+use oncue_conversation::moment::Moment;
+use oncue_conversation::outcome::Fate;
+use oncue_inference::models::Models;
+use oncue_inference::{Backend, Cuts, EXITS, Embedder, Judge, NO_CUTS};
+use oncue_notes::note::{AgentName, Note, TextKey};
+use oncue_notes::project::Location;
 use serde::{Deserialize, Serialize};
 
 pub use breadth::is_too_broad;
 pub use calibration::Calibration;
-pub use features::{NAMES as FEATURE_NAMES, dot};
+pub use candidate::{Candidate, probability};
 
-use features::{Features, Probe};
-use index::{Entry, Index};
-use oncue_base::settings::Settings;
-use oncue_conversation::feedback::Example;
-use oncue_conversation::moment::Moment;
-use oncue_inference::models::Models;
-use oncue_inference::{Backend, Cuts, EXITS, Embedder, Judge, NO_CUTS};
-use oncue_notes::eligibility::Gate;
-use oncue_notes::note::{Key, Note, condition_line};
-use taught::{Lessons, Signs};
+use feedback::Feedback;
+use index::Index;
 use vectors::Vectors;
 
-/// Neighbours fetched for each part of a moment.
-const NEIGHBOURS: usize = 32;
-/// The further places that the shortlist has in a large store.
-const CROWDED_PLACES: f32 = 3.0;
-/// The further places at a prompt, which has no use for those of an action and an output, and has a longer deadline.
-const PROMPT_PLACES: usize = 3;
-const REMEMBERED_PARTS: usize = 512;
+/// The cache of embedded parts is emptied when it grows past this.
+const MOST_CACHED_PARTS: usize = 512;
 
 pub struct Router {
     embedder: Embedder,
-    /// Without one the embedder decides alone.
-    pub judge: Option<Judge>,
-    pub index: Index,
-    pub calibration: Calibration,
-    /// Embeddings of recent moments' parts, most of which the next event has too.
-    parts: HashMap<String, Vec<f32>>,
-    lessons: Lessons,
-    /// Of the last event.
+    /// Without a judge, the embedder decides alone.
+    judge: Option<Judge>,
+    index: Index,
+    calibration: Calibration,
+    feedback: Feedback,
+    /// The embeddings of recent moments' parts, most of which the next moment has too.
+    part_vectors: HashMap<String, Vec<f32>>,
+}
+
+/// A moment to route, and which notes may be given there.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Query {
+    pub moment: Moment,
+    pub location: Location,
+    pub agent: Option<AgentName>,
+    /// The keys of the texts that the conversation already holds.
+    pub held: HashSet<TextKey>,
+    /// The ids of the notes whose triggers the event matches. A note that has both triggers and a
+    /// condition is passed over unless it is here.
+    pub unlocked: HashSet<String>,
+    pub max_hints: usize,
+    /// Added to the threshold's log-odds.
+    pub strictness: f32,
+    /// For `why`: the one note to judge, however far it is from the moment.
+    pub forced: Option<String>,
+}
+
+/// What the router made of one moment.
+#[derive(Default)]
+pub struct Routing {
+    /// Every note that was considered, hints first.
+    pub candidates: Vec<Candidate>,
+    /// The probability that a hint needed.
+    pub threshold: f32,
     pub timings: Timings,
 }
 
@@ -63,270 +90,206 @@ pub struct Timings {
     pub total: Duration,
 }
 
-/// Which notes an event may be given.
-#[derive(Default)]
-pub struct Scope {
-    pub gate: Gate,
-    pub delivered: HashSet<Key>,
-    /// The ids of the notes whose triggers the event meets. Any other note that has triggers is passed over.
-    pub unlocked: HashSet<String>,
-    /// For `why`: a note to judge, however far it is from the moment.
-    pub forced: Option<String>,
-}
-
-/// A note that the search found, and what became of it.
-pub struct Candidate {
-    /// What would go out: the note that was found, or its correction.
-    pub note: Arc<Note>,
-    found: Arc<Note>,
-    /// Which of the found note's conditions.
-    place: usize,
-    pub is_taught: bool,
-    /// If it passed, and the judge was asked whether the moment is like one that the user called wrong.
-    pub signs: Option<Signs>,
-    pub features: Features,
-    /// Log-odds from the features alone.
-    pub prior: f32,
-    /// The logit of each of the judge's heads that it reached.
-    pub logits: Vec<f32>,
-    /// The calibrated verdict, if it got one.
-    pub log_odds: Option<f32>,
-    pub fate: Fate,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Fate {
-    Delivered,
-    NotShortlisted,
-    Rejected,
-    /// It passed, but better hints or its duplicate took the place.
-    Crowded,
-    Hinted,
-}
-
-impl Candidate {
-    fn condition(&self) -> String {
-        condition_line(self.found.conditions()[self.place])
-    }
-
-    pub fn probability(&self) -> Option<f32> {
-        self.log_odds.map(probability)
+impl Query {
+    /// A query with the user's settings, for a conversation that holds nothing yet.
+    pub fn new(moment: Moment, location: Location, settings: &Settings) -> Self {
+        Self {
+            moment,
+            location,
+            max_hints: settings.max_hints,
+            strictness: settings.strictness as f32,
+            ..Self::default()
+        }
     }
 }
 
-pub fn probability(log_odds: f32) -> f32 {
-    1.0 / (1.0 + (-log_odds).exp())
+impl Routing {
+    pub fn hints(&self) -> impl Iterator<Item = &Candidate> {
+        self.candidates
+            .iter()
+            .filter(|candidate| candidate.fate == Fate::Hinted)
+    }
 }
 
 impl Router {
-    /// Starts from the vectors in `cache`, if that is sound and this embedder's.
-    pub fn load(
+    /// A router with no notes, on the device and with the models that the settings ask for.
+    pub fn open(models: &Models, settings: &Settings, vector_cache: Option<&Path>) -> Result<Self> {
+        oncue_inference::use_threads(settings.threads);
+        let (backend, _) = Backend::open(settings.device)?;
+        let mut router = Self::without_judge(models, &backend, vector_cache)?;
+        if settings.judge {
+            router.set_judge(Some(oncue_inference::load_judge(models, &backend)?));
+        }
+        Ok(router)
+    }
+
+    /// Starts from the vectors in the cache, unless that is damaged or is another embedder's.
+    pub fn without_judge(
         models: &Models,
         backend: &Backend,
-        has_judge: bool,
-        cache: Option<&Path>,
+        vector_cache: Option<&Path>,
     ) -> Result<Self> {
-        let vectors = cache
-            .and_then(|path| Vectors::load(path).ok())
-            .map_or_else(Vectors::new, Ok)?;
+        let cached = vector_cache.and_then(|path| Vectors::load(path).ok());
         Ok(Self {
             embedder: oncue_inference::load_embedder(models, backend)?,
-            judge: has_judge
-                .then(|| oncue_inference::load_judge(models, backend))
-                .transpose()?,
-            index: Index::new(vectors),
+            judge: None,
+            index: Index::new(cached.map_or_else(Vectors::new, Ok)?),
             calibration: Calibration::built_in(),
-            parts: HashMap::new(),
-            lessons: Lessons::default(),
-            timings: Timings::default(),
+            feedback: Feedback::default(),
+            part_vectors: HashMap::new(),
         })
     }
 
-    /// Embeds up to `count` of the notes that wait for it.
-    pub fn catch_up(&mut self, count: usize) -> Result<()> {
-        self.index.catch_up(&self.embedder, count)
+    pub fn judge(&self) -> Option<&Judge> {
+        self.judge.as_ref()
     }
 
-    /// Replaces the examples that it knows.
-    pub fn teach<'a>(&mut self, examples: impl IntoIterator<Item = &'a Example>) -> Result<()> {
-        self.lessons = Lessons::new(examples, &self.embedder)?;
+    /// Returns the judge that the router had.
+    pub fn set_judge(&mut self, judge: Option<Judge>) -> Option<Judge> {
+        std::mem::replace(&mut self.judge, judge)
+    }
+
+    pub fn set_calibration(&mut self, calibration: Calibration) {
+        self.calibration = calibration;
+    }
+
+    /// Replaces the feedback examples that the router knows.
+    pub fn set_feedback(&mut self, examples: &[Example]) -> Result<()> {
+        self.feedback = Feedback::new(examples, &self.embedder)?;
         Ok(())
     }
 
-    /// Every note that was considered, hints first.
-    pub fn route(
-        &mut self,
-        moment: &Moment,
-        scope: &Scope,
-        config: &Settings,
-    ) -> Result<Vec<Candidate>> {
+    /// Replaces all notes, and returns once each can be routed.
+    pub fn set_notes(&mut self, notes: Vec<Note>) -> Result<()> {
+        self.index.clear();
+        for note in notes {
+            self.index.put(note);
+        }
+        self.index_backlog(usize::MAX)
+    }
+
+    /// Adds or replaces a note. One that is not embedded yet waits in the backlog.
+    pub fn put_note(&mut self, note: Note) {
+        self.index.put(note);
+    }
+
+    pub fn remove_note(&mut self, id: &str) {
+        self.index.remove(id);
+    }
+
+    /// Embeds the newest `count` notes of the backlog.
+    pub fn index_backlog(&mut self, count: usize) -> Result<()> {
+        self.index
+            .embed_backlog(count, |texts| self.embedder.embed(texts))
+    }
+
+    /// How many notes can be routed.
+    pub fn indexed(&self) -> usize {
+        self.index.indexed()
+    }
+
+    /// How many notes wait to be embedded.
+    pub fn backlog(&self) -> usize {
+        self.index.backlog()
+    }
+
+    pub fn has_unsaved_vectors(&self) -> bool {
+        self.index.has_unsaved_vectors()
+    }
+
+    pub fn save_vectors(&mut self, path: &Path) -> Result<()> {
+        self.index.save_vectors(path)
+    }
+
+    pub fn route(&mut self, query: &Query) -> Result<Routing> {
+        let threshold = self.calibration.threshold(self.judge.is_some()) + query.strictness;
+        let mut routing = Routing {
+            threshold: probability(threshold),
+            ..Routing::default()
+        };
         if self.index.indexed() == 0 {
-            return Ok(Vec::new());
+            return Ok(routing);
         }
+
         let started = Instant::now();
-        self.embed_parts(moment)?;
+        self.embed_parts(&query.moment)?;
         let embedded = Instant::now();
-        let mut candidates = self.search(moment, scope)?;
+        let mut candidates = self.find_candidates(query)?;
         let found = Instant::now();
-        let threshold = self.calibration.threshold(self.judge.is_some(), config);
+
         if self.judge.is_some() {
-            let crowded = (CROWDED_PLACES * features::crowding(self.index.conditions())) as usize;
-            let places = self.calibration.places
-                + crowded
-                + if moment.is_prompt() { PROMPT_PLACES } else { 0 };
-            let shortlist = match &scope.forced {
-                Some(id) => Vec::from_iter(
-                    candidates
-                        .iter()
-                        .position(|one| one.note.id == *id)
-                        .map(|n| (n, NO_CUTS)),
-                ),
-                None => select::shortlist(
-                    &candidates,
-                    self.calibration.floor,
-                    places.max(config.max_hints),
-                )
-                .into_iter()
-                .filter_map(|n| {
-                    Some((
-                        n,
-                        self.calibration.cuts(&candidates[n].features, threshold)?,
-                    ))
-                })
-                .collect(),
-            };
-            self.judge_shortlist(moment, &mut candidates, shortlist)?;
-            select::join_conditions(&mut candidates);
+            let shortlist = self.shortlist(&candidates, query, threshold);
+            self.judge_shortlist(&query.moment, &mut candidates, shortlist)?;
+            select::combine_conditions(&mut candidates);
         } else {
-            let open = candidates
+            for candidate in candidates
                 .iter_mut()
-                .filter(|candidate| candidate.fate != Fate::Delivered);
-            open.for_each(|candidate| candidate.log_odds = Some(candidate.prior));
+                .filter(|candidate| candidate.is_open())
+            {
+                candidate.log_odds = Some(candidate.retrieval);
+            }
         }
-        self.apply_lessons(moment, &mut candidates, threshold)?;
-        let judge = found.elapsed();
-        select::choose(&mut candidates, threshold, config.max_hints);
-        self.timings = Timings {
+        self.apply_feedback(&query.moment, &mut candidates, threshold)?;
+        let judged = Instant::now();
+        select::choose_hints(&mut candidates, threshold, query.max_hints);
+
+        routing.candidates = candidates;
+        routing.timings = Timings {
             embed: embedded - started,
             search: found - embedded,
-            judge,
+            judge: judged - found,
             total: started.elapsed(),
         };
-        Ok(candidates)
+        Ok(routing)
     }
 
     fn embed_parts(&mut self, moment: &Moment) -> Result<()> {
-        let parts = moment.parts();
-        if self.parts.len() > REMEMBERED_PARTS {
-            self.parts.clear();
+        if self.part_vectors.len() > MOST_CACHED_PARTS {
+            self.part_vectors.clear();
         }
-        let mut new: Vec<&str> = parts
-            .iter()
-            .map(|(_, text)| *text)
-            .filter(|text| !self.parts.contains_key(*text))
-            .collect();
-        // A plain action is its own gist.
-        new.dedup();
-        self.parts.extend(
-            new.iter()
-                .map(|&text| text.to_owned())
-                .zip(self.embedder.embed(&new)?),
-        );
+        let mut texts: Vec<&str> = moment.parts().into_iter().map(|(_, text)| text).collect();
+        texts.retain(|text| !self.part_vectors.contains_key(*text));
+        // A short action is the same text as its summary.
+        texts.dedup();
+
+        let vectors = self.embedder.embed(&texts)?;
+        self.part_vectors
+            .extend(texts.into_iter().map(str::to_owned).zip(vectors));
         Ok(())
     }
 
-    /// The notes in scope that are near the moment, likeliest first.
-    fn search(&self, moment: &Moment, scope: &Scope) -> Result<Vec<Candidate>> {
-        let parts = moment.parts();
-        let probe = Probe::new(
-            &parts,
-            parts
+    /// The index of each candidate to judge, with the logits that it needs at the early heads.
+    fn shortlist(
+        &self,
+        candidates: &[Candidate],
+        query: &Query,
+        threshold: f32,
+    ) -> Vec<(usize, Cuts)> {
+        if let Some(id) = &query.forced {
+            let forced = candidates
                 .iter()
-                .map(|(_, text)| self.parts[*text].as_slice())
-                .collect(),
+                .position(|candidate| candidate.note.id == *id);
+            return forced.map(|index| (index, NO_CUTS)).into_iter().collect();
+        }
+        let slots = self
+            .calibration
+            .shortlist_slots(self.index.conditions(), query.moment.is_prompt());
+        let chosen = select::shortlist(
+            candidates,
+            self.calibration.floor,
+            slots.max(query.max_hints),
         );
-        // Delivered notes are found too, to silence their duplicates, and must not crowd out the rest.
-        let count = NEIGHBOURS + (2 * scope.delivered.len()).min(4 * NEIGHBOURS);
-        let is_judged = |note: &Note| {
-            !note.when.is_empty()
-                && (!note.triggers.is_exact() || scope.unlocked.contains(&note.id))
+        let with_min_logits = |index: usize| {
+            let min_logits = self
+                .calibration
+                .min_logits(&candidates[index].features, threshold)?;
+            Some((index, min_logits))
         };
-        let admits = |entry: &Entry| {
-            is_judged(&entry.note) && scope.gate.pass(&entry.note, &self.index.successors).is_ok()
-        };
-        let mut entries = self
-            .index
-            .search(&probe.vectors(), &probe.all_terms, count, admits)?;
-        for entry in self
-            .lessons
-            .missed_notes()
-            .chain(&scope.forced)
-            .flat_map(|id| self.index.get(id))
-        {
-            entries.extend(
-                (admits(entry) && entries.iter().all(|other| !std::ptr::eq(*other, entry)))
-                    .then_some(entry),
-            );
-        }
-        let mut candidates = Vec::new();
-        for entry in entries {
-            let features = probe.features(entry, &self.index)?;
-            let note = scope
-                .gate
-                .pass(&entry.note, &self.index.successors)
-                .ok()
-                .flatten()
-                .unwrap_or(&entry.note);
-            let key = if Arc::ptr_eq(note, &entry.note) {
-                entry.key
-            } else {
-                note.key()
-            };
-            candidates.push(Candidate {
-                note: note.clone(),
-                found: entry.note.clone(),
-                place: entry.place,
-                is_taught: false,
-                signs: None,
-                prior: self.calibration.retrieval.log_odds(&features, 0.0),
-                features,
-                logits: Vec::new(),
-                log_odds: None,
-                fate: if scope.delivered.contains(&key) {
-                    Fate::Delivered
-                } else {
-                    Fate::NotShortlisted
-                },
-            });
-        }
-        candidates.sort_by(|a, b| {
-            b.prior
-                .total_cmp(&a.prior)
-                .then_with(|| a.note.id.cmp(&b.note.id))
-        });
-        // A correction usually has the condition of what it replaces, and needs only one place for both.
-        let mut seen = HashSet::new();
-        candidates.retain(|one| {
-            !one.note.metadata.is_correction()
-                || seen.insert((one.note.id.clone(), one.condition()))
-        });
-        let open: Vec<f32> = candidates
-            .iter()
-            .filter(|one| one.fate != Fate::Delivered)
-            .map(|one| one.prior)
-            .collect();
-        for one in &mut candidates {
-            one.features.set_standing(
-                open.first().map_or(0.0, |best| best - one.prior),
-                open.len(),
-                self.index.conditions(),
-            );
-        }
-        Ok(candidates)
+        chosen.into_iter().filter_map(with_min_logits).collect()
     }
 
-    /// One pass of the judge; or, for a long prompt, one for each window that a candidate is nearest to.
+    /// One pass of the judge; or, for a long prompt, one for each window that a candidate is
+    /// nearest to.
     fn judge_shortlist(
         &mut self,
         moment: &Moment,
@@ -336,27 +299,34 @@ impl Router {
         let Some(judge) = &mut self.judge else {
             return Ok(());
         };
-        let mut by_window: BTreeMap<usize, (Vec<usize>, Vec<Cuts>)> = BTreeMap::new();
-        for (n, cuts) in shortlist {
+        let mut by_window: BTreeMap<usize, Vec<(usize, Cuts)>> = BTreeMap::new();
+        for (index, min_logits) in shortlist {
             by_window
-                .entry(candidates[n].features.window)
+                .entry(candidates[index].features.window)
                 .or_default()
-                .extend([(n, cuts)]);
+                .push((index, min_logits));
         }
-        for (window, (group, cuts)) in by_window {
-            let conditions: Vec<String> =
-                group.iter().map(|&n| candidates[n].condition()).collect();
+
+        for (window, group) in by_window {
+            let (indexes, min_logits): (Vec<usize>, Vec<Cuts>) = group.into_iter().unzip();
+            let conditions: Vec<String> = indexes
+                .iter()
+                .map(|&index| candidates[index].condition())
+                .collect();
             let conditions: Vec<&str> = conditions.iter().map(String::as_str).collect();
-            for (n, logits) in
-                group
-                    .into_iter()
-                    .zip(judge.judge(&moment.prefix(window), &conditions, &cuts)?)
-            {
-                let candidate = &mut candidates[n];
-                let verdict = logits.get(EXITS.len() - 1);
-                candidate.log_odds = verdict
-                    .map(|&logit| self.calibration.judged.log_odds(&candidate.features, logit));
-                (candidate.logits, candidate.fate) = (logits, Fate::Rejected);
+            let all_logits = judge.judge(&moment.prefix(window), &conditions, &min_logits)?;
+
+            for (index, logits) in indexes.into_iter().zip(all_logits) {
+                let candidate = &mut candidates[index];
+                if let Some(&verdict) = logits.get(EXITS.len() - 1) {
+                    candidate.log_odds = Some(
+                        self.calibration
+                            .judged
+                            .log_odds(&candidate.features, verdict),
+                    );
+                }
+                candidate.logits = logits;
+                candidate.fate = Fate::Rejected;
             }
         }
         Ok(())

@@ -1,98 +1,89 @@
-//! Finds the notes near a query or another note. Unlike routing, this judges nothing and never abstains.
+//! Finds the notes near a query or near another note. Unlike routing, this judges nothing, and
+//! always answers with the best that there is.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-
-use super::index::{self, Entry};
-use super::{NEIGHBOURS, Router, dot};
 use oncue_base::words::terms;
+use oncue_notes::eligibility::Audience;
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 
+use crate::Router;
+use crate::index::Entry;
+use crate::search::NEIGHBOURS;
+use crate::vectors::dot;
+use crate::views::Views;
+
 impl Router {
-    /// For a search: the ids of some notes near the query, by condition or by text, each with its cosine.
+    /// For a search: the ids of at least `count` notes near the query, each with its cosine.
     pub fn nearest(
         &self,
         query: &str,
-        place: &Location,
+        location: &Location,
         count: usize,
     ) -> Result<Vec<(String, f32)>> {
         let vector = self.embedder.embed(&[query])?.remove(0);
+        // A note has several vectors, and all may be among the nearest.
         let count = count.min(self.index.indexed()) * 4 + NEIGHBOURS;
-        let found = self
+        let is_wanted = |entry: &Entry| location.admits(&entry.note);
+
+        let mut found = Vec::new();
+        for entry in self
             .index
-            .search(&[&vector], &terms(query), count, |entry| {
-                place.admits(&entry.note)
-            })?;
-        let nearness = |entry: &Entry| {
-            let cosines = entry.views[..2]
-                .iter()
-                .map(|view| Ok(dot(self.index.vector(view)?.as_ref(), &vector)));
-            Ok((
-                entry.note.clone(),
-                cosines
-                    .collect::<Result<Vec<_>>>()?
-                    .into_iter()
-                    .fold(f32::MIN, f32::max),
-            ))
-        };
-        let nearest = best_of_each(found.into_iter().map(nearness).collect::<Result<_>>()?);
+            .search(&[&vector], &terms(query), count, is_wanted)?
+        {
+            let by_condition = dot(&self.index.vector(&entry.views.condition)?, &vector);
+            let by_text = dot(&self.index.vector(&entry.views.with_text)?, &vector);
+            found.push((entry.note.clone(), by_condition.max(by_text)));
+        }
+        let nearest = nearest_first(found).into_iter();
         Ok(nearest
-            .into_iter()
             .map(|(note, cosine)| (note.id.clone(), cosine))
             .collect())
     }
 
     /// The wanted notes in force whose conditions and texts are nearest to this note's.
-    pub fn neighbours(
+    pub(crate) fn neighbours(
         &self,
         note: &Note,
         count: usize,
-        wanted: impl Fn(&Note) -> bool + Sync,
+        is_wanted: impl Fn(&Note) -> bool + Sync,
     ) -> Result<Vec<Arc<Note>>> {
-        let texts: Vec<String> = index::view_texts(note)
-            .into_iter()
-            .map(|mut views| views.swap_remove(1))
-            .collect();
-        let vectors = self.embed(&texts.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let views = Views::of_note(note);
+        let texts: Vec<&str> = views.iter().map(|views| views.with_text.as_str()).collect();
+        let vectors = self.embedder.embed(&texts)?;
         let vectors: Vec<&[f32]> = vectors.iter().map(Vec::as_slice).collect();
-        let is_in_force = |note: &Note| {
-            note.metadata.off.is_none() && !self.index.successors.is_replaced(&note.id)
+        let audience = Audience::anywhere();
+        let is_wanted = |entry: &Entry| {
+            is_wanted(&entry.note) && audience.is_in_force(&entry.note, self.index.corrections())
         };
-        let is_wanted = |entry: &Entry| is_in_force(&entry.note) && wanted(&entry.note);
-        let found = self
+
+        let mut found = Vec::new();
+        for entry in self
             .index
-            .search(&vectors, &terms(&texts.join(" ")), NEIGHBOURS, is_wanted)?;
-        let nearness = |entry: &Entry| {
-            let theirs = self.index.vector(&entry.views[1])?;
-            Ok((
-                entry.note.clone(),
-                vectors
-                    .iter()
-                    .map(|own| dot(theirs.as_ref(), own))
-                    .fold(f32::MIN, f32::max),
-            ))
-        };
-        let nearest = best_of_each(found.into_iter().map(nearness).collect::<Result<_>>()?);
-        Ok(nearest
+            .search(&vectors, &terms(&texts.join(" ")), NEIGHBOURS, is_wanted)?
+        {
+            let theirs = self.index.vector(&entry.views.with_text)?;
+            let cosine = vectors
+                .iter()
+                .map(|own| dot(&theirs, own))
+                .fold(f32::MIN, f32::max);
+            found.push((entry.note.clone(), cosine));
+        }
+        Ok(nearest_first(found)
             .into_iter()
             .take(count)
             .map(|(note, _)| note)
             .collect())
     }
-
-    /// A unit vector for each text.
-    pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        self.embedder.embed(texts)
-    }
 }
 
-/// Nearest first, and each note once.
-fn best_of_each(mut found: Vec<(Arc<Note>, f32)>) -> Vec<(Arc<Note>, f32)> {
+/// Sorts by cosine, and keeps each note once.
+fn nearest_first(mut found: Vec<(Arc<Note>, f32)>) -> Vec<(Arc<Note>, f32)> {
+    found.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     let mut seen = HashSet::new();
-    found.sort_by(|a, b| b.1.total_cmp(&a.1));
     found.retain(|(note, _)| seen.insert(Arc::as_ptr(note)));
     found
 }

@@ -18,6 +18,8 @@ const ORDERLY_SIZE: usize = 16_384;
 /// So few new vectors are made again faster than a large index is saved.
 const MOST_UNSAVED: usize = 64;
 
+pub type Vector = [f32; DIMENSIONS];
+
 pub struct Vectors {
     index: usearch::Index,
     keys: HashSet<u64>,
@@ -43,27 +45,33 @@ impl Vectors {
 
     /// Fails on a file that is damaged or is another model's. usearch would crash on such bytes.
     ///
-    /// The file is usearch's own, then our stamp and the keys, then where those start, and a checksum of it all.
+    /// The file starts with usearch's own format. Then come our header and the keys, the offset at
+    /// which that header starts, and a checksum of all before the offset.
     pub fn load(path: &Path) -> Result<Self> {
         let mut file = File::open(path)?;
+        let mut offset = [0; 8];
+        let mut expected_sum = [0; 4];
+        let trailer = (offset.len() + expected_sum.len()) as u64;
         let length = file
             .metadata()?
             .len()
-            .checked_sub(12)
+            .checked_sub(trailer)
             .context("the cache is empty")?;
-        let (mut start, mut expected, mut ours) = ([0; 8], [0; 4], Vec::new());
-        let found = files::crc32((&file).take(length))?;
-        file.read_exact(&mut start)
-            .and_then(|()| file.read_exact(&mut expected))?;
+        let sum = files::crc32((&file).take(length))?;
+        file.read_exact(&mut offset)?;
+        file.read_exact(&mut expected_sum)?;
         ensure!(
-            found == u32::from_le_bytes(expected),
+            sum == u32::from_le_bytes(expected_sum),
             "the cache is damaged"
         );
-        file.seek(SeekFrom::Start(u64::from_le_bytes(start)))
-            .and_then(|_| file.read_to_end(&mut ours))?;
+
+        let mut ours = Vec::new();
+        file.seek(SeekFrom::Start(u64::from_le_bytes(offset)))?;
+        file.read_to_end(&mut ours)?;
         let keys = ours
-            .strip_prefix(stamp().as_bytes())
+            .strip_prefix(header().as_bytes())
             .context("the cache is another model's")?;
+
         let vectors = Self {
             keys: postcard::from_bytes(keys)?,
             ..Self::new()?
@@ -75,13 +83,14 @@ impl Vectors {
         Ok(vectors)
     }
 
-    /// Drops the vectors that are not `in_use`, and saves the rest, with no second copy in memory.
-    pub fn save(&mut self, path: &Path, in_use: impl Fn(u64) -> bool) -> Result<()> {
-        // Also after a failure: a full disk is not worth a retry at every pause.
+    /// Drops the vectors that are not in use, and saves the rest, with no second copy in memory.
+    pub fn save(&mut self, path: &Path, is_in_use: impl Fn(u64) -> bool) -> Result<()> {
+        // This holds after a failure too: a full disk is not worth a retry at every pause.
         self.unsaved = 0;
-        for key in self.keys.extract_if(|&key| !in_use(key)) {
+        for key in self.keys.extract_if(|&key| !is_in_use(key)) {
             self.index.remove(key)?;
         }
+
         let mut draft = files::draft(path, &[])?;
         self.index.save(
             draft
@@ -89,20 +98,21 @@ impl Vectors {
                 .to_str()
                 .context("the cache's path is not UTF-8")?,
         )?;
-        let start = draft.seek(SeekFrom::End(0))?;
-        draft.write_all(&postcard::to_extend(&self.keys, stamp().into_bytes())?)?;
+        let offset = draft.seek(SeekFrom::End(0))?;
+        draft.write_all(&postcard::to_extend(&self.keys, header().into_bytes())?)?;
         draft.rewind()?;
         let sum = files::crc32(&mut draft)?;
-        draft.write_all(&[start.to_le_bytes().as_slice(), &sum.to_le_bytes()].concat())?;
+        draft.write_all(&offset.to_le_bytes())?;
+        draft.write_all(&sum.to_le_bytes())?;
         draft
             .persist(path)
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(())
     }
 
-    /// Whether saving now would gain nothing to speak of.
-    pub fn is_saved(&self) -> bool {
-        self.unsaved <= MOST_UNSAVED.min(self.keys.len() / 500)
+    /// Whether there are enough new vectors to make saving worth its time.
+    pub fn has_unsaved(&self) -> bool {
+        self.unsaved > MOST_UNSAVED.min(self.keys.len() / 500)
     }
 
     pub fn contains(&self, key: u64) -> bool {
@@ -113,14 +123,14 @@ impl Vectors {
         if self.index.size() + vectors.len() >= self.index.capacity() {
             self.reserve(vectors.len() + self.index.size() / 2 + 256)?;
         }
-        let together = if self.keys.len() < ORDERLY_SIZE {
+        let batch_size = if self.keys.len() < ORDERLY_SIZE {
             vectors.len().max(1)
         } else {
             1
         };
         vectors
             .par_iter()
-            .with_min_len(together)
+            .with_min_len(batch_size)
             .try_for_each(|(key, vector)| self.index.add(*key, vector))?;
         self.keys.extend(vectors.iter().map(|(key, _)| key));
         self.unsaved += vectors.len();
@@ -135,7 +145,7 @@ impl Vectors {
             .reserve_capacity_and_threads(capacity, rayon::current_num_threads() + 1)?)
     }
 
-    pub fn get(&self, key: u64) -> Result<[f32; DIMENSIONS]> {
+    pub fn get(&self, key: u64) -> Result<Vector> {
         let mut vector = [0.0; DIMENSIONS];
         self.index.get(key, &mut vector)?;
         Ok(vector)
@@ -145,16 +155,28 @@ impl Vectors {
         &self,
         vector: &[f32],
         count: usize,
-        wanted: impl Fn(u64) -> bool,
+        is_wanted: impl Fn(u64) -> bool,
     ) -> Result<Vec<u64>> {
         if self.keys.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.index.filtered_search(vector, count, wanted)?.keys)
+        Ok(self.index.filtered_search(vector, count, is_wanted)?.keys)
     }
 }
 
-fn stamp() -> String {
+/// The cosine of two unit vectors. It is summed in eight lanes, which lets the compiler use SIMD.
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [0.0; 8];
+    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
+        for lane in 0..8 {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum()
+}
+
+/// Changes with anything that would make a saved cache wrong.
+fn header() -> String {
     format!(
         "oncue vectors 2, usearch {}, embedder {}\n",
         usearch::version(),
@@ -167,17 +189,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_sound_cache_of_another_model_with_the_same_dimensions_is_refused() {
-        let (folder, mut vectors) = (tempfile::tempdir().unwrap(), Vectors::new().unwrap());
+    fn an_undamaged_cache_of_another_model_with_the_same_dimensions_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut vectors = Vectors::new().unwrap();
         let path = folder.path().join("vectors");
         vectors.insert(vec![(1, vec![0.05; DIMENSIONS])]).unwrap();
         vectors.save(&path, |_| true).unwrap();
         assert!(Vectors::load(&path).unwrap().contains(1));
         let mut bytes = std::fs::read(&path).unwrap();
-        let (model, end) = (
-            memchr::memmem::find(&bytes, Model::Embedder.stamp().as_bytes()).unwrap(),
-            bytes.len(),
-        );
+        let model = memchr::memmem::find(&bytes, Model::Embedder.stamp().as_bytes()).unwrap();
+        let end = bytes.len();
         bytes[model] ^= 1;
         let sum = crc32fast::hash(&bytes[..end - 12]);
         bytes[end - 4..].copy_from_slice(&sum.to_le_bytes());

@@ -32,7 +32,7 @@ pub fn all_in(script: &str) -> Vec<Vec<String>> {
 }
 
 fn collect(script: &str, depth: usize, found: &mut Vec<Vec<String>>) {
-    let (commands, heredocs) = shell::split(script);
+    let shell::Script { commands, heredocs } = shell::split(script);
     let (own, foreign): (Vec<_>, Vec<_>) = commands
         .into_iter()
         .partition(|command| command.program() == "oncue");

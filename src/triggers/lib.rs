@@ -6,7 +6,7 @@ mod path;
 use std::path::{Path, PathBuf};
 
 use oncue_base::text::squeeze;
-use oncue_conversation::moment::Action;
+use oncue_conversation::action::Action;
 use oncue_notes::note::Triggers;
 use oncue_notes::project::Location;
 

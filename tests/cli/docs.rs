@@ -17,13 +17,10 @@ fn page(name: &str) -> String {
 fn every_command_and_setting_is_in_the_manual() {
     let (home, usage) = (Home::without_models(), page("docs/usage.md"));
     let help = home.run(&["--help"]);
-    let commands = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
-    let mut names: Vec<String> = commands
-        .filter_map(|line| Some(line.split_whitespace().next()?.to_owned()))
+    let listed = Regex::new(r"(?m)^  (\w+) ").unwrap();
+    let mut names: Vec<String> = listed
+        .captures_iter(&help)
+        .map(|found| found[1].to_owned())
         .collect();
     names.extend(home.json(&["config"]).as_object().unwrap().keys().cloned());
     assert!(names.len() > 40);

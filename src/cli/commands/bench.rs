@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
 use crate::output;
+use oncue_base::environment::Environment;
 use oncue_base::files;
-use oncue_base::paths::Paths;
-use oncue_base::settings::{MOST_THREADS, Settings};
+
+use oncue_base::settings::MOST_THREADS;
 use oncue_evaluation::bench::{self, ROUNDS, Report};
-use oncue_inference::models::Models;
 
 #[derive(clap::Args)]
 pub struct Bench {
@@ -30,7 +30,7 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
         let read = |path: &PathBuf| {
             let report = serde_json::from_str::<Report>(&files::read_text(path)?);
             report.with_context(|| {
@@ -41,7 +41,7 @@ impl Bench {
             })
         };
         let reports = if self.compare.is_empty() {
-            vec![self.measure(paths)?]
+            vec![self.measure(environment)?]
         } else {
             self.compare.iter().map(read).collect::<Result<_>>()?
         };
@@ -56,14 +56,14 @@ impl Bench {
         })
     }
 
-    fn measure(&self, paths: &Paths) -> Result<Report> {
-        let config = Settings::load(&paths.config())?;
+    fn measure(&self, environment: &Environment) -> Result<Report> {
+        let config = environment.settings()?;
         let threads =
             oncue_inference::use_threads(self.threads.map_or(config.threads, usize::from));
         let spinner = ProgressBar::new_spinner()
             .with_message("Timing, for about a minute. Keep the machine quiet.");
         spinner.enable_steady_tick(Duration::from_secs(1));
-        let report = bench::measure(&Models::at(paths.models.clone()), config.device()?, threads);
+        let report = bench::measure(&environment.paths, config.device, threads);
         spinner.finish_and_clear();
         report
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_inference::models::{Model, Models};
 use oncue_operations::bundle::{self, Build};
 
@@ -19,7 +19,8 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let binary = self.binary.map_or_else(std::env::current_exe, Ok)?;
         let (build, models) = (Build::read(&binary)?, Models::at(paths.models.clone()));
         if !build.has_our_adapters() {

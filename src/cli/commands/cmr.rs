@@ -1,12 +1,49 @@
 //! The parts of cmr-memory's command line that oncue has no other use for.
 
-use anyhow::{Result, ensure};
+use std::io::IsTerminal;
 
-use oncue_base::paths::Paths;
+use crate::hook::{self, Hook, Mode};
+use crate::output;
+use anyhow::{Result, ensure};
+use oncue_agents::Agent;
+use oncue_base::settings::Nudge;
+use oncue_pipeline::nudge;
+
+use oncue_base::environment::Environment;
 use oncue_base::text::counted;
 use oncue_import::record::Record;
 use oncue_notes::store::Store;
 use oncue_notes::trigger_cache::TriggerCache;
+
+/// `oncue retrieve` with no query: the hook, which prints `{}` when it has nothing to say.
+pub fn retrieve_as_hook(environment: &Environment) {
+    let hook = Hook {
+        agent: Agent::default(),
+        mode: Mode::Wait,
+        default_event: Some("PreToolUse"),
+    };
+    if !hook.run(environment) {
+        output::line("{}").ok();
+    }
+}
+
+/// `oncue remind`: the nudge after every call, as a hook of its own. Like any hook, it never fails.
+pub fn remind(environment: &Environment) -> Result<()> {
+    if std::io::stdin().is_terminal() {
+        output::complain("error", "remind expects hook JSON via stdin");
+        return Ok(());
+    }
+    let agent = Agent::default();
+    if let Ok(event) = hook::read_event(agent, Some("PostToolUse"))
+        && environment
+            .settings()
+            .is_ok_and(|settings| settings.nudge != Nudge::Off)
+        && let Some(text) = nudge::after_any_call(&event.kind)
+    {
+        output::raw_line(&agent.reply(&event, &text, None)).ok();
+    }
+    Ok(())
+}
 
 /// Their values are never stored or printed.
 #[derive(clap::Args)]
@@ -38,7 +75,8 @@ pub struct Reset {
 }
 
 impl Reset {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         ensure!(self.confirm == Some(true), "reset requires --confirm");
         let store = Store::new(paths);
         let files = store.files()?;
@@ -51,7 +89,7 @@ impl Reset {
             .iter()
             .try_for_each(|record| record.delete(paths))?;
         TriggerCache::refresh(paths, None);
-        crate::output::fail_on(&errors, "note")?;
+        output::fail_on(&errors, "note")?;
         say!("Memory reset complete.");
         say!(
             "`oncue list --forgotten` still has the {}.",

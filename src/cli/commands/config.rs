@@ -5,6 +5,7 @@ use toml_edit::{DocumentMut, Item, Value};
 
 use super::cmr::ProviderFlags;
 use crate::output;
+use oncue_base::environment::Environment;
 use oncue_base::files;
 use oncue_base::paths::Paths;
 use oncue_base::settings::{self, MOST_HINTS, SETTINGS, is_setting, setting_name};
@@ -53,7 +54,8 @@ enum Command {
 }
 
 impl Config {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let current = || {
             anyhow::Ok(serde_json::to_value(settings::Settings::load(
                 &paths.config(),
@@ -152,7 +154,7 @@ fn change(paths: &Paths, name: &str, value: Option<&str>) -> Result<()> {
     let unchanged = || format!("{} was left as it is", path.display());
     let changed = settings::Settings::parse(&document.to_string()).with_context(unchanged)?;
     if name == "device" {
-        Backend::open(changed.device()?).with_context(unchanged)?;
+        Backend::open(changed.device).with_context(unchanged)?;
     }
     files::replace(&path, document.to_string().as_bytes())
 }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use oncue_base::paths::Paths;
-use oncue_base::settings::{DeviceChoice, Settings};
+use oncue_base::environment::Environment;
+use oncue_base::settings::DeviceChoice;
 use oncue_base::text::counted;
 use oncue_daemon::Client;
 use oncue_inference::Backend;
@@ -23,17 +23,18 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
         match self {
             Self::Start { wait } => {
-                let (device, client) = (
-                    Settings::load(&paths.config())?.device()?,
-                    Client::new(paths),
-                );
+                let (device, client) = (environment.settings()?.device, Client::new(environment));
                 if device != DeviceChoice::Auto && !client.is_running() {
                     Backend::open(device)?;
                 }
-                let status = client.start(wait)?;
+                let status = if wait {
+                    client.start_and_wait()?
+                } else {
+                    client.start()?
+                };
                 let indexed = if wait {
                     format!(", with {} indexed", counted(status.indexed, "note"))
                 } else {
@@ -47,14 +48,14 @@ impl Command {
             Self::Stop => {
                 say!(
                     "The daemon {}",
-                    if Client::new(paths).stop()? {
+                    if Client::new(environment).stop()? {
                         "has stopped"
                     } else {
                         "was not running"
                     }
                 )
             }
-            Self::Run => oncue_daemon::serve(paths)?,
+            Self::Run => oncue_daemon::serve(environment)?,
         }
         Ok(())
     }

@@ -3,20 +3,22 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
-
-use super::{models, retrieve};
-use oncue_base::files;
+use anyhow::{Result, ensure};
+use oncue_agents::Agent;
+use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
-use oncue_base::text::excerpt;
+use oncue_base::text::{excerpt, squeeze};
 use oncue_base::words::terms;
-use oncue_conversation::moment::Moment;
-use oncue_daemon::{Client, RouteRequest, Step};
-use oncue_evaluation::records;
+use oncue_conversation::event::{Event, EventKind};
+use oncue_evaluation::Suite;
 use oncue_inference::models::{Model, Models};
-use oncue_notes::note::{Key, Note};
-use oncue_notes::store::Store;
-use oncue_notes::store::import::parse_jsonl;
+use oncue_notes::note::Note;
+use oncue_pipeline::simulation::Simulation;
+use oncue_pipeline::{NoteDecision, moment_of};
+use oncue_router::Router;
+
+use super::models;
+use crate::output;
 
 const NOTES: &str = include_str!("../../../assets/demo/notes.jsonl");
 const CONVERSATION: &str = include_str!("../../../assets/demo/conversations.jsonl");
@@ -28,22 +30,13 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub fn run(self, paths: &Paths, offline: bool) -> Result<()> {
-        let moments: Vec<Moment> = if self.sentence.is_empty() {
-            let events = records::parse(CONVERSATION, "the demo")?
-                .into_iter()
-                .flat_map(|episode| episode.events);
-            events.filter_map(|event| event.moment).collect()
-        } else {
-            vec![
-                Moment::of_prompt(&self.sentence.join(" "), "shop")
-                    .context("the sentence is empty")?,
-            ]
-        };
-        let (installed, source) = (
-            Models::at(paths.models.clone()),
-            models::hub_unless(offline),
-        );
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let suite = Suite::built_in("the demo", NOTES, CONVERSATION)?;
+        let events = self.events(&suite)?;
+
+        let paths = &environment.paths;
+        let installed = Models::at(paths.models.clone());
+        let source = models::hub_unless(environment.is_offline);
         for model in Model::ALL
             .into_iter()
             .filter(|&model| !installed.is_prepared(model))
@@ -55,78 +48,83 @@ impl Demo {
             models::pull(&installed, model, &source)?;
         }
 
-        let home = tempfile::Builder::new().prefix("oncue-demo-").tempdir()?;
-        let paths = Paths {
-            home: home.path().to_owned(),
-            ..paths.clone()
-        };
-        // Should the demo be interrupted, its daemon soon leaves by itself.
-        files::replace(&paths.config(), b"idle_seconds = 60\n")?;
-        let listing = parse_jsonl(NOTES, "the demo");
-        let notes = listing.notes.clone();
-        Store::new(&paths).import(listing)?;
-        let client = Client::new(&paths);
-        let played = play(&client, &notes, moments);
-        client.stop()?;
-        played?;
+        let mut settings = environment.default_settings();
+        settings.device = environment.forced_device()?.unwrap_or_default();
+        let mut router = Router::open(&installed, &settings, None)?;
+        suite.simulate(paths, &settings, &mut router, |simulation| {
+            play(&suite.notes, &events, simulation, paths)
+        })?;
         if self.sentence.is_empty() {
             say!("\nTry a sentence of your own: oncue demo \"ship it to the live site\"");
         }
         Ok(())
     }
+
+    fn events(&self, suite: &Suite) -> Result<Vec<Event>> {
+        let example = suite.episodes.iter().flat_map(|episode| &episode.events);
+        let mut events: Vec<Event> = example.map(|labelled| labelled.event.clone()).collect();
+        if !self.sentence.is_empty() {
+            let sentence = squeeze(&self.sentence.join(" "));
+            ensure!(!sentence.is_empty(), "the sentence is empty");
+            events = vec![Event::new(
+                EventKind::Prompt(sentence),
+                events[0].cwd.clone(),
+            )];
+        }
+        Ok(events)
+    }
 }
 
-fn play(client: &Client, notes: &[Note], moments: Vec<Moment>) -> Result<()> {
+/// Prints oncue's hints at each event, beside those that matching by keyword would give.
+fn play(
+    notes: &[Note],
+    events: &[Event],
+    simulation: &mut Simulation,
+    paths: &Paths,
+) -> Result<()> {
     say!("Example notes, and when each applies:");
     for note in notes {
         say!("  {:<14} {}", note.id, note.when);
     }
-    if let Some(reason) = client.start(true)?.judge_off {
-        say!("The embedder routes alone, since {reason}");
-    }
-    let (mut delivered, mut matched): (HashSet<Key>, HashSet<&str>) = Default::default();
-    for moment in moments {
-        let (speaker, step) = if moment.is_prompt() {
-            ("user ", Step::NewTopic)
-        } else {
-            ("agent", Step::Call)
-        };
+
+    let mut given_by_keyword = HashSet::new();
+    for event in events {
+        let moment = moment_of(paths, None, event).unwrap_or_default();
+        let speaker = if moment.is_prompt() { "user " } else { "agent" };
         say!("\n{speaker}  {}", excerpt(moment.headline(), 92, 0));
-        let words = terms(moment.headline());
-        let by_keyword = notes
-            .iter()
-            .filter(|note| !terms(&note.when).is_disjoint(&words))
-            .map(|note| note.id.as_str());
-        let by_keyword: Vec<&str> = by_keyword.filter(|id| matched.insert(id)).collect();
+
         let started = Instant::now();
-        let hints = retrieve::route(
-            client,
-            RouteRequest {
-                step,
-                moment: Some(moment),
-                delivered: delivered.clone(),
-                ..RouteRequest::default()
-            },
-        )?;
+        let decision = simulation.play(Agent::default(), event)?.decision;
         let millis = started.elapsed().as_millis();
-        if hints.is_empty() {
+        if decision.given().next().is_none() {
             say!("       oncue     silent ({millis} ms)");
         }
-        for hint in hints {
+        for NoteDecision {
+            note, probability, ..
+        } in decision.given()
+        {
             say!(
-                "       oncue     {}: {} ({:.2}, {millis} ms)",
-                hint.note.id,
-                hint.note.content,
-                hint.probability
+                "       oncue     {}: {} ({}, {millis} ms)",
+                note.id,
+                note.content,
+                output::probability(*probability)
             );
-            delivered.insert(hint.note.key());
         }
+
+        let event_terms = terms(moment.headline());
+        let sharing_a_word = notes
+            .iter()
+            .filter(|note| !terms(&note.when).is_disjoint(&event_terms));
+        let ids: Vec<&str> = sharing_a_word
+            .map(|note| note.id.as_str())
+            .filter(|id| given_by_keyword.insert(*id))
+            .collect();
         say!(
             "       keywords  {}",
-            if by_keyword.is_empty() {
+            if ids.is_empty() {
                 "silent".to_owned()
             } else {
-                by_keyword.join(", ")
+                ids.join(", ")
             }
         );
     }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_base::text::counted;
 use oncue_operations::doctor::{self, State};
 
@@ -16,8 +16,8 @@ pub struct Doctor {
 }
 
 impl Doctor {
-    pub fn run(self, paths: &Paths) -> Result<()> {
-        let report = doctor::examine(paths)?;
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let report = doctor::examine(environment)?;
         let failures = report
             .checks
             .iter()

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::write::{MetadataFlags, TriggerFlags};
 use crate::arguments::{free_text, project_of};
 use crate::output;
+use oncue_base::environment::Environment;
 use oncue_base::files;
-use oncue_base::paths::Paths;
 use oncue_notes::note::{Note, Triggers};
 use oncue_notes::project::Location;
 use oncue_notes::store::{self, Store, format};
@@ -47,7 +47,8 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let path = Store::new(paths).find(&self.id)?;
         let (here, moves) = (Location::here()?, self.project.is_some() || self.global);
         let has_flags = self.text.is_some() || self.when.is_some() || moves || self.no_triggers;

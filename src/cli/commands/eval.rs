@@ -2,24 +2,24 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::ProgressBar;
+use oncue_base::environment::Environment;
+use oncue_evaluation::{Figures, Suite, Tally};
+use oncue_inference::models::Models;
+use oncue_router::Router;
 use serde_json::json;
 
 use crate::output;
-use oncue_base::files;
-use oncue_base::paths::Paths;
-use oncue_base::settings::Settings;
-use oncue_evaluation::{Delivery, Figures, Suite, Tally};
-use oncue_inference::Backend;
-use oncue_inference::models::Models;
-use oncue_router::{Calibration, Router};
 
 #[derive(clap::Args)]
 pub struct Eval {
-    /// Folders with notes.jsonl, and moments.jsonl or conversations.jsonl
+    /// Folders with notes.jsonl, and moments.jsonl, conversations.jsonl or sessions.jsonl
     #[arg(required = true)]
     suites: Vec<PathBuf>,
+    /// Where to look for a transcript that is not in its suite's folder
+    #[arg(long, value_name = "DIR")]
+    transcripts: Option<PathBuf>,
     /// Route with the embedder alone
     #[arg(long)]
     no_judge: bool,
@@ -29,79 +29,56 @@ pub struct Eval {
     /// Print a JSON object
     #[arg(long)]
     json: bool,
-    /// For the recipe: use this calibration instead of the built-in one
-    #[arg(long, hide = true)]
-    calibration: Option<PathBuf>,
-    /// For the recipe: print each candidate's features instead of scoring
-    #[arg(long, hide = true)]
-    features: bool,
 }
 
 impl Eval {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let suites = self
             .suites
             .iter()
-            .map(|folder| Suite::read(folder))
-            .collect::<Result<Vec<_>>>()?;
-        let config = Settings::load(&paths.config())?;
-        let calibration = match &self.calibration {
-            Some(path) => Calibration::parse(&files::read_text(path)?)
-                .with_context(|| format!("cannot read {}", path.display()))?,
-            None => Calibration::built_in(),
-        };
-        oncue_inference::use_threads(config.threads);
-        let models = Models::at(paths.models.clone());
-        let (backend, _) = Backend::open(config.device()?)?;
-        let mut router = Router::load(&models, &backend, config.judge && !self.no_judge, None)?;
-        router.calibration = calibration;
-        let bar = ProgressBar::new(
-            suites
-                .iter()
-                .flat_map(|suite| &suite.episodes)
-                .map(|episode| episode.events.len() as u64)
-                .sum(),
-        );
-        let (mut moments, mut conversations) = (Tally::default(), Tally::default());
-        let delivery = if self.features {
-            Delivery::OnceOverdue
-        } else {
-            Delivery::OnceHinted
-        };
+            .map(|folder| Suite::read(folder, self.transcripts.as_deref(), paths));
+        let suites = suites.collect::<Result<Vec<_>>>()?;
+        let mut settings = environment.settings()?;
+        settings.judge &= !self.no_judge;
+        let mut router = Router::open(&Models::at(paths.models.clone()), &settings, None)?;
+
+        let episodes = suites.iter().flat_map(|suite| &suite.episodes);
+        let bar = ProgressBar::new(episodes.map(|episode| episode.events.len() as u64).sum());
+        let mut moments = Tally::default();
+        let mut conversations = Tally::default();
         for suite in &suites {
-            suite.play(&mut router, &config, delivery, |episode, routed| {
-                bar.inc(routed.len() as u64);
-                if self.features {
-                    return output::json(&suite.describe(episode, routed));
+            suite.simulate(paths, &settings, &mut router, |simulation| {
+                for episode in &suite.episodes {
+                    let tally = if episode.is_conversation {
+                        &mut conversations
+                    } else {
+                        &mut moments
+                    };
+                    tally.add(episode, &episode.play(simulation, || bar.inc(1))?);
                 }
-                if episode.is_conversation {
-                    &mut conversations
-                } else {
-                    &mut moments
-                }
-                .add(episode, routed);
                 Ok(())
             })?;
         }
         bar.finish_and_clear();
-        let (moments, conversations) = (moments.figures(), conversations.figures());
+
+        let moments = moments.figures();
+        let conversations = conversations.figures();
         if self.json {
             return output::json(
-                &json!({ "judge": router.judge.is_some(), "moments": moments, "conversations": conversations }),
+                &json!({ "judge": settings.judge, "moments": moments, "conversations": conversations }),
             );
         }
-        for (title, figures) in [
-            ("Single moments", moments),
-            ("Conversations", conversations),
-        ] {
-            figures
-                .map(|figures| self.report(title, &figures))
-                .transpose()?;
+        if let Some(figures) = moments {
+            self.print("Single moments", &figures)?;
+        }
+        if let Some(figures) = conversations {
+            self.print("Conversations", &figures)?;
         }
         Ok(())
     }
 
-    fn report(&self, title: &str, figures: &Figures) -> Result<()> {
+    fn print(&self, title: &str, figures: &Figures) -> Result<()> {
         say!(
             "{title}: {} events, {} hints due",
             figures.events,
@@ -117,29 +94,35 @@ impl Eval {
         if let Some(silence) = figures.silence {
             say!("  silence where nothing is due: {silence:.2}");
         }
-        let kinds: Vec<_> = figures
+
+        let kinds = figures
             .recall_by_kind
             .iter()
-            .map(|(kind, recall)| format!("{kind} {recall:.2}"))
-            .collect();
-        let stages: Vec<_> = figures
+            .map(|(kind, recall)| format!("{kind} {recall:.2}"));
+        print_list("recall by kind", kinds.collect())?;
+        let stages = figures
             .misses_by_stage
             .iter()
-            .map(|(stage, count)| format!("{stage} {count}"))
-            .collect();
-        for (label, items) in [("recall by kind", kinds), ("misses by stage", stages)] {
-            if !items.is_empty() {
-                say!("  {label}: {}", items.join(", "));
+            .map(|(stage, count)| format!("{stage} {count}"));
+        print_list("misses by stage", stages.collect())?;
+
+        if self.verbose {
+            for mistake in &figures.mistakes {
+                say!(
+                    "  {:<10} {} at {}",
+                    mistake.fault,
+                    mistake.note,
+                    mistake.episode
+                );
             }
-        }
-        for mistake in figures.mistakes.iter().filter(|_| self.verbose) {
-            say!(
-                "  {:<10} {} at {}",
-                mistake.fault,
-                mistake.note,
-                mistake.episode
-            );
         }
         Ok(())
     }
+}
+
+fn print_list(label: &str, items: Vec<String>) -> Result<()> {
+    if !items.is_empty() {
+        say!("  {label}: {}", items.join(", "));
+    }
+    Ok(())
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use crate::output;
+use oncue_base::environment::Environment;
 use oncue_base::files;
-use oncue_base::paths::Paths;
 use oncue_base::text::counted;
 use oncue_notes::store::Store;
 use oncue_notes::store::import::parse_jsonl;
@@ -18,7 +18,8 @@ pub struct Export {
 }
 
 impl Export {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let listing = Store::new(paths).list()?;
         if let Some(file) = self.file.filter(|file| file.as_os_str() != "-") {
             let before = if file.is_file() {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::output;
+use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_base::text::counted;
 use oncue_import::record::Record;
@@ -32,7 +33,8 @@ pub struct Restore {
 }
 
 impl Forget {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         self.source.map_or_else(
             || forget(paths, &self.ids),
             |source| take_back(paths, &source),
@@ -109,7 +111,8 @@ fn take_back(paths: &Paths, source: &Path) -> Result<()> {
 }
 
 impl Restore {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let store = Store::new(paths);
         // Nothing is restored unless every id is known.
         self.ids

@@ -4,8 +4,10 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-
 use oncue_agents::Agent;
+use oncue_base::environment::Environment;
+
+use crate::hook::Mode;
 
 #[derive(clap::Args)]
 pub struct Hook {
@@ -13,10 +15,11 @@ pub struct Hook {
     #[arg(long)]
     submit: bool,
     /// Whose event it is
-    #[arg(long, value_enum, default_value = "claude")]
+    #[arg(long, value_enum, default_value_t)]
     agent: Agent,
 }
 
+/// The command line that `init` writes into an agent's settings.
 #[derive(Parser)]
 struct Installed {
     #[arg(long)]
@@ -26,27 +29,33 @@ struct Installed {
 }
 
 impl Hook {
-    /// This process's arguments, if they are as `init` writes them. It spares each hook the building of every other command's parser.
+    /// This process's arguments, if they are as `init` writes them. Parsing only that form spares
+    /// each hook the building of every other command's parser.
     pub fn as_installed() -> Option<Self> {
-        std::env::args_os()
-            .nth(1)
-            .filter(|command| command == "hook")?;
+        if std::env::args_os().nth(1)? != "hook" {
+            return None;
+        }
         Installed::try_parse_from(std::env::args_os().skip(1))
             .ok()
             .map(|line| line.hook)
     }
 
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
         ensure!(
             !std::io::stdin().is_terminal(),
             "the hook reads an agent's event on stdin; to try a prompt, use `oncue retrieve`"
         );
+        let mode = if self.submit {
+            Mode::Submit
+        } else {
+            Mode::Wait
+        };
         crate::hook::Hook {
             agent: self.agent,
-            submit: self.submit,
-            unnamed: None,
+            mode,
+            default_event: None,
         }
-        .run();
+        .run(environment);
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::arguments::project_of;
 use crate::output;
+use oncue_base::environment::Environment;
 use oncue_base::files;
 use oncue_base::paths::Paths;
 use oncue_base::text::{counted, fingerprint};
@@ -60,12 +61,13 @@ impl Import {
         }
     }
 
-    pub fn run(self, paths: &Paths) -> Result<()> {
-        output::fail_on(&self.import(paths)?, "record")
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        output::fail_on(&self.import(environment)?, "record")
     }
 
     /// Returns the errors of the records that were left out.
-    pub fn import(&self, paths: &Paths) -> Result<Vec<anyhow::Error>> {
+    pub fn import(&self, environment: &Environment) -> Result<Vec<anyhow::Error>> {
+        let paths = &environment.paths;
         let (
             store,
             Work {
@@ -129,7 +131,7 @@ impl Import {
         }
         if !self.dry_run {
             let compiled = TriggerCache::refresh(paths, None);
-            self.compare(paths, notes, &compiled)?;
+            self.compare(environment, notes, &compiled)?;
         }
         Ok(done.errors)
     }
@@ -286,13 +288,18 @@ impl Import {
         Ok(())
     }
 
-    fn compare(&self, paths: &Paths, mut notes: Vec<Note>, compiled: &TriggerCache) -> Result<()> {
+    fn compare(
+        &self,
+        environment: &Environment,
+        mut notes: Vec<Note>,
+        compiled: &TriggerCache,
+    ) -> Result<()> {
         let replaced: std::collections::HashSet<String> = notes
             .iter()
             .flat_map(|note| note.metadata.replaces.clone())
             .collect();
         notes.retain(|note| note.metadata.off.is_none() && !replaced.contains(&note.id));
-        let (conflicts, compared) = saving::conflicts(paths, &notes, compiled, COMPARING);
+        let (conflicts, compared) = saving::conflicts(environment, &notes, compiled, COMPARING);
         conflicts
             .iter()
             .for_each(|conflict| output::complain("warning", &saving::describe(conflict)));

@@ -11,6 +11,7 @@ use crate::output;
 use oncue_agents::Agent;
 use oncue_agents::install::edit::Edit;
 use oncue_agents::install::{AgentConfigFiles, Launch, on_path};
+use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_daemon::Client;
 use oncue_import::cmr;
@@ -46,8 +47,9 @@ pub struct Uninstall {
 }
 
 impl Init {
-    pub fn run(self, paths: &Paths, offline: bool) -> Result<()> {
-        let source = models::hub_unless(offline);
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
+        let source = models::hub_unless(environment.is_offline);
         self.provider.dismiss()?;
         let mut binary = env::current_exe().context("cannot find oncue's own file")?;
         if let Some(bundle) = Bundle::around(&binary)? {
@@ -60,7 +62,7 @@ impl Init {
                     .context("there is no home folder: give --bin-dir")?
                     .join("oncue"),
             )?;
-            self.install(&bundle, &binary, paths)?;
+            self.install(&bundle, &binary, environment)?;
         } else {
             // A link on the PATH may outlast the file that it points to now.
             binary = on_path("oncue")
@@ -69,7 +71,7 @@ impl Init {
             self.get_models(paths, &source)?;
         }
         let mut errors = if self.replace_cmr {
-            self.import_cmr(paths)?
+            self.import_cmr(environment)?
         } else {
             Vec::new()
         };
@@ -107,7 +109,8 @@ impl Init {
         output::fail_with(errors)
     }
 
-    fn install(&self, bundle: &Bundle, binary: &Path, paths: &Paths) -> Result<()> {
+    fn install(&self, bundle: &Bundle, binary: &Path, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let places = format!(
             "{}, and the models in {}",
             binary.display(),
@@ -118,7 +121,7 @@ impl Init {
             return Ok(());
         }
         bundle.install(binary, &Models::at(paths.models.clone()))?;
-        Client::new(paths).stop()?;
+        Client::new(environment).stop()?;
         say!("Installed {places}. The bundle is no longer needed.");
         let folder = binary.parent().unwrap_or(binary).display();
         match on_path("oncue") {
@@ -158,19 +161,20 @@ impl Init {
     }
 
     /// Returns the errors of the notes that could not be read.
-    fn import_cmr(&self, paths: &Paths) -> Result<Vec<anyhow::Error>> {
+    fn import_cmr(&self, environment: &Environment) -> Result<Vec<anyhow::Error>> {
         let folder = env::home_dir().unwrap_or_default().join(".claude-memory");
         match cmr::chunks_at(&folder) {
             None => say!("cmr-memory has no notes in {}", folder.display()),
             Some(_) if self.dry_run => say!("Would import the notes in {}", folder.display()),
-            Some(_) => return import::Import::of(folder).import(paths),
+            Some(_) => return import::Import::of(folder).import(environment),
         }
         Ok(Vec::new())
     }
 }
 
 impl Uninstall {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let mut errors = Vec::new();
         for site in sites(&self.agent)? {
             errors.extend(
@@ -180,7 +184,7 @@ impl Uninstall {
             );
         }
         if !self.dry_run && errors.is_empty() {
-            Client::new(paths).stop()?;
+            Client::new(environment).stop()?;
             say!(
                 "Uninstall complete. Your notes stay in {}.",
                 paths.notes().display()

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_notes::store::Store;
 
 #[derive(clap::Args)]
@@ -20,7 +20,8 @@ pub struct List {
 }
 
 impl List {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let store = Store::new(paths);
         let listing = if self.forgotten { store.bin() } else { store }.list()?;
         output::warn_of(&listing.errors);

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_inference::models::{Model, Models, Source};
 
 #[derive(clap::Subcommand)]
@@ -29,11 +29,13 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, paths: &Paths, offline: bool) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let models = Models::at(paths.models.clone());
         match self {
             Self::Pull { from } => {
-                let source = from.map_or_else(|| hub_unless(offline), Source::Folder);
+                let source =
+                    from.map_or_else(|| hub_unless(environment.is_offline), Source::Folder);
                 for model in Model::ALL {
                     pull(&models, model, &source)?;
                     say!(

@@ -1,144 +1,142 @@
 //! `oncue retrieve`
 
 use std::io::IsTerminal;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use serde_json::json;
-
-use crate::hook::Hook;
-use crate::output;
+use anyhow::{Context as _, Result, ensure};
 use oncue_agents::Agent;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_base::settings::Settings;
-use oncue_conversation::moment::Moment;
-use oncue_daemon::{Client, Hint, RouteRequest};
-use oncue_notes::eligibility::Gate;
-use oncue_notes::project::Location;
+use oncue_base::text::squeeze;
+use oncue_conversation::event::{Event, EventKind};
+use oncue_conversation::ledger::ConversationState;
+use oncue_conversation::outcome::{Outcome, Route};
+use oncue_daemon::{Client, DaemonVerdicts};
 use oncue_notes::store::Store;
 use oncue_notes::trigger_cache::TriggerCache;
-use oncue_triggers::TriggerInput;
+use oncue_pipeline::{Context, Decision, NoteDecision, decide};
+use serde_json::json;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+use super::cmr;
+use crate::arguments::free_text;
+use crate::output;
+
+/// `--max` raises `max_hints` no further than this, since each note takes the judge's time.
 const MOST_JUDGED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Retrieve {
     /// What you might say to your agent. Without it, a hook's event is read from stdin, and answered as `hook` would
-    #[arg(allow_hyphen_values = true, value_parser = crate::arguments::free_text)]
+    #[arg(allow_hyphen_values = true, value_parser = free_text)]
     query: Option<String>,
     /// Print at most N notes, whatever `max_hints` is
     #[arg(long, visible_alias = "limit", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max: Option<u32>,
+    /// Print what this agent would get, which leaves out the notes that it loads by itself
+    #[arg(long, value_enum, ignore_case = true)]
+    agent: Option<Agent>,
     /// Print a JSON array, with each note's id, content, when and probability
     #[arg(long)]
     json: bool,
 }
 
 impl Retrieve {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
         let Some(query) = &self.query else {
             ensure!(
                 !std::io::stdin().is_terminal() && !self.json,
                 "retrieve requires a query or piped stdin JSON"
             );
-            if !(Hook {
-                agent: Agent::Claude,
-                submit: false,
-                unnamed: Some("PreToolUse"),
-            })
-            .run()
-            {
-                output::line("{}").ok();
-            }
+            cmr::retrieve_as_hook(environment);
             return Ok(());
         };
-        let (paths, max) = (&Paths::from_env()?, self.max.map(|max| max as usize));
-        Settings::load(&paths.config())?;
-        let (place, compiled) = (Location::here()?, TriggerCache::load(paths, None));
-        let moment = Moment::of_prompt(query, &place.name()).context("the query is empty")?;
-        let gate = Gate::new(place.clone(), None);
-        let occasion = TriggerInput::new(&place, "".as_ref(), query, &[]);
-        let met = compiled.rules.iter().filter(|rule| {
-            place.is_in(rule.project.as_deref()) && occasion.meets(&rule.triggers).is_some()
-        });
-        let (exact, narrowed): (Vec<_>, Vec<_>) = met
-            .filter_map(|rule| rule.note(paths))
-            .partition(|note| note.when.is_empty());
-        let mut hints: Vec<Hint> = exact
-            .into_iter()
-            .filter_map(|note| compiled.resolve(paths, note, &gate))
-            .map(|note| Hint {
-                note: note.into(),
-                probability: 1.0,
-                event: None,
-            })
+        ensure!(!squeeze(query).is_empty(), "the query is empty");
+
+        let mut decision = self.decide(environment, query)?;
+        let error = decision.error.take();
+        // Always-on notes come with a session's start, and say nothing about this prompt.
+        let hints = decision
+            .given()
+            .filter(|hint| hint.outcome != Outcome::Given(Route::AlwaysOn));
+        let hints: Vec<_> = hints
+            .take(self.max.map_or(usize::MAX, |max| max as usize))
             .collect();
-        let has_notes = !Store::new(paths).is_empty();
-        if has_notes && compiled.has_conditions {
-            let (client, unlocked) = (
-                Client::new(paths),
-                narrowed.into_iter().map(|note| note.id).collect(),
-            );
-            let (conversation, max_hints) =
-                (fastrand::u64(..), max.map(|max| max.min(MOST_JUDGED)));
-            client.start(true)?;
-            hints.extend(route(
-                &client,
-                RouteRequest {
-                    conversation,
-                    moment: Some(moment),
-                    place,
-                    unlocked,
-                    max_hints,
-                    ..RouteRequest::default()
-                },
-            )?);
+        match error {
+            Some(error) if hints.is_empty() => return Err(error),
+            Some(error) => output::warn_of(&[error.context("only exact triggers were tried")]),
+            None => {}
         }
-        let mut keys = std::collections::HashSet::new();
-        hints.retain(|hint| keys.insert(hint.note.key()));
-        hints.truncate(max.unwrap_or(usize::MAX));
+        self.print(&hints, environment)
+    }
+
+    fn decide(&self, environment: &Environment, query: &str) -> Result<Decision> {
+        let paths = &environment.paths;
+        let mut settings = Settings {
+            budget: usize::MAX,
+            ..environment.settings()?
+        };
+        if let Some(max) = self.max {
+            settings.max_hints = MOST_JUDGED.min(max as usize);
+        }
+        let triggers = TriggerCache::load(paths, None);
+        let context = Context {
+            paths,
+            settings: &settings,
+            triggers: &triggers,
+            agent: self.agent,
+            registration: "",
+        };
+
+        let cwd = std::env::current_dir().context("cannot find the current folder")?;
+        let event = Event::new(EventKind::Prompt(query.to_owned()), cwd);
+        let mut source = DaemonVerdicts::for_command(Client::new(environment));
+        Ok(decide(
+            &context,
+            &event,
+            &ConversationState::default(),
+            &mut source,
+        ))
+    }
+
+    fn print(&self, hints: &[&NoteDecision], environment: &Environment) -> Result<()> {
         if self.json {
-            let record = |Hint {
-                              note, probability, ..
-                          }: &Hint| json!({ "id": note.id, "content": note.content, "when": note.when, "probability": probability, "correction": note.metadata.is_correction() });
-            return output::json(&hints.iter().map(record).collect::<Vec<_>>());
+            let records = hints.iter().map(
+                |NoteDecision {
+                     note, probability, ..
+                 }| {
+                    json!({
+                        "id": note.id,
+                        "content": note.content,
+                        "when": note.when,
+                        "probability": probability.unwrap_or(1.0),
+                        "correction": note.metadata.is_correction(),
+                    })
+                },
+            );
+            return output::json(&records.collect::<Vec<_>>());
         }
         if hints.is_empty() {
+            let has_no_notes = Store::new(&environment.paths).is_empty();
             say!(
                 "{}",
-                if has_notes {
-                    "No matches."
-                } else {
+                if has_no_notes {
                     "No notes yet."
+                } else {
+                    "No matches."
                 }
             );
         }
-        for Hint { note, .. } in hints {
+        for NoteDecision { note, .. } in hints {
+            let correction = if note.metadata.is_correction() {
+                "Correction: "
+            } else {
+                ""
+            };
             say!(
-                "[{}] {}{}",
+                "[{}] {correction}{}",
                 note.date().unwrap_or_default(),
-                if note.metadata.is_correction() {
-                    "Correction: "
-                } else {
-                    ""
-                },
                 note.content
             );
         }
         Ok(())
     }
-}
-
-/// The visit's hints, however long they take.
-pub fn route(client: &Client, visit: RouteRequest) -> Result<Vec<Hint>> {
-    Ok(client
-        .visit(
-            RouteRequest {
-                wait_ms: Some(2 * PATIENCE.as_millis() as u64),
-                ..visit
-            },
-            Instant::now() + PATIENCE,
-        )?
-        .hints)
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use indicatif::ProgressIterator;
 
 use crate::output;
+use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_base::text::excerpt;
 use oncue_daemon::Client;
@@ -47,7 +48,8 @@ enum Decision {
 }
 
 impl Review {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let store = Store::new(paths);
         // Nothing is changed unless every id is known.
         [&self.confirm, &self.merge, &self.supersede, &self.forget]
@@ -70,7 +72,7 @@ impl Review {
                 .into_iter()
                 .try_for_each(|decision| decision.carry_out(paths));
         }
-        let findings = find(paths)?;
+        let findings = find(environment)?;
         if self.json {
             return output::json(&findings);
         }
@@ -124,16 +126,17 @@ impl Review {
     }
 }
 
-fn find(paths: &Paths) -> Result<Vec<Finding>> {
+fn find(environment: &Environment) -> Result<Vec<Finding>> {
+    let paths = &environment.paths;
     let listing = Store::new(paths).list()?;
     output::warn_of(&listing.errors);
     let (notes, client, mut conflicts) = (
         review::in_use(&listing.notes),
-        Client::new(paths),
+        Client::new(environment),
         Vec::new(),
     );
     let mut compare = || -> Result<()> {
-        if let Some(reason) = client.start(true)?.judge_off {
+        if let Some(reason) = client.start_and_wait()?.judge_off {
             output::complain(
                 "warning",
                 &format!("only notes with the very same text are compared, since {reason}"),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_notes::project::Location;
 use oncue_notes::topics;
 use oncue_operations::search;
@@ -31,8 +31,8 @@ pub struct Topics {
 }
 
 impl Search {
-    pub fn run(self, paths: &Paths) -> Result<()> {
-        let found = search::search(paths, &Location::here()?, &self.query, self.limit)?;
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let found = search::search(environment, &Location::here()?, &self.query, self.limit)?;
         output::warn_of(&found.errors);
         if self.json {
             return output::json(&found.notes);
@@ -45,7 +45,8 @@ impl Search {
 }
 
 impl Topics {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let mut listing = search::notes_in(paths, &Location::here()?)?;
         output::warn_of(&listing.errors);
         if let Some(topic) = &self.topic {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_notes::store::{self, Store};
 
 #[derive(clap::Args)]
@@ -16,7 +16,8 @@ pub struct Show {
 }
 
 impl Show {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let path = Store::new(paths).find(&self.id)?;
         let note = store::read(&path)?;
         if self.json {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_base::settings::{DeviceChoice, Settings};
 use oncue_base::text::counted;
 use oncue_conversation::feedback;
@@ -24,10 +24,11 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let listing = Store::new(paths).list()?;
-        let ((records, broken_records), (_, broken_examples)) =
-            (Record::all(paths), feedback::examples(paths));
+        let ((records, broken_records), broken_examples) =
+            (Record::all(paths), feedback::Feedback::load(paths).errors);
         let (shared, broken_shared) = Location::here()
             .map(|here| team::shared(paths, &here))
             .unwrap_or_default();
@@ -40,7 +41,7 @@ impl Status {
         .into_iter()
         .flatten();
         let mut problems: Vec<String> = errors.map(|error| format!("{error:#}")).collect();
-        let config = Settings::load(&paths.config()).unwrap_or_else(|error| {
+        let config = environment.settings().unwrap_or_else(|error| {
             problems.push(format!("only exact triggers fire, because of {error:#}"));
             Settings::default()
         });
@@ -50,7 +51,7 @@ impl Status {
                 .iter()
                 .map(|name| format!("unknown setting {name} in {}", paths.config().display())),
         );
-        let (state, running) = match Client::new(paths).health() {
+        let (state, running) = match Client::new(environment).health() {
             Health::Stopped => ("stopped", None),
             Health::Running(status) => (
                 if status.loading { "loading" } else { "running" },
@@ -154,7 +155,7 @@ fn device(
     match running.filter(|status| status.device.is_some()) {
         Some(status) => Ok((status.device, status.device_reason.clone())),
         None => {
-            Backend::open(config.device()?).map(|(backend, reason)| (Some(backend.kind()), reason))
+            Backend::open(config.device).map(|(backend, reason)| (Some(backend.kind()), reason))
         }
     }
 }

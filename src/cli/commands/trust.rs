@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_notes::note::{Off, Team};
 use oncue_notes::project::Location;
 use oncue_notes::store::Store;
@@ -33,7 +33,8 @@ pub struct Mute {
 }
 
 impl Trust {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
         let (mut shared, errors) = team::shared(paths, &Location::here()?);
         output::warn_of(&errors);
         let file = |id: &String| {
@@ -92,7 +93,8 @@ impl Trust {
 
 impl Mute {
     /// Only the user's own store changes, whoever wrote the note.
-    pub fn run(self, paths: &Paths, mutes: bool) -> Result<()> {
+    pub fn run(self, environment: &Environment, mutes: bool) -> Result<()> {
+        let paths = &environment.paths;
         let (store, (shared, _)) = (Store::new(paths), team::shared(paths, &Location::here()?));
         let find = |id: &String| match team::named(&shared, id).filter(|one| one.accepted.is_none())
         {

@@ -9,7 +9,7 @@ use jiff::{Span, Timestamp};
 
 use crate::arguments::{free_text, project_of};
 use crate::output;
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_notes::note::{
     Metadata, Note, Triggers, anchor_hash, check_id, parse_priority, split_list,
 };
@@ -146,7 +146,7 @@ impl TriggerFlags {
 }
 
 impl Write {
-    pub fn run(self, paths: &Paths) -> Result<()> {
+    pub fn run(self, environment: &Environment) -> Result<()> {
         self.id.as_deref().map(check_id).transpose()?;
         // In `write --project TEXT`, what looks like the flag's value is the note.
         let (content, folder) = match (self.text, self.project) {
@@ -184,7 +184,7 @@ impl Write {
         } else {
             Destination::Own
         };
-        let (saved, warnings) = saving::save(paths, note, shelf, &here)?;
+        let (saved, warnings) = saving::save(environment, note, shelf, &here)?;
         say!("{saved}");
         warnings
             .iter()

@@ -1,332 +1,189 @@
-//! Takes one event through the layers: guards, always-on notes, exact triggers, the models, and the nudge.
+//! Has the pipeline decide on one event, and carries the decision out: it prints the reply, and
+//! writes the ledger and the journal.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-
-use super::reply::{Reply, print};
-use super::{GRACE, HANDOVER, Hook, guard, nudge, opening, seen};
-use oncue_agents::{Event, Kind, PROBE_ANSWER};
-use oncue_base::paths::Paths;
+use oncue_base::environment::Environment;
 use oncue_base::settings::Settings;
-use oncue_conversation::ledger::Ledger;
-use oncue_conversation::moment::{Cue, Moment, stands_alone};
-use oncue_daemon::journal::{Journal, Line, Reference};
-use oncue_daemon::{Client, RouteRequest, Step, Verdicts};
-use oncue_notes::eligibility::Gate;
-use oncue_notes::note::{Key, Note};
-use oncue_notes::project::Location;
-use oncue_notes::store::Store;
+use oncue_conversation::activity::HookReport;
+use oncue_conversation::event::{Event, EventKind};
+use oncue_conversation::journal::{EventId, EventReference, Journal, Line};
+use oncue_conversation::ledger::{self, Ledger};
+use oncue_daemon::{Client, DaemonVerdicts};
 use oncue_notes::trigger_cache::TriggerCache;
-use oncue_operations::activity::Outcome;
-use oncue_triggers::TriggerInput;
+use oncue_pipeline::{
+    Context, Decision, VerdictRequest, VerdictSource, Verdicts, decide, needs_triggers,
+};
 
-/// In a store up to this size, a session's start looks at every file's stamp, and so finds edits that nobody watched.
-const CHECKED_AT_START: usize = 20_000;
+use super::{GRACE, HANDOVER, Hook, Mode};
 
-pub struct Answer<'a> {
-    hook: Hook,
-    paths: &'a Paths,
-    config: &'a Settings,
-    event: &'a Event,
-    ledger: Ledger,
-    started: Instant,
-    deadline: Duration,
+/// In a store up to this size, a session's start looks at every note's file, and so finds edits
+/// that no daemon was watching.
+const MOST_NOTES_CHECKED_AT_START: usize = 20_000;
+
+pub struct Answering<'a> {
+    pub hook: Hook,
+    pub environment: &'a Environment,
+    pub settings: &'a Settings,
+    pub event: &'a Event,
+    pub started: Instant,
+    pub deadline: Duration,
 }
 
-/// The notes whose triggers an event meets.
-#[derive(Default)]
-struct Matches {
-    /// Each with the command or file that met it.
-    guards: Vec<(Note, String)>,
-    /// Always-on notes first.
-    hints: Vec<Note>,
-    /// The ids of those that have a condition too, which the models may now judge.
-    unlocked: HashSet<String>,
+/// Asks the daemon at most once, however often the pipeline decides.
+struct AskOnce<'a> {
+    daemon: DaemonVerdicts<'a>,
+    verdicts: Option<Verdicts>,
+    /// Why there are no verdicts.
+    error: Option<anyhow::Error>,
 }
 
-impl<'a> Answer<'a> {
-    pub fn new(
-        hook: Hook,
-        paths: &'a Paths,
-        config: &'a Settings,
-        event: &'a Event,
-        started: Instant,
-        deadline: Duration,
-    ) -> Self {
-        Self {
-            hook,
-            paths,
-            config,
-            event,
-            ledger: Ledger::of(paths, event.conversation),
-            started,
-            deadline,
-        }
-    }
-
-    pub fn give(self, bad_settings: Option<anyhow::Error>) -> Result<Outcome> {
-        let (event, agent) = (self.event, self.hook.agent);
-        if event.is_probe {
-            print(&agent.reply(
-                event,
-                &format!("{PROBE_ANSWER}{}", self.paths.home.display()),
-                None,
-            ))?;
-            return Ok(Outcome {
-                is_probe: true,
-                has_printed: true,
-                ..Outcome::default()
-            });
-        }
-        match event.kind {
-            Kind::Ignored => return Ok(Outcome::default()),
-            Kind::Compacted => self.ledger.clear()?,
-            _ => {}
-        }
-        if let Some(compaction) = event.compaction {
-            self.ledger.clear_once(Key(compaction))?;
-        }
-        let seen = seen::notes_seen(self.paths, event);
-        if !seen.is_empty() {
-            self.ledger.reserve()?.confirm(&seen, 0)?;
-        }
-        let refusal = if let Kind::Results(results) = &event.kind {
-            oncue_agents::refusal(results)
-        } else {
-            None
-        };
-        let cue = if let Kind::Cue(cue) = &event.kind {
-            Some(cue.clone())
-        } else {
-            refusal.map(Cue::Prompt)
-        };
-        let is_opening = matches!(event.kind, Kind::Started | Kind::Compacted);
-        // Most events only collect verdicts, and need no triggers.
-        let has_occasion = cue.is_some()
-            || !event.actions.is_empty()
-            || is_opening
-            || event.kind == Kind::SubagentStarted;
-        let (place, compiled) = (
-            Location::of(&event.cwd),
-            if has_occasion {
-                self.compiled()
-            } else {
-                TriggerCache::default()
-            },
-        );
-        let matches = self.matches(&compiled, &place, cue.as_ref());
-
-        let is_news = cue.is_some() || !matches.hints.is_empty();
-        let (journal, id) = (
-            Journal::of(self.paths, event.conversation),
-            fastrand::u64(1..),
-        );
-        if is_news && (compiled.has_conditions || !compiled.rules.is_empty()) {
-            let reference = Reference::new(
-                id,
-                agent,
-                &event.cwd,
-                event.transcript.as_deref(),
-                cue.as_ref(),
-                is_opening,
-            );
-            journal.append(&Line::Event(reference));
-        }
-
-        let mut reply = Reply::new(agent, place.clone(), self.config);
-        if guard::refuses(&self.ledger, &matches.guards, &mut reply, event)? {
-            journal.append(&Line::Given {
-                event: id,
-                notes: reply.ids.clone(),
-            });
-            return Ok(Outcome {
-                hints: reply.notes(),
-                has_printed: true,
-                ..Outcome::default()
-            });
-        }
-        let nudge = nudge::due(self.config.nudge, &self.ledger, event, cue.as_ref());
-        let opening = (has_occasion && self.config.opening && opening::is_due(&self.ledger, event))
-            .then(|| opening::lines(self.paths, &place, &compiled));
-        let verdicts = match bad_settings {
-            Some(error) => Err(error),
-            None => self.consult(
-                cue,
-                &compiled,
-                RouteRequest {
-                    event: Some(id),
-                    place,
-                    unlocked: matches.unlocked,
-                    ..RouteRequest::default()
-                },
-            ),
-        };
-        let mut outcome = Outcome {
-            is_late: verdicts.as_ref().is_ok_and(|verdicts| verdicts.is_late),
-            ..Outcome::default()
-        };
-        let judged = verdicts
-            .map_err(|error| outcome.error = Some(error))
-            .unwrap_or_default()
-            .hints;
-        let is_empty =
-            matches.hints.is_empty() && judged.is_empty() && opening.is_none() && nudge.is_none();
-        if is_empty || !event.takes_context {
-            return Ok(outcome);
-        }
-
-        let mut reservation = self.ledger.reserve()?;
-        reply.continue_from(&reservation, self.config.budget);
-        matches.hints.iter().for_each(|note| reply.add_note(note));
-        let most = reply.notes() + self.config.max_hints;
-        for hint in &judged {
-            if reply.notes() < most {
-                reply.add_note(&hint.note);
-            }
-        }
-        opening
-            .into_iter()
-            .chain(nudge)
-            .for_each(|remark| reply.add_remark(remark));
-        (outcome.hints, outcome.is_over_budget) = (reply.notes(), reply.is_over_budget);
-        if let Some(text) = reply.text() {
-            reservation.check_space()?;
-            print(&agent.reply(event, &text, reply.shown().as_deref()))?;
-            outcome.has_printed = true;
-            for note in &reply.ids {
-                let judged_at = judged
-                    .iter()
-                    .find(|hint| hint.note.id == *note)
-                    .and_then(|hint| hint.event);
-                journal.append(&Line::Given {
-                    event: judged_at.unwrap_or(id),
-                    notes: vec![note.clone()],
-                });
-            }
-            outcome.error = reservation
-                .confirm(&reply.keys, agent.size(&text))
-                .err()
-                .or(outcome.error);
-        }
-        Ok(outcome)
-    }
-
-    fn compiled(&self) -> TriggerCache {
-        let until = Some(self.started + self.deadline.max(HANDOVER) / 2);
-        let compiled = TriggerCache::load(self.paths, until);
-        if self.event.kind == Kind::Started && compiled.notes <= CHECKED_AT_START {
-            return TriggerCache::refresh(self.paths, until);
-        }
-        compiled
-    }
-
-    fn matches(&self, compiled: &TriggerCache, place: &Location, cue: Option<&Cue>) -> Matches {
-        let mut matches = Matches::default();
-        if compiled.rules.is_empty() {
-            return matches;
-        }
-        let prompt = if let Some(Cue::Prompt(prompt)) = cue {
-            prompt.as_str()
-        } else {
-            ""
-        };
-        let occasion = TriggerInput::new(place, &self.event.cwd, prompt, &self.event.actions);
-        let gate = Gate::new(place.clone(), Some(self.hook.agent.name().to_owned()));
-        for rule in compiled
-            .rules
-            .iter()
-            .filter(|rule| place.is_in(rule.project.as_deref()))
-        {
-            let met = if rule.triggers.always {
-                Some(String::new())
-            } else {
-                occasion.meets(&rule.triggers)
-            };
-            let Some((note, met)) = met.and_then(|met| Some((rule.note(self.paths)?, met))) else {
-                continue;
-            };
-            if !note.when.is_empty() {
-                matches.unlocked.insert(note.id);
-                continue;
-            }
-            match compiled.resolve(self.paths, note, &gate) {
-                Some(note) if note.triggers.guard => matches
-                    .guards
-                    .extend(matches!(cue, Some(Cue::Call(_))).then_some((note, met))),
-                // The correction of an always-on note need not be always on.
-                note => matches
-                    .hints
-                    .extend(note.filter(|note| note.triggers.always || !rule.triggers.always)),
-            }
-        }
-        matches.hints.sort_by_key(|note| {
-            (
-                !note.triggers.always,
-                std::cmp::Reverse(note.metadata.priority),
-                note.created,
-            )
-        });
-        matches
-    }
-
-    /// Tells the daemon of the event, and returns the conversation's verdicts.
-    fn consult(
+impl Answering<'_> {
+    /// With a `settings_error`, the models are not asked.
+    pub fn answer(
         &self,
-        cue: Option<Cue>,
-        compiled: &TriggerCache,
-        visit: RouteRequest,
-    ) -> Result<Verdicts> {
-        let (event, client) = (self.event, Client::new(self.paths));
-        let until = self.started + self.deadline.max(HANDOVER) + GRACE;
-        // With nothing to judge, no daemon is worth its memory.
-        let is_worth_a_daemon = || compiled.has_conditions && !Store::new(self.paths).is_empty();
-        match event.kind {
-            // A visit with no business gets the models loaded before the first prompt.
-            Kind::Started if is_worth_a_daemon() => {
-                return client.visit(RouteRequest::default(), until);
-            }
-            Kind::Compacted if client.is_running() => client.reset(event.conversation, until)?,
-            _ => {}
-        }
-        if matches!(
-            event.kind,
-            Kind::Started | Kind::Compacted | Kind::SubagentStarted
-        ) {
-            return Ok(Verdicts::default());
-        }
-        let agent = Some(self.hook.agent.name().to_owned());
-        let mut visit = RouteRequest {
-            conversation: event.conversation,
-            delivered: self.ledger.keys(),
-            agent,
-            ..visit
+        settings_error: Option<anyhow::Error>,
+        print: &dyn Fn(&str) -> Result<()>,
+    ) -> Result<HookReport> {
+        let (paths, event) = (&self.environment.paths, self.event);
+        let triggers = self.trigger_cache();
+        let registration = std::env::args_os().next().unwrap_or_default();
+        let context = Context {
+            paths,
+            settings: self.settings,
+            triggers: &triggers,
+            agent: Some(self.hook.agent),
+            registration: &registration.to_string_lossy(),
         };
-        if let Some(cue) = cue.filter(|_| is_worth_a_daemon()) {
-            visit.step = match &cue {
-                Cue::Prompt(prompt) if stands_alone(prompt) => Step::NewTopic,
-                Cue::Call(_) => Step::Call,
-                _ => Step::Other,
-            };
-            let transcript = event
-                .transcript
-                .as_deref()
-                .filter(|_| visit.step != Step::NewTopic);
-            let history = transcript
-                .map(|path| self.hook.agent.history(path, u64::MAX))
-                .unwrap_or_default();
-            visit.moment = Moment::new(&cue, &history, &event.cwd, &visit.place.name());
+
+        // A routed event goes into the journal first, since the daemon adds its scores there.
+        let journal = Journal::of(paths, event.conversation);
+        let event_id = EventId::random();
+        let event_line = || Line::Event(EventReference::new(event_id, self.hook.agent.id(), event));
+        let is_journalled =
+            event.kind.is_routed() && (triggers.has_conditions || !triggers.rules.is_empty());
+        if is_journalled {
+            journal.append(&[event_line()]);
         }
-        if visit.moment.is_none() && !client.is_running() {
-            return Ok(Verdicts::default());
+
+        let mut source = AskOnce::new(self.daemon_verdicts(event_id), settings_error);
+        if source.error.is_none() {
+            source.error = self.tell_daemon(&context).err();
         }
-        let waits = !self.hook.submit && event.takes_context;
-        visit.wait_ms = waits.then(|| {
-            self.deadline
-                .saturating_sub(self.started.elapsed())
-                .as_millis() as u64
-        });
-        client.visit(visit, until)
+        let decision = self.decide_and_reply(&context, &mut source, print)?;
+
+        let mut lines = Vec::new();
+        if !is_journalled && decision.notes.iter().any(|note| note.judged_at.is_none()) {
+            lines.push(event_line());
+        }
+        for decided in &decision.notes {
+            lines.push(Line::of_outcome(
+                decided.judged_at.unwrap_or(event_id),
+                &decided.note.id,
+                decided.outcome,
+            ));
+        }
+        journal.append(&lines);
+
+        // A user who has only exact triggers never starts a daemon, which would do this too.
+        if event.kind == EventKind::Started {
+            ledger::prune(paths);
+        }
+        Ok(HookReport {
+            hints: decision.given().count(),
+            is_late: decision.is_late,
+            is_over_budget: decision.is_over_budget,
+            error: decision.error.or(source.error),
+        })
+    }
+
+    /// The ledger is locked only after the wait for verdicts, so that parallel hooks wait together.
+    /// If one of them has changed it meanwhile, the pipeline decides again on the new state.
+    fn decide_and_reply(
+        &self,
+        context: &Context,
+        source: &mut AskOnce,
+        print: &dyn Fn(&str) -> Result<()>,
+    ) -> Result<Decision> {
+        let ledger = Ledger::of(context.paths, self.event.conversation);
+        let state = ledger.read();
+        let mut decision = decide(context, self.event, &state, source);
+        if decision.changes.is_empty() {
+            return Ok(decision);
+        }
+
+        let mut ledger = ledger.lock()?;
+        if ledger.state != state {
+            decision = decide(context, self.event, &ledger.state, source);
+        }
+        if let Some(reply) = &decision.reply {
+            ledger.check_space()?;
+            print(&reply.for_agent(self.hook.agent, self.event))?;
+        }
+        decision.error = ledger.record(&decision.changes).err();
+        Ok(decision)
+    }
+
+    /// Bringing a stale cache up to date may take half of the hook's time. The next hook goes on.
+    fn trigger_cache(&self) -> TriggerCache {
+        if !needs_triggers(self.event) {
+            return TriggerCache::default();
+        }
+        let paths = &self.environment.paths;
+        let until = Some(self.started + self.deadline.max(HANDOVER) / 2);
+        let cache = TriggerCache::load(paths, until);
+        if self.event.kind == EventKind::Started && cache.notes <= MOST_NOTES_CHECKED_AT_START {
+            return TriggerCache::refresh(paths, until);
+        }
+        cache
+    }
+
+    /// A session's start gets the models loaded, and a compaction ends any late verdicts.
+    fn tell_daemon(&self, context: &Context) -> Result<()> {
+        let client = Client::new(self.environment);
+        match self.event.kind {
+            EventKind::Started if context.has_conditions() => client.warm_up(self.give_up_at()),
+            EventKind::Compacted => client.reset(self.event.conversation, self.give_up_at()),
+            _ => Ok(()),
+        }
+    }
+
+    fn daemon_verdicts(&self, event_id: EventId) -> DaemonVerdicts<'_> {
+        let waits = self.hook.mode == Mode::Wait && self.event.takes_context;
+        let verdicts_by = waits.then_some(self.started + self.deadline);
+        DaemonVerdicts::for_hook(
+            Client::new(self.environment),
+            event_id,
+            verdicts_by,
+            self.give_up_at(),
+        )
+    }
+
+    fn give_up_at(&self) -> Instant {
+        self.started + self.deadline.max(HANDOVER) + GRACE
+    }
+}
+
+impl<'a> AskOnce<'a> {
+    fn new(daemon: DaemonVerdicts<'a>, error: Option<anyhow::Error>) -> Self {
+        Self {
+            daemon,
+            verdicts: None,
+            error,
+        }
+    }
+}
+
+impl VerdictSource for AskOnce<'_> {
+    /// An error is kept for the hook's report, and counts here as no verdicts.
+    fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts> {
+        if self.verdicts.is_none() && self.error.is_none() {
+            match self.daemon.verdicts(request) {
+                Ok(verdicts) => self.verdicts = Some(verdicts),
+                Err(error) => self.error = Some(error),
+            }
+        }
+        Ok(self.verdicts.clone().unwrap_or_default())
     }
 }

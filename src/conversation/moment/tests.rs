@@ -1,7 +1,15 @@
+use std::sync::LazyLock;
+
 use super::*;
 use oncue_base::testing::awkward;
 
 const REQUEST: &str = "please move the session store over to redis";
+
+static SHOP: LazyLock<Workplace> = LazyLock::new(|| Workplace {
+    cwd: Path::new("/home/dev/shop"),
+    project: "shop",
+    notes_folder: Some(Path::new("/data/notes")),
+});
 
 fn run(script: &str) -> Action {
     Action::Run {
@@ -10,8 +18,8 @@ fn run(script: &str) -> Action {
     }
 }
 
-fn rendered(cue: Cue, history: &[Turn]) -> Option<String> {
-    let prefix = Moment::new(&cue, history, Path::new("/home/dev/shop"), "shop")?.prefix(0);
+fn rendered(kind: EventKind, history: &[Turn]) -> Option<String> {
+    let prefix = Moment::new(&kind, history, &SHOP)?.prefix(0);
     Some(prefix.request + &prefix.event)
 }
 
@@ -20,10 +28,10 @@ fn rendered(cue: Cue, history: &[Turn]) -> Option<String> {
 fn a_call_is_rendered_as_short_lines() {
     let history = [
         Turn::User(REQUEST.into()),
-        Turn::Tool {
+        Turn::Tool(ToolResult {
             action: run("cd /home/dev/shop && npm test"),
             output: "1 failed\n".into(),
-        },
+        }),
         Turn::Agent("I'll fix the key.".into()),
     ];
     let edit = Action::Edit {
@@ -35,15 +43,18 @@ fn a_call_is_rendered_as_short_lines() {
         "Project: shop\nUser: {REQUEST}\nBefore: running npm test\nOutput: 1 failed\nAgent: I'll fix the key.\n\
          Now editing src/a.ts: x = 2 (was: x = 1)\nDoes this apply now:"
     );
-    assert_eq!(rendered(Cue::Call(edit), &history).unwrap(), expected);
+    assert_eq!(rendered(EventKind::Call(edit), &history).unwrap(), expected);
 }
 
 #[test]
 fn only_a_prompt_that_cannot_stand_alone_keeps_the_topic() {
     let keeps_topic = |prompt: &str| {
-        rendered(Cue::Prompt(prompt.into()), &[Turn::User(REQUEST.into())])
-            .unwrap()
-            .contains("redis")
+        rendered(
+            EventKind::Prompt(prompt.into()),
+            &[Turn::User(REQUEST.into())],
+        )
+        .unwrap()
+        .contains("redis")
     };
     assert!(keeps_topic("yes, do it"));
     assert!(!keeps_topic(
@@ -64,19 +75,16 @@ fn a_long_command_or_output_hides_nothing_that_matters() {
         "at frame\n".repeat(50)
     );
     let text = rendered(
-        Cue::Call(run(&script)),
-        &[Turn::Tool {
+        EventKind::Call(run(&script)),
+        &[Turn::Tool(ToolResult {
             action: run("make"),
             output,
-        }],
+        })],
     )
     .unwrap();
-    assert!(
-        ["git commit", "git push", "port 80 is taken", "exit 1"]
-            .iter()
-            .all(|part| text.contains(part)),
-        "{text}"
-    );
+    for part in ["git commit", "git push", "port 80 is taken", "exit 1"] {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
 }
 
 #[test]
@@ -84,7 +92,7 @@ fn the_middle_of_a_long_script_is_named() {
     let filler = "mkdir -p build/some/folder\n".repeat(40);
     assert!(
         rendered(
-            Cue::Call(run(&format!("{filler}git commit -m done\n{filler}"))),
+            EventKind::Call(run(&format!("{filler}git commit -m done\n{filler}"))),
             &[]
         )
         .unwrap()
@@ -95,22 +103,37 @@ fn the_middle_of_a_long_script_is_named() {
 #[test]
 fn our_own_commands_and_their_output_are_no_part_of_a_moment() {
     assert_eq!(
-        rendered(Cue::Call(run("cd x && ~/bin/oncue list | grep auth")), &[]),
+        rendered(
+            EventKind::Call(run("cd x && ~/bin/oncue list | grep auth")),
+            &[]
+        ),
         None
     );
-    let history = [Turn::Tool {
+    let history = [Turn::Tool(ToolResult {
         action: run("oncue list"),
         output: "auth note".into(),
-    }];
+    })];
     let text = rendered(
-        Cue::Call(run("oncue write 'auth note' --when auth && make")),
+        EventKind::Call(run("oncue write 'auth note' --when auth && make")),
         &history,
     )
     .unwrap();
-    assert!(
-        text.contains("running make") && !text.contains("auth"),
-        "{text}"
-    );
+    assert!(text.contains("running make"), "{text}");
+    assert!(!text.contains("auth"), "{text}");
+}
+
+#[test]
+fn a_note_that_the_agent_read_is_no_part_of_a_moment() {
+    let after_reading = |path: &str| {
+        let action = Action::Read { path: path.into() };
+        let history = [Turn::Tool(ToolResult {
+            action,
+            output: "about tokens".into(),
+        })];
+        rendered(EventKind::Call(run("make")), &history).unwrap()
+    };
+    assert!(after_reading("/data/other/a.md").contains("about tokens"));
+    assert!(!after_reading("/data/notes/a.md").contains("about tokens"));
 }
 
 #[test]
@@ -125,18 +148,18 @@ fn any_text_gives_a_bounded_moment() {
         };
         let history = [
             Turn::User(text()),
-            Turn::Tool {
+            Turn::Tool(ToolResult {
                 action: run(&text()),
                 output: text(),
-            },
+            }),
             Turn::Agent(text()),
         ];
-        for cue in [
-            Cue::Prompt(text()),
-            Cue::Call(edit),
-            Cue::Call(run(&text())),
+        for kind in [
+            EventKind::Prompt(text()),
+            EventKind::Call(edit),
+            EventKind::Call(run(&text())),
         ] {
-            assert!(rendered(cue, &history).unwrap_or_default().chars().count() < 2500);
+            assert!(rendered(kind, &history).unwrap_or_default().chars().count() < 2500);
         }
     }
 }

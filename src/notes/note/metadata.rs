@@ -60,10 +60,26 @@ pub enum Off {
 /// An agent reads the note's source by itself, for as long as that has this line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loaded {
-    pub by: String,
+    pub by: AgentName,
     /// The folder in which it does, or else everywhere.
     pub within: Option<PathBuf>,
     pub line: String,
+}
+
+/// An agent's name as `--agent` takes it, and as notes and journals store it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentName(String);
+
+impl AgentName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for AgentName {
+    fn from(name: &str) -> Self {
+        Self(name.to_owned())
+    }
 }
 
 /// The note is the accepted copy of a file in the repository's `.oncue`, and counts while that has this hash.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use metadata::{Loaded, Metadata, Off, Team, anchor_hash, parse_priority};
+pub use metadata::{AgentName, Loaded, Metadata, Off, Team, anchor_hash, parse_priority};
 pub use triggers::{Triggers, split_list};
 
 use oncue_base::text::{excerpt, fingerprint, plain_line_ends, squeeze};
@@ -117,8 +117,8 @@ impl Note {
         }
     }
 
-    pub fn key(&self) -> Key {
-        Key::of(&self.content)
+    pub fn key(&self) -> TextKey {
+        TextKey::of(&self.content)
     }
 
     /// The day it was written, in UTC.
@@ -216,9 +216,9 @@ impl fmt::Display for Note {
 /// What the ledger knows a note by. It depends on the text alone, so an edited note is news,
 /// and two notes with one text are one hint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Key(pub u64);
+pub struct TextKey(pub u64);
 
-impl Key {
+impl TextKey {
     pub fn of(content: &str) -> Self {
         Self(fingerprint(&[&squeeze(content)]))
     }

@@ -1,0 +1,71 @@
+//! What the daemon's threads share. Connections and the watcher post work, and the engine does it.
+
+use std::collections::{HashSet, VecDeque};
+use std::path::PathBuf;
+use std::sync::mpsc::Sender;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use oncue_conversation::journal::EventId;
+use oncue_conversation::moment::Moment;
+
+use crate::protocol::{Response, Status, Task};
+use crate::queue::Queue;
+
+#[derive(Default)]
+pub struct SharedState {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub queue: Queue,
+    /// Each task waits with the channel that takes its response.
+    pub tasks: VecDeque<(Task, Sender<Response>)>,
+    /// The latest events' moments, newest first, for `why`. They never reach the disk.
+    pub recent_moments: VecDeque<(EventId, Moment)>,
+    pub status: Status,
+    /// The files in the notes' folder that the watcher saw change.
+    pub changed_files: HashSet<PathBuf>,
+    /// How many rescans of the whole folder were asked for, and how many of those are done.
+    pub rescans_asked: u64,
+    pub rescans_done: u64,
+    pub is_stopping: bool,
+}
+
+impl SharedState {
+    /// Changes the state, and wakes whoever waits on it.
+    pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.lock());
+        self.changed.notify_all();
+        result
+    }
+
+    /// Returns the state once `is_ready` holds, or else when the time is up.
+    pub fn wait(
+        &self,
+        timeout: Duration,
+        is_ready: impl Fn(&State) -> bool,
+    ) -> MutexGuard<'_, State> {
+        let waited = self
+            .changed
+            .wait_timeout_while(self.lock(), timeout, |state| !is_ready(state));
+        let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        state
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    pub fn has_work(&self) -> bool {
+        self.queue.has_work()
+            || !self.tasks.is_empty()
+            || !self.changed_files.is_empty()
+            || self.rescans_asked > self.rescans_done
+            || self.status.backlog > 0
+    }
+}

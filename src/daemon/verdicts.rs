@@ -1,0 +1,88 @@
+//! The daemon as the pipeline's source of verdicts.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use oncue_conversation::journal::EventId;
+use oncue_pipeline::{VerdictRequest, VerdictSource, Verdicts};
+
+use crate::Client;
+use crate::protocol::RouteRequest;
+
+/// How long a command waits, which has no deadline of its own.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub struct DaemonVerdicts<'a> {
+    client: Client<'a>,
+    waiting: Waiting,
+    event: Option<EventId>,
+}
+
+enum Waiting {
+    /// For a hook. Without `verdicts_by`, the moment is only queued.
+    Briefly {
+        verdicts_by: Option<Instant>,
+        give_up_at: Instant,
+    },
+    /// For a command: until the daemon has indexed every note and judged the moment.
+    Patiently,
+}
+
+impl<'a> DaemonVerdicts<'a> {
+    /// Verdicts that are not ready by `verdicts_by` are left for a later hook. The daemon records
+    /// its scores in the journal, under `event`.
+    pub fn for_hook(
+        client: Client<'a>,
+        event: EventId,
+        verdicts_by: Option<Instant>,
+        give_up_at: Instant,
+    ) -> Self {
+        Self {
+            client,
+            waiting: Waiting::Briefly {
+                verdicts_by,
+                give_up_at,
+            },
+            event: Some(event),
+        }
+    }
+
+    pub fn for_command(client: Client<'a>) -> Self {
+        Self {
+            client,
+            waiting: Waiting::Patiently,
+            event: None,
+        }
+    }
+}
+
+impl VerdictSource for DaemonVerdicts<'_> {
+    fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts> {
+        // With nothing to route, a daemon is not worth starting.
+        if request.query.is_none() && !self.client.is_running() {
+            return Ok(Verdicts::default());
+        }
+        let (wait, give_up_at) = match self.waiting {
+            Waiting::Briefly {
+                verdicts_by,
+                give_up_at,
+            } => (
+                verdicts_by.map(|time| time.saturating_duration_since(Instant::now())),
+                give_up_at,
+            ),
+            Waiting::Patiently => {
+                self.client.start_and_wait()?;
+                (Some(2 * COMMAND_TIMEOUT), Instant::now() + COMMAND_TIMEOUT)
+            }
+        };
+        let wait_ms = wait.map(|wait| wait.as_millis() as u64);
+        self.client.route(
+            RouteRequest {
+                request,
+                event: self.event,
+                wait_ms,
+            },
+            give_up_at,
+        )
+    }
+}

@@ -1,0 +1,206 @@
+//! The pipeline: from one event and a conversation's state to one decision.
+//!
+//! The hook, `retrieve`, `replay`, `eval`, `demo` and `bench` all call [`decide`]. It prints and
+//! writes nothing: the [`Decision`] holds the reply, the changes to the conversation's state, and
+//! what became of each note. The caller carries it out.
+
+mod decision;
+mod draft;
+mod exact;
+pub mod explain;
+pub mod nudge;
+mod opening;
+pub mod recall;
+mod seen;
+pub mod simulation;
+mod verdicts;
+
+use anyhow::Result;
+use oncue_agents::Agent;
+use oncue_base::paths::Paths;
+use oncue_base::settings::Settings;
+use oncue_conversation::event::{Event, EventKind, History};
+use oncue_conversation::ledger::{Change, ConversationState, Mark};
+use oncue_conversation::moment::{Moment, Workplace, stands_alone};
+use oncue_conversation::outcome::{Obstacle, Route};
+use oncue_notes::eligibility::Exclusion;
+use oncue_notes::project::Location;
+use oncue_notes::store::Store;
+use oncue_notes::trigger_cache::TriggerCache;
+use oncue_router::Query;
+
+pub use decision::{Decision, NoteDecision, Reply, ReplyKind};
+pub use exact::needs_triggers;
+pub use seen::SAVED_PREFIX;
+pub use verdicts::{Hint, Step, VerdictRequest, VerdictSource, Verdicts};
+
+use draft::{Draft, DueNote};
+use exact::Matches;
+
+/// What a decision depends on, beside the event and the conversation.
+pub struct Context<'a> {
+    pub paths: &'a Paths,
+    pub settings: &'a Settings,
+    pub triggers: &'a TriggerCache,
+    /// Who gets the reply. Without an agent, a reply may have any size.
+    pub agent: Option<Agent>,
+    /// Tells apart two registrations of the hook, which both see each call.
+    pub registration: &'a str,
+}
+
+pub fn decide(
+    context: &Context,
+    event: &Event,
+    state: &ConversationState,
+    source: &mut dyn VerdictSource,
+) -> Decision {
+    let location = Location::of(&event.cwd);
+    let mut draft = Draft::new(context, event, &location, state.clone());
+    if event.kind == EventKind::Ignored {
+        return draft.into_hints();
+    }
+    update_state(context, event, &mut draft);
+
+    // Exact triggers come first, because a guard ends the event.
+    let matches = Matches::find(context, event, &location);
+    for (note, exclusion) in matches.excluded {
+        draft.withhold(
+            DueNote::exact(note, Route::Trigger),
+            Obstacle::NotInForce(exclusion),
+        );
+    }
+    if draft.apply_guards(matches.guards) {
+        for due in matches.hints {
+            draft.withhold(due, Obstacle::CallRefused);
+        }
+        return draft.into_refusal();
+    }
+    for due in matches.hints {
+        draft.add_note(due);
+    }
+
+    let nudge = nudge::remark(context.settings.nudge, event, &mut draft);
+    let opening = opening::remark(context, event, &location, &mut draft);
+
+    if let Some(mut request) =
+        verdict_request(context, event, &location, draft.state_before_reply())
+    {
+        if let Some(query) = &mut request.query {
+            query.unlocked = matches.unlocked;
+        }
+        add_judged_notes(source.verdicts(request), context, &location, &mut draft);
+    }
+
+    for remark in opening.into_iter().chain(nudge) {
+        draft.add_remark(remark);
+    }
+    draft.into_hints()
+}
+
+/// A compaction empties the conversation, and a note that the agent writes or opens is in it.
+fn update_state(context: &Context, event: &Event, draft: &mut Draft) {
+    if event.kind == EventKind::Compacted {
+        draft.change(Change::Clear);
+    }
+    if let Some(mark) = event.compaction.map(Mark::Compaction)
+        && !draft.state_before_reply().has(&mark)
+    {
+        draft.change(Change::Clear);
+        draft.change(Change::Add(mark));
+    }
+    for key in seen::notes_seen(context.paths, &event.kind) {
+        draft.change(Change::Add(Mark::Said(key)));
+    }
+}
+
+/// What to ask of the models. None at an event before which no verdict can be waiting.
+fn verdict_request(
+    context: &Context,
+    event: &Event,
+    location: &Location,
+    state: &ConversationState,
+) -> Option<VerdictRequest> {
+    let step = match &event.kind {
+        EventKind::Started | EventKind::Compacted | EventKind::SubagentStarted => return None,
+        EventKind::Call(_) => Step::Call,
+        kind if kind.prompt().is_some_and(stands_alone) => Step::NewTopic,
+        _ => Step::Other,
+    };
+    let is_routed = event.kind.is_routed() && context.has_conditions();
+    let moment = if is_routed {
+        moment_of(context.paths, context.agent, event)
+    } else {
+        None
+    };
+    let query = moment.map(|moment| Query {
+        agent: context.agent.map(Agent::id),
+        held: state.keys().clone(),
+        ..Query::new(moment, location.clone(), context.settings)
+    });
+    Some(VerdictRequest {
+        conversation: event.conversation,
+        step,
+        query,
+        held: state.keys().clone(),
+    })
+}
+
+fn add_judged_notes(
+    verdicts: Result<Verdicts>,
+    context: &Context,
+    location: &Location,
+    draft: &mut Draft,
+) {
+    let verdicts = match verdicts {
+        Ok(verdicts) => verdicts,
+        Err(error) => return draft.set_error(error),
+    };
+    draft.set_late(verdicts.is_late);
+
+    let most_notes = draft.notes_given() + context.settings.max_hints;
+    for due in verdicts.hints.into_iter().map(DueNote::judged) {
+        // The agent may have changed folders since a late verdict's event.
+        if !location.admits(&due.note) {
+            draft.withhold(due, Obstacle::NotInForce(Exclusion::OtherProject));
+        } else if draft.notes_given() >= most_notes {
+            draft.withhold(due, Obstacle::TooManyHints);
+        } else {
+            draft.add_note(due);
+        }
+    }
+}
+
+/// What the models read of an event. None if there is nothing to route.
+pub fn moment_of(paths: &Paths, agent: Option<Agent>, event: &Event) -> Option<Moment> {
+    let read;
+    let turns = match &event.history {
+        History::Moment(moment) => return Some(Moment::clone(moment)),
+        History::Turns { all, before } => &all[..*before],
+        // A new topic needs no history, so the transcript stays unread.
+        History::Transcript { path, length } if !event.kind.prompt().is_some_and(stands_alone) => {
+            read = agent
+                .map(|agent| agent.history(path, *length))
+                .unwrap_or_default();
+            &read
+        }
+        History::Transcript { .. } | History::None => &[],
+    };
+    let project = Location::of(&event.cwd).name();
+    let notes_folder = paths.notes();
+    let workplace = Workplace {
+        cwd: &event.cwd,
+        project: &project,
+        notes_folder: Some(&notes_folder),
+    };
+    Moment::new(&event.kind, turns, &workplace)
+}
+
+impl Context<'_> {
+    /// Whether any note needs the models. If none does, no daemon is worth its memory.
+    pub fn has_conditions(&self) -> bool {
+        self.triggers.has_conditions && !Store::new(self.paths).is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,143 @@
+//! A session's opening lines: the project, its git state, and what the notes are about.
+
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use oncue_base::text::{counted, excerpt};
+use oncue_conversation::event::Event;
+use oncue_conversation::ledger::{Change, Mark};
+use oncue_notes::project::Location;
+use oncue_notes::{team, topics};
+
+use crate::draft::{Draft, Remark};
+use crate::{Context, needs_triggers};
+
+const GIT_TIMEOUT: Duration = Duration::from_millis(150);
+
+/// The opening lines, if they are due. When a session's start takes no text, they wait for the
+/// first event that does.
+pub fn remark(
+    context: &Context,
+    event: &Event,
+    location: &Location,
+    draft: &mut Draft,
+) -> Option<Remark> {
+    if !context.settings.opening || !needs_triggers(event) {
+        return None;
+    }
+    if !event.takes_context {
+        if event.kind.opens_context() {
+            draft.change(Change::Add(Mark::OpeningPutOff));
+        }
+        return None;
+    }
+    let state = draft.state_before_reply();
+    let is_due = event.kind.opens_context() || state.has(&Mark::OpeningPutOff);
+    if !is_due || state.has(&Mark::OpeningGiven) {
+        return None;
+    }
+    Some(Remark {
+        text: lines(context, location),
+        mark: Some(Mark::OpeningGiven),
+    })
+}
+
+fn lines(context: &Context, location: &Location) -> String {
+    let git = match &location.checkout {
+        Some(checkout) => {
+            git_status(checkout).map_or("a git repository".to_owned(), |status| describe(&status))
+        }
+        None => "not a git repository".to_owned(),
+    };
+    let mut text = format!(
+        "(oncue) Project {}: {git}.",
+        excerpt(&location.name(), 60, 0)
+    );
+
+    let topics = context.triggers.topics(location);
+    if !topics.is_empty() {
+        text += &format!(
+            "\nThere are saved notes on: {}. Each arrives when it applies; \
+             `oncue topics TOPIC` or the list_topics tool shows one topic's.",
+            topics::in_a_line(&topics)
+        );
+    }
+    let waiting = team::waiting(context.paths, location);
+    if waiting > 0 {
+        text += &format!(
+            "\nThe repository has {} that the user has yet to read and accept with `oncue trust`.",
+            counted(waiting, "team note")
+        );
+    }
+    text
+}
+
+/// Sums up the output of `git status --porcelain --branch`.
+fn describe(status: &str) -> String {
+    let mut lines = status.lines();
+    let header = lines.next().unwrap_or_default().trim_start_matches("## ");
+    let header = header.trim_start_matches("No commits yet on ");
+
+    let branches = header.split(' ').next().unwrap_or_default();
+    let mut text = match branches.split("...").next() {
+        Some("HEAD") | None => "on no branch".to_owned(),
+        Some(branch) => format!("on branch {}", excerpt(branch, 80, 0)),
+    };
+    if let Some((_, distance)) = header.split_once(" [") {
+        text += &format!(" ({})", distance.trim_end_matches(']'));
+    }
+    match lines.count() {
+        0 => text + ", clean",
+        changed => format!("{text}, {} changed or new", counted(changed, "file")),
+    }
+}
+
+/// None if git is missing, fails or is slow.
+fn git_status(checkout: &Path) -> Option<String> {
+    let mut git = Command::new("git")
+        // Take no lock that the user's own git could trip over, and leave no monitor running.
+        .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
+        .args(["status", "--porcelain", "--branch"])
+        .current_dir(checkout)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .ok()?;
+
+    let mut stdout = git.stdout.take()?;
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut status = String::new();
+        if stdout.read_to_string(&mut status).is_ok() {
+            sender.send(status).ok();
+        }
+    });
+    let status = receiver.recv_timeout(GIT_TIMEOUT);
+    if git.kill().is_ok() {
+        git.wait().ok();
+    }
+    status.ok().filter(|status| status.starts_with("## "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::describe;
+
+    #[test]
+    fn a_git_status_is_summed_up_in_a_few_words() {
+        let ahead = "## main...origin/main [ahead 2]\n M a.rs\n?? b.rs\n";
+        assert_eq!(
+            describe(ahead),
+            "on branch main (ahead 2), 2 files changed or new"
+        );
+        assert_eq!(describe("## HEAD (no branch)\n"), "on no branch, clean");
+        assert_eq!(
+            describe("## No commits yet on trunk\n"),
+            "on branch trunk, clean"
+        );
+    }
+}

@@ -1,0 +1,156 @@
+//! Finds the past conversation and event that `log`, `why`, `wrong` and `missed` are about.
+
+use anyhow::{Context, Result, ensure};
+use oncue_agents::Agent;
+use oncue_base::paths::Paths;
+use oncue_conversation::event::{ConversationId, Event, EventKind, History, Turn};
+use oncue_conversation::journal::{EventLabel, EventRecord, EventReference, Journal, content_hash};
+use oncue_conversation::moment::Moment;
+use oncue_notes::project::Location;
+
+use crate::moment_of;
+
+/// A note that never fired is looked for in so many of the last events.
+const RECENT_EVENTS: usize = 20;
+/// A transcript lags behind the hooks, so an event is looked for this far around its recorded place.
+const LAG_BYTES: u64 = 8 << 20;
+
+/// A conversation's journal. Users number its events from 1, and the methods here index them from 0.
+pub struct PastConversation {
+    /// Oldest first, and never empty.
+    pub records: Vec<EventRecord>,
+}
+
+impl PastConversation {
+    pub fn of_session(paths: &Paths, session: &str) -> Result<Self> {
+        let records = Journal::of(paths, ConversationId::new(session, "")).records();
+        ensure!(
+            !records.is_empty(),
+            "no event of the session {session} is recorded"
+        );
+        Ok(Self { records })
+    }
+
+    pub fn latest_in(paths: &Paths, location: &Location) -> Result<Self> {
+        let is_here = |records: &Vec<EventRecord>| {
+            records
+                .last()
+                .is_some_and(|last| Location::of(&last.event.cwd).is_in(Some(&location.project)))
+        };
+        let records = Journal::all(paths)
+            .iter()
+            .map(Journal::records)
+            .find(is_here);
+        let records = records.with_context(|| {
+            format!(
+                "no conversation in {} is recorded yet",
+                location.project.display()
+            )
+        })?;
+        Ok(Self { records })
+    }
+
+    /// The index of the event with this number.
+    pub fn numbered(&self, number: usize) -> Result<usize> {
+        ensure!(
+            (1..=self.records.len()).contains(&number),
+            "the events are numbered 1 to {}",
+            self.records.len()
+        );
+        Ok(number - 1)
+    }
+
+    pub fn last_given(&self, id: &str) -> Option<usize> {
+        self.records.iter().rposition(|record| record.gave(id))
+    }
+
+    /// The last event at which some note was considered.
+    pub fn last_routed(&self) -> usize {
+        let is_routed =
+            |record: &EventRecord| record.scores.is_some() || !record.outcomes.is_empty();
+        self.records
+            .iter()
+            .rposition(is_routed)
+            .unwrap_or(self.records.len() - 1)
+    }
+
+    /// Since the last prompt, the event at which the note came nearest to going out. If it was
+    /// never near, that prompt.
+    pub fn nearest_miss(&self, id: &str) -> usize {
+        let first_recent = self.records.len().saturating_sub(RECENT_EVENTS);
+        let last_prompt = self
+            .records
+            .iter()
+            .rposition(|record| record.event.kind == EventLabel::Prompt);
+        let last_prompt = last_prompt.filter(|&index| index >= first_recent);
+
+        let nearness = |record: &EventRecord| {
+            // A note that was due and withheld came nearer than any score.
+            if record.outcome_of(id).is_some() {
+                return Some(f32::MAX);
+            }
+            record
+                .score_of(id)
+                .map(|score| score.probability.unwrap_or(0.0).max(score.retrieval))
+        };
+        let recent = self
+            .records
+            .iter()
+            .enumerate()
+            .skip(last_prompt.unwrap_or(first_recent));
+        let nearest = recent
+            .filter_map(|(index, record)| Some((index, nearness(record)?)))
+            .max_by(|(_, a), (_, b)| a.total_cmp(b));
+        nearest
+            .map(|(index, _)| index)
+            .or(last_prompt)
+            .unwrap_or_else(|| self.last_routed())
+    }
+}
+
+/// The moment as the hook saw it, if the agent's transcript still has the event.
+pub fn rebuild_moment(paths: &Paths, reference: &EventReference) -> Option<Moment> {
+    let agent = Agent::with_id(&reference.agent)?;
+    let path = reference.transcript.as_deref()?;
+    let hash = reference.hash?;
+    let same_events_up_to = |end: u64| -> Vec<EventKind> {
+        let turns = agent.turns(path, reference.length.saturating_sub(LAG_BYTES)..end);
+        let kinds = turns.into_iter().filter_map(|turn| match turn {
+            Turn::User(words) => Some(EventKind::Prompt(words)),
+            Turn::Tool(result) if reference.kind == EventLabel::Failure => {
+                Some(EventKind::Failure(result))
+            }
+            Turn::Tool(result) => Some(EventKind::Call(result.action)),
+            Turn::Agent(_) => None,
+        });
+        kinds
+            .filter(|kind| content_hash(kind) == Some(hash))
+            .collect()
+    };
+
+    // A command may have failed many times, with other outputs. This failure is the first that had
+    // no output in the transcript yet.
+    let has_output =
+        |kind: &&EventKind| matches!(kind, EventKind::Failure(result) if !result.output.is_empty());
+    let earlier_failures = same_events_up_to(reference.length)
+        .iter()
+        .filter(has_output)
+        .count();
+    let kind = same_events_up_to(reference.length + LAG_BYTES)
+        .into_iter()
+        .take(earlier_failures + 1)
+        .next_back()?;
+
+    let history = History::Transcript {
+        path: path.to_owned(),
+        length: reference.length,
+    };
+    moment_of(
+        paths,
+        Some(agent),
+        &Event {
+            history,
+            ..Event::new(kind, reference.cwd.clone())
+        },
+    )
+}

@@ -1,0 +1,37 @@
+//! `oncue-training` prints, as JSONL, the data that the scripts in `models/recipe` need.
+//!
+//! It renders moments and computes features with the product's own code, so that training and
+//! calibration cannot drift from what the daemon does. It is not installed with oncue.
+
+mod dataset;
+mod features;
+mod pairs;
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::Parser;
+use oncue_base::environment::{Environment, GlobalFlags};
+
+#[derive(Parser)]
+enum Command {
+    /// Render labelled events as the models will read them
+    Dataset(dataset::Dataset),
+    /// Route suites, and print each candidate's features and logits
+    Features(features::Features),
+    /// Print the features of labelled pairs of notes
+    Pairs(pairs::Pairs),
+}
+
+fn main() -> Result<()> {
+    let environment = Environment::resolve(GlobalFlags::default())?;
+    match Command::parse() {
+        Command::Dataset(command) => command.run(&environment),
+        Command::Features(command) => command.run(&environment),
+        Command::Pairs(command) => command.run(&environment),
+    }
+}
+
+fn print(record: &serde_json::Value) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{record}")?)
+}
