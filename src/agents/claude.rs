@@ -9,6 +9,8 @@ use anyhow::Result;
 
 use serde_json::{Value, json};
 
+use super::autoload::{Autoload, MemoryIndex, NestedFiles};
+use super::folder::{FolderVariable, UserFolder};
 use super::json::text_of;
 use super::recent::Recent;
 use super::tail::Tail;
@@ -32,6 +34,21 @@ const WRAPPERS: [&str; 4] = [
 ];
 const REFUSAL: &str = "The user doesn't want to proceed with this tool use";
 const REASON_MARKS: [&str; 2] = ["reason for the rejection:", "the user said:"];
+
+pub const FOLDER: UserFolder = UserFolder {
+    name: ".claude",
+    moved_by: FolderVariable::Folder("CLAUDE_CONFIG_DIR"),
+};
+pub const AUTOLOAD: Autoload = Autoload {
+    instruction_files: &["CLAUDE.md", "CLAUDE.local.md"],
+    rules_folder: Some(".claude/rules"),
+    memory_index: Some(MemoryIndex {
+        file_name: "MEMORY.md",
+        max_lines: 200,
+        max_bytes: 25_000,
+    }),
+    nested_files: NestedFiles::OnDemand,
+};
 
 /// False for an event that oncue does not know.
 pub fn read(wire: &Value, event: &mut Event) -> bool {

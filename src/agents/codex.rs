@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::autoload::{Autoload, NestedFiles};
+use super::folder::{FolderVariable, UserFolder};
 use super::recent::Recent;
 use super::tail::Tail;
 use super::{json, tools};
@@ -22,6 +24,17 @@ const NOT_THE_USER: [&str; 7] = [
 ];
 /// How far back in the transcript a command's end may be, when its hook runs.
 const LINES_TO_EXIT: usize = 24;
+
+pub const FOLDER: UserFolder = UserFolder {
+    name: ".codex",
+    moved_by: FolderVariable::Folder("CODEX_HOME"),
+};
+pub const AUTOLOAD: Autoload = Autoload {
+    instruction_files: &["AGENTS.md"],
+    rules_folder: None,
+    memory_index: None,
+    nested_files: NestedFiles::AtStart,
+};
 
 /// False for an event that oncue does not know.
 pub fn read(wire: &Value, event: &mut Event) -> bool {

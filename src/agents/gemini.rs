@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::autoload::{Autoload, NestedFiles};
+use super::folder::{FolderVariable, UserFolder};
 use super::recent::Recent;
 use super::tail::Tail;
 use super::{json, tools};
@@ -16,6 +18,17 @@ use oncue_conversation::event::{Event, EventKind, ToolResult, Turn};
 const WRAPPERS: [&str; 3] = ["hook_context", "session_context", "state_snapshot"];
 /// How far back in the transcript a compression may be, when the next hook runs.
 const LINES_TO_COMPRESSION: usize = 16;
+
+pub const FOLDER: UserFolder = UserFolder {
+    name: ".gemini",
+    moved_by: FolderVariable::Parent("GEMINI_CLI_HOME"),
+};
+pub const AUTOLOAD: Autoload = Autoload {
+    instruction_files: &["GEMINI.md"],
+    rules_folder: None,
+    memory_index: None,
+    nested_files: NestedFiles::OnDemand,
+};
 
 /// False for an event that oncue does not know.
 pub fn read(wire: &Value, event: &mut Event) -> bool {

@@ -1,7 +1,9 @@
 //! Coding agents' events and transcripts, turned into our own types at the edge.
 
+pub mod autoload;
 mod claude;
 mod codex;
+pub mod folder;
 mod gemini;
 pub mod install;
 mod json;
@@ -65,6 +67,24 @@ impl Agent {
 
     pub fn title(self) -> &'static str {
         ["Claude Code", "Codex CLI", "Gemini CLI"][self as usize]
+    }
+
+    /// Where the agent keeps the user's own settings and instructions.
+    pub fn folder(self) -> &'static folder::UserFolder {
+        match self {
+            Self::Claude => &claude::FOLDER,
+            Self::Codex => &codex::FOLDER,
+            Self::Gemini => &gemini::FOLDER,
+        }
+    }
+
+    /// What the agent puts in its context by itself.
+    pub fn autoload(self) -> &'static autoload::Autoload {
+        match self {
+            Self::Claude => &claude::AUTOLOAD,
+            Self::Codex => &codex::AUTOLOAD,
+            Self::Gemini => &gemini::AUTOLOAD,
+        }
     }
 
     /// `unnamed` stands in for a missing `hook_event_name`.
