@@ -18,6 +18,12 @@ impl Paths {
         self.home.join("forgotten")
     }
 
+    /// Whoever changes notes or settings holds this file's lock. It is outside the cache, which
+    /// the user may remove at any time.
+    pub fn write_lock(&self) -> PathBuf {
+        self.home.join(".write-lock")
+    }
+
     pub fn config(&self) -> PathBuf {
         self.home.join("config.toml")
     }

@@ -33,11 +33,19 @@ pub fn check(format: Option<u64>) -> Result<(), Newer> {
         .map_or(Ok(()), |format| Err(Newer(format)))
 }
 
-/// Fails if that is why a file could not be read. A file that is merely broken may be replaced.
+/// Returns an error only if the read failed because the file has a newer format.
 pub fn spare_newer<T>(read: Result<T>) -> Result<()> {
-    read.err()
-        .filter(anyhow::Error::is::<Newer>)
-        .map_or(Ok(()), Err)
+    readable_or_broken(read).map(drop)
+}
+
+/// What was read, or None for a file that is merely broken and so may be replaced. A newer format
+/// stays an error.
+pub fn readable_or_broken<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.is::<Newer>() => Err(error),
+        Err(_) => Ok(None),
+    }
 }
 
 /// The version is looked at first, since a newer file may have any shape.

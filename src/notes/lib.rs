@@ -7,3 +7,4 @@ pub mod store;
 pub mod team;
 pub mod topics;
 pub mod trigger_cache;
+pub mod writer;

@@ -4,9 +4,9 @@
 //! catalog that spares reading the files that have not.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -226,57 +226,83 @@ impl TriggerCache {
     }
 }
 
-/// Keeps the compiled file fresh across a change to a few notes, at a cost that does not grow with the store.
-pub struct Change<'a> {
+/// Keeps the cache fresh across one writer's changes.
+///
+/// While files only come and go, and the writer alone touches the folder, the cache is patched at a
+/// cost that does not grow with the store. After anything else, it is refreshed.
+pub(crate) struct Renewal<'a> {
     paths: &'a Paths,
-    before: Option<TriggerCache>,
-    _lock: Option<File>,
+    /// The cache from before the changes, with the folder's stamp from after the latest. It is
+    /// None once patching would not do.
+    patchable: Option<TriggerCache>,
+    /// Each file that was touched, and whether it existed before.
+    touched: HashMap<PathBuf, bool>,
+    is_due: bool,
 }
 
-impl<'a> Change<'a> {
-    /// Waits a little for other writers. Without the lock, `finish` looks at every file instead.
+impl<'a> Renewal<'a> {
     pub fn begin(paths: &'a Paths) -> Self {
-        let is_locked = |lock: &File| {
-            (0..400).any(|_| {
-                lock.try_lock()
-                    .inspect_err(|_| std::thread::sleep(Duration::from_millis(5)))
-                    .is_ok()
-            })
-        };
-        let lock = paths
-            .notes()
-            .exists()
-            .then(|| files::open_private(&paths.compiled().with_extension("lock")).ok());
-        let lock = lock.flatten().filter(is_locked);
         Self {
             paths,
-            before: lock.as_ref().and_then(|_| TriggerCache::if_fresh(paths)),
-            _lock: lock,
+            patchable: TriggerCache::if_fresh(paths),
+            touched: HashMap::new(),
+            is_due: false,
         }
     }
 
-    pub fn finish(self, ids: &[String]) -> TriggerCache {
-        let Some(mut compiled) = self.before else {
+    /// Whether anything has changed since the cache was last renewed.
+    pub fn is_due(&self) -> bool {
+        self.is_due
+    }
+
+    /// Runs a step that drafts, adds or removes the file. The step must be brief, because a file
+    /// that is copied in by hand during it goes unnoticed until the next refresh.
+    pub fn track<T>(&mut self, file: &Path, step: impl FnOnce() -> T) -> T {
+        self.is_due = true;
+        self.touched
+            .entry(file.to_owned())
+            .or_insert_with(|| file.exists());
+
+        let folder = self.paths.notes();
+        self.patchable
+            .take_if(|cache| cache.folder != stamp(&folder));
+        let result = step();
+        if let Some(cache) = &mut self.patchable {
+            cache.folder = stamp(&folder);
+        }
+        result
+    }
+
+    /// Announces a change that is not tracked.
+    pub fn require_refresh(&mut self) {
+        self.is_due = true;
+        self.patchable = None;
+    }
+
+    pub fn finish(&mut self) -> TriggerCache {
+        self.is_due = false;
+        let folder_stamp = stamp(&self.paths.notes());
+        let Some(mut cache) = self
+            .patchable
+            .take()
+            .filter(|cache| cache.folder == folder_stamp)
+        else {
             return TriggerCache::refresh(self.paths, None);
         };
-        compiled.folder = stamp(&self.paths.notes());
-        for id in ids {
-            compiled
-                .rules
-                .retain(|rule| store::id_of(rule.file.as_ref()) != Some(id));
-            if let Some((stamp, path)) = Store::new(self.paths)
-                .existing(id)
-                .and_then(|path| Some((stamp(&path)?, path)))
-            {
-                let entry = Entry::of(&path, stamp);
-                compiled
-                    .rules
-                    .extend(entry.rule(&path.file_name().unwrap_or_default().to_string_lossy()));
-                compiled.has_conditions |= entry.has_condition;
+
+        for (path, existed) in self.touched.drain() {
+            let file = path.file_name().unwrap_or_default().to_string_lossy();
+            cache.rules.retain(|rule| rule.file != file);
+            cache.notes = cache.notes.saturating_sub(usize::from(existed));
+            if let Some(file_stamp) = stamp(&path) {
+                let entry = Entry::of(&path, file_stamp);
+                cache.rules.extend(entry.rule(&file));
+                cache.has_conditions |= entry.has_condition;
+                cache.notes += 1;
             }
         }
-        write(&self.paths.compiled(), &compiled);
-        compiled
+        write(&self.paths.compiled(), &cache);
+        cache
     }
 }
 

@@ -1,24 +1,22 @@
 //! Saving a note, from the command line or from an agent, and what its writer should be warned of.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
 use oncue_agents::LONGEST_HINT;
 use oncue_base::environment::Environment;
-use oncue_base::files;
-use oncue_base::paths::Paths;
 use oncue_base::text::{excerpt, is_latin};
 use oncue_base::words::{Term, is_everyday, terms};
 use oncue_daemon::Client;
 use oncue_notes::eligibility::{Audience, Corrections};
 use oncue_notes::note::{Note, Triggers};
 use oncue_notes::project::Location;
-use oncue_notes::store::{Store, format};
+use oncue_notes::store::Store;
 use oncue_notes::team;
-use oncue_notes::trigger_cache::{Change, TriggerCache};
+use oncue_notes::trigger_cache::TriggerCache;
+use oncue_notes::writer::{Added, Writer};
 use oncue_router::conflict::{Conflict, Relation};
 use oncue_router::is_too_broad;
 
@@ -59,24 +57,26 @@ pub fn save(
         note.metadata.replaces.push(old.id);
     }
     note.clone().tidied()?;
-    let change = Change::begin(paths);
+    let mut writer = Writer::lock(paths)?;
     let (note, line) = match shelf {
-        Destination::Own => store.add(note).map(|(note, is_new)| {
-            let line = format!(
-                "{} {}",
-                if is_new { "Saved" } else { "Already saved as" },
-                note.id
-            );
-            (note, line)
-        })?,
+        Destination::Own => match writer.add(note)? {
+            Added::New(note) => {
+                let line = format!("Saved {}", note.id);
+                (note, line)
+            }
+            Added::Twin(note) => {
+                let line = format!("Already saved as {}", note.id);
+                (note, line)
+            }
+        },
         Destination::Team { force } => {
-            team::share(paths, here, note, force).map(|(note, file)| {
+            team::share(&mut writer, here, note, force).map(|(note, file)| {
                 let line = format!("Saved {}\nCommit {} to share it", note.id, file.display());
                 (note, line)
             })?
         }
     };
-    let compiled = change.finish(std::slice::from_ref(&note.id));
+    let compiled = writer.finish();
     let mut warnings = warnings(&note, &compiled);
     // The writer may be an agent, which must not be shown a note that is not in force here.
     let (audience, none) = (
@@ -99,13 +99,7 @@ pub fn save(
 }
 
 /// Saves a changed note over its file. A team's note changes in the repository too.
-pub fn update(
-    paths: &Paths,
-    path: &Path,
-    note: Note,
-    here: &Location,
-    force: bool,
-) -> Result<Note> {
+pub fn update(writer: &mut Writer, note: Note, here: &Location, force: bool) -> Result<Note> {
     let note = note.tidied()?;
     if note.metadata.team.is_some() {
         let is_there = team::file_of(&note, here).is_some_and(|file| file.exists());
@@ -114,9 +108,9 @@ pub fn update(
             "{} is a team's note, and its file in .oncue is gone",
             note.id
         );
-        return Ok(team::share(paths, here, note, force)?.0);
+        return Ok(team::share(writer, here, note, force)?.0);
     }
-    files::replace(path, format::render(&note).as_bytes())?;
+    writer.put(&note)?;
     Ok(note)
 }
 

@@ -11,6 +11,7 @@ use oncue_conversation::ledger::ConversationState;
 use oncue_notes::note::Note;
 use oncue_notes::store::{Listing, Store};
 use oncue_notes::trigger_cache::TriggerCache;
+use oncue_notes::writer::Writer;
 use oncue_router::{Router, Routing};
 use tempfile::TempDir;
 
@@ -113,7 +114,7 @@ impl ScratchHome {
             home: folder.path().to_owned(),
             ..paths.clone()
         };
-        let imported = Store::new(&paths).import(Listing {
+        let imported = Writer::lock(&paths)?.import(Listing {
             notes,
             ..Listing::default()
         })?;

@@ -13,7 +13,7 @@ use oncue_base::environment::Environment;
 use oncue_base::text::counted;
 use oncue_import::record::Record;
 use oncue_notes::store::Store;
-use oncue_notes::trigger_cache::TriggerCache;
+use oncue_notes::writer::Writer;
 
 /// `oncue retrieve` with no query: the hook, which prints `{}` when it has nothing to say.
 pub fn retrieve_as_hook(environment: &Environment) {
@@ -79,16 +79,17 @@ impl Reset {
         let paths = &environment.paths;
         ensure!(self.confirm == Some(true), "reset requires --confirm");
         let store = Store::new(paths);
+        let mut writer = Writer::lock(paths)?;
         let files = store.files()?;
         let errors: Vec<_> = files
             .iter()
-            .filter_map(|path| store.forget(path).err())
+            .filter_map(|path| writer.forget(path).err())
             .collect();
         Record::all(paths)
             .0
             .iter()
             .try_for_each(|record| record.delete(paths))?;
-        TriggerCache::refresh(paths, None);
+
         output::fail_on(&errors, "note")?;
         say!("Memory reset complete.");
         say!(

@@ -16,6 +16,7 @@ use oncue_notes::project::Location;
 use oncue_notes::store::{self, Store, format};
 use oncue_notes::team;
 use oncue_notes::trigger_cache::TriggerCache;
+use oncue_notes::writer::Writer;
 use oncue_operations::saving;
 
 #[derive(clap::Args)]
@@ -62,8 +63,9 @@ impl Edit {
                     file.display()
                 );
             }
-            edit_by_hand(&path)?
+            edit_by_hand(paths, &path)?
         } else {
+            let mut writer = Writer::lock(paths)?;
             let old = store::read(&path)?;
             ensure!(
                 !moves || old.metadata.team.is_none(),
@@ -101,8 +103,7 @@ impl Edit {
                 self.when.unwrap_or(old.when),
             );
             saving::update(
-                paths,
-                &path,
+                &mut writer,
                 Note {
                     content,
                     when,
@@ -116,7 +117,7 @@ impl Edit {
             )?
         };
         say!("Saved {}", note.id);
-        saving::warnings(&note, &TriggerCache::refresh(paths, None))
+        saving::warnings(&note, &TriggerCache::load(paths, None))
             .iter()
             .for_each(|warning| output::complain("warning", warning));
         Ok(())
@@ -124,7 +125,7 @@ impl Edit {
 }
 
 /// The editor gets a copy, so that the note is replaced only by a sound one.
-fn edit_by_hand(path: &Path) -> Result<Note> {
+fn edit_by_hand(paths: &oncue_base::paths::Paths, path: &Path) -> Result<Note> {
     let chosen = ["VISUAL", "EDITOR"]
         .iter()
         .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()));
@@ -147,11 +148,12 @@ fn edit_by_hand(path: &Path) -> Result<Note> {
         ensure!(status.success(), "{editor} failed ({status})");
         let text = files::read_text(copy.path())?;
         let note = format::parse(store::id_of(path).unwrap_or_default(), &text)?;
+        let mut writer = Writer::lock(paths)?;
         ensure!(
             files::read_text(path)? == before,
             "something else changed it meanwhile"
         );
-        files::replace(path, text.as_bytes()).map(|()| note)
+        writer.overwrite(path, &note, &text).map(|()| note)
     };
     let saved = save();
     copy.disable_cleanup(saved.is_err());

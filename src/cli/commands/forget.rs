@@ -13,7 +13,7 @@ use oncue_import::record::Record;
 use oncue_notes::project::{Location, located};
 use oncue_notes::store::{self, Store};
 use oncue_notes::team;
-use oncue_notes::trigger_cache::{Change, TriggerCache};
+use oncue_notes::writer::Writer;
 
 #[derive(clap::Args)]
 pub struct Forget {
@@ -44,18 +44,19 @@ impl Forget {
 
 /// Nothing is forgotten unless every id is known.
 pub fn forget(paths: &Paths, ids: &[String]) -> Result<()> {
+    let mut writer = Writer::lock(paths)?;
     let store = Store::new(paths);
     let found: BTreeSet<_> = ids.iter().map(|id| store.find(id)).collect::<Result<_>>()?;
-    let (change, here) = (Change::begin(paths), Location::here().unwrap_or_default());
+    let here = Location::here().unwrap_or_default();
     let notes: Vec<_> = found
         .iter()
         .filter_map(|path| store::read(path).ok())
         .collect();
     let ids = found
         .iter()
-        .map(|path| team::forget(paths, path, &here))
+        .map(|path| team::forget(&mut writer, path, &here))
         .collect::<Result<Vec<_>>>()?;
-    change.finish(&ids);
+    writer.finish();
     for id in ids {
         say!(
             "Forgot {id}; `oncue restore {}` brings it back",
@@ -86,6 +87,7 @@ pub fn forget(paths: &Paths, ids: &[String]) -> Result<()> {
 
 fn take_back(paths: &Paths, source: &Path) -> Result<()> {
     let (store, source, mut count) = (Store::new(paths), located(source)?, 0);
+    let mut writer = Writer::lock(paths)?;
     let (mut records, errors) = Record::all(paths);
     output::warn_of(&errors);
     records.retain(|record| record.path.starts_with(&source));
@@ -96,12 +98,12 @@ fn take_back(paths: &Paths, source: &Path) -> Result<()> {
     );
     for record in records {
         for path in record.ids().filter_map(|id| store.existing(id)) {
-            store.forget(&path)?;
+            writer.forget(&path)?;
             count += 1;
         }
         record.delete(paths)?;
     }
-    TriggerCache::refresh(paths, None);
+    writer.finish();
     say!(
         "Forgot {} from {}; they are in `oncue list --forgotten`",
         counted(count, "note"),
@@ -114,22 +116,23 @@ impl Restore {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
         let store = Store::new(paths);
+        let mut writer = Writer::lock(paths)?;
         // Nothing is restored unless every id is known.
         self.ids
             .iter()
             .try_for_each(|id| store.bin().find(id).map(drop))?;
         for id in &self.ids {
-            let id = store.restore(id)?;
+            let id = writer.restore(id)?;
             let (note, here) = (store.get(&id).ok(), Location::here().unwrap_or_default());
             if let Some(note) = note.filter(|note| {
                 note.metadata.off.is_none()
                     && team::file_of(note, &here).is_some_and(|file| !file.exists())
             }) {
-                team::share(paths, &here, note, true)?;
+                team::share(&mut writer, &here, note, true)?;
             }
             say!("Restored {id}");
         }
-        TriggerCache::refresh(paths, None);
+        writer.finish();
         Ok(())
     }
 }

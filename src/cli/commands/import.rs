@@ -17,9 +17,10 @@ use oncue_import::cmr;
 use oncue_import::record::{self, Record};
 use oncue_notes::note::{Note, Off};
 use oncue_notes::project::located;
-use oncue_notes::store::import::{Imported, parse_jsonl};
+use oncue_notes::store::import::parse_jsonl;
 use oncue_notes::store::{self, Listing, Store};
 use oncue_notes::trigger_cache::TriggerCache;
+use oncue_notes::writer::{Imported, Writer};
 use oncue_operations::saving;
 
 const COMPARING: Duration = Duration::from_secs(5);
@@ -94,14 +95,15 @@ impl Import {
         } else {
             // Either order must survive a kill in between. JSONL's record has only the ids that are new, which a second run
             // could not tell. A source's record of notes that were never saved would read as the user's removal of them.
+            let mut writer = Writer::lock(paths)?;
             let (before, after) =
                 records.split_at(if sources.is_empty() { records.len() } else { 0 });
             before.iter().try_for_each(|record| record.save(paths))?;
-            let (unread, done) = (listing.errors.len(), store.import(listing)?);
+            let (unread, done) = (listing.errors.len(), writer.import(listing)?);
             removed
                 .iter()
                 .filter_map(|note| store.existing(&note.id))
-                .try_for_each(|path| store.forget(&path).map(drop))?;
+                .try_for_each(|path| writer.forget(&path).map(drop))?;
             // After a failed write the old record stays, so that the next import tries again.
             after
                 .iter()
@@ -130,7 +132,7 @@ impl Import {
             self.explain(paths, &notes, &sources, [updated, removed.len(), kept])?;
         }
         if !self.dry_run {
-            let compiled = TriggerCache::refresh(paths, None);
+            let compiled = TriggerCache::load(paths, None);
             self.compare(environment, notes, &compiled)?;
         }
         Ok(done.errors)

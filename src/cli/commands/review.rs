@@ -15,7 +15,7 @@ use oncue_notes::note::{Note, Off, anchor_hash};
 use oncue_notes::project::Location;
 use oncue_notes::store::{self, Store};
 use oncue_notes::team;
-use oncue_notes::trigger_cache::TriggerCache;
+use oncue_notes::writer::Writer;
 use oncue_operations::review::{self, Finding};
 use oncue_operations::saving;
 
@@ -204,8 +204,12 @@ fn ask(finding: &Finding) -> Result<Option<Vec<Decision>>> {
 impl Decision {
     fn carry_out(self, paths: &Paths) -> Result<()> {
         let (store, here) = (Store::new(paths), Location::here()?);
+        if let Self::Forget(id) = self {
+            return super::forget::forget(paths, &[id]);
+        }
+        let mut writer = Writer::lock(paths)?;
         let read = |id: &str| store.get(id);
-        let save = |note: Note| saving::update(paths, &store.find(&note.id)?, note, &here, false);
+        let mut save = |note: Note| saving::update(&mut writer, note, &here, false);
         match self {
             Self::Confirm(id) => {
                 let mut note = read(&id)?;
@@ -224,7 +228,7 @@ impl Decision {
                 let (kept, other) = (read(&keep)?, read(&other)?);
                 ensure!(kept.id != other.id, "a note cannot be merged with itself");
                 let kept = save(merged(kept, &other)?)?;
-                team::forget(paths, &store.find(&other.id)?, &here)?;
+                team::forget(&mut writer, &store.find(&other.id)?, &here)?;
                 say!(
                     "Merged {} into {}; `oncue restore` brings it back",
                     other.id,
@@ -244,9 +248,9 @@ impl Decision {
                 new.metadata.replaces.push(old.id.clone());
                 say!("{} now replaces {}", save(new)?.id, old.id);
             }
-            Self::Forget(id) => super::forget::forget(paths, &[id])?,
+            Self::Forget(_) => {}
         }
-        TriggerCache::refresh(paths, None);
+
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use oncue_notes::note::{Off, Team};
 use oncue_notes::project::Location;
 use oncue_notes::store::Store;
 use oncue_notes::team::{self, Shared};
-use oncue_notes::trigger_cache::TriggerCache;
+use oncue_notes::writer::Writer;
 
 #[derive(clap::Args)]
 pub struct Trust {
@@ -74,12 +74,12 @@ impl Trust {
                     && output::ask("Let your agent be given this? [y/N] ")?
                         .is_some_and(|answer| answer.starts_with('y')))
             {
-                one.accept(paths)?;
+                one.accept(&mut Writer::lock(paths)?)?;
                 say!("Trusted {}", one.note.id);
             }
             say!("");
         }
-        TriggerCache::refresh(paths, None);
+
         if shared.is_empty() {
             say!("No team note is waiting here.");
         } else if !is_decided && !asks {
@@ -95,6 +95,7 @@ impl Mute {
     /// Only the user's own store changes, whoever wrote the note.
     pub fn run(self, environment: &Environment, mutes: bool) -> Result<()> {
         let paths = &environment.paths;
+        let mut writer = Writer::lock(paths)?;
         let (store, (shared, _)) = (Store::new(paths), team::shared(paths, &Location::here()?));
         let find = |id: &String| match team::named(&shared, id).filter(|one| one.accepted.is_none())
         {
@@ -121,13 +122,13 @@ impl Mute {
                 .as_ref()
                 .is_some_and(|team| team.hash.is_empty());
             if mutes || !is_untrusted {
-                store.put(&note)?;
+                writer.put(&note)?;
             } else if let Some(copy) = store.existing(&note.id) {
-                std::fs::remove_file(copy)?;
+                writer.remove(&copy)?;
             }
             say!("{} {}", if mutes { "Muted" } else { "Unmuted" }, note.id);
         }
-        TriggerCache::refresh(paths, None);
+
         Ok(())
     }
 }

@@ -105,6 +105,14 @@ impl Note {
             }
     }
 
+    /// Whether `new` is this note over again. Muting or confirming a note does not make it another.
+    pub(crate) fn is_twin_of(&self, new: &Self) -> bool {
+        let mut new = new.clone();
+        new.metadata.off = self.metadata.off;
+        new.metadata.confirmed = self.metadata.confirmed;
+        self.says_the_same(&new)
+    }
+
     /// Each is judged apart, and any will do. A condition that someone wrote is one, whatever its punctuation.
     pub fn conditions(&self) -> Vec<&str> {
         if self.metadata.derived {

@@ -1,24 +1,11 @@
 //! Imports notes from JSONL, as `export` writes it.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use tempfile::TempPath;
 
-use super::{Listing, Store, format, now, read};
-use crate::note::Note;
+use super::{Listing, format};
 use oncue_base::files;
-
-#[derive(Default)]
-pub struct Imported {
-    pub added: usize,
-    /// Notes that had the id of an imported one and another text. Their old files are in the bin.
-    pub updated: usize,
-    pub unchanged: usize,
-    pub errors: Vec<anyhow::Error>,
-}
 
 /// The sound records, and an error for each other line. `source` names the text in those.
 pub fn parse_jsonl(text: &str, source: &str) -> Listing {
@@ -56,67 +43,4 @@ pub fn parse_jsonl(text: &str, source: &str) -> Listing {
         }
     }
     listing
-}
-
-impl Store {
-    pub fn import(&self, listing: Listing) -> Result<Imported> {
-        let mut report = Imported {
-            errors: listing.errors,
-            ..Imported::default()
-        };
-        let mut drafts: Vec<(TempPath, PathBuf)> = Vec::new();
-        for note in listing.notes {
-            let note = Note {
-                created: note.created.or_else(|| Some(now())),
-                ..note
-            };
-            let text = format::render(&note);
-            let Some(path) = self.existing(&note.id) else {
-                let path = self.path(&note.id);
-                let draft = files::draft(&path, text.as_bytes())
-                    .with_context(|| format!("cannot write {}", path.display()))?;
-                drafts.push((draft.into_temp_path(), path));
-                continue;
-            };
-            match read(&path) {
-                Ok(old) if old.says_the_same(&note) => report.unchanged += 1,
-                Ok(_) => match self
-                    .keep_copy(&path)
-                    .and_then(|_| files::replace(&path, text.as_bytes()))
-                {
-                    Ok(()) => report.updated += 1,
-                    Err(error) => report.errors.push(error),
-                },
-                Err(error) => report
-                    .errors
-                    .push(error.context(format!("{} was left out", note.id))),
-            }
-        }
-        if !drafts.is_empty() {
-            publish(&self.folder, drafts, &mut report)
-                .with_context(|| format!("cannot write to {}", self.folder.display()))?;
-        }
-        Ok(report)
-    }
-}
-
-/// Gives the drafts their names once all are on the disk. One flush for all is many times faster.
-fn publish(folder: &Path, drafts: Vec<(TempPath, PathBuf)>, report: &mut Imported) -> Result<()> {
-    #[cfg(target_os = "linux")]
-    rustix::fs::syncfs(File::open(folder)?)?;
-    #[cfg(not(target_os = "linux"))]
-    for (draft, _) in &drafts {
-        rustix::fs::fsync(File::open(draft)?)?;
-    }
-    for (draft, path) in drafts {
-        match draft.persist_noclobber(&path) {
-            Ok(()) => report.added += 1,
-            Err(failure) => report.errors.push(anyhow!(
-                "cannot write {}: {}",
-                path.display(),
-                failure.error
-            )),
-        }
-    }
-    files::sync_folder(folder)
 }

@@ -10,10 +10,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
-use crate::note::{MAX_TEXT_BYTES, Metadata, Note, check_id};
+use crate::note::{MAX_TEXT_BYTES, Note, check_id};
 use oncue_base::files;
 use oncue_base::paths::Paths;
-use oncue_base::version;
 
 const MAX_FILE_BYTES: u64 = 4 * MAX_TEXT_BYTES as u64;
 pub const SHORTEST_PREFIX: usize = 4;
@@ -127,108 +126,10 @@ impl Store {
             .find(|path| path.exists())
     }
 
-    fn path(&self, id: &str) -> PathBuf {
-        self.folder.join(format!("{id}.md"))
-    }
-
-    /// Saves a new note, and returns it with whether it is new. It never replaces another.
-    pub fn add(&self, note: Note) -> Result<(Note, bool)> {
-        let chosen_id = !note.id.is_empty();
-        let mut note = Note {
-            created: note.created.or_else(|| Some(now())),
-            ..note
-        }
-        .tidied()?;
-        loop {
-            let path = self
-                .existing(&note.id)
-                .unwrap_or_else(|| self.path(&note.id));
-            let failed = || format!("cannot write {}", path.display());
-            let draft =
-                files::draft(&path, format::render(&note).as_bytes()).with_context(failed)?;
-            draft.as_file().sync_all().with_context(failed)?;
-            match draft.persist_noclobber(&path) {
-                Ok(_) => {
-                    return files::sync_folder(&self.folder)
-                        .with_context(failed)
-                        .map(|()| (note, true));
-                }
-                Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
-                    return Err(failure.error).with_context(failed);
-                }
-                Err(_) => {}
-            }
-            // Muting or confirming a note does not make it another.
-            let is_twin = |twin: &Note| {
-                let metadata = Metadata {
-                    off: twin.metadata.off,
-                    confirmed: twin.metadata.confirmed,
-                    ..note.metadata.clone()
-                };
-                twin.says_the_same(&Note {
-                    metadata,
-                    ..note.clone()
-                })
-            };
-            if let Some(twin) = read(&path).ok().filter(is_twin) {
-                return Ok((twin, false));
-            }
-            ensure!(
-                !chosen_id,
-                "the id {} is taken by {}: change that note with `oncue edit`",
-                note.id,
-                path.display()
-            );
-            // The note that this id was first derived from has been edited since.
-            note.id.push('x');
-        }
-    }
-
-    /// Saves a note in place of any with its id.
-    pub fn put(&self, note: &Note) -> Result<()> {
-        let path = self
-            .existing(&note.id)
-            .unwrap_or_else(|| self.path(&note.id));
-        version::spare_newer(read(&path))?;
-        files::replace(&path, format::render(note).as_bytes())
-    }
-
-    /// Moves a note's file to the bin, and returns its id there.
-    pub fn forget(&self, path: &Path) -> Result<String> {
-        version::spare_newer(read(path))?;
-        let id = self.keep_copy(path)?;
-        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
-        Ok(id)
-    }
-
-    /// Copies a note's file into the bin under its id. An earlier note of that id there gets a number.
-    fn keep_copy(&self, path: &Path) -> Result<String> {
-        let (bin, id) = (self.bin(), id_of(path).context("not a note's file")?);
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        if let Some(earlier) = bin.existing(id) {
-            let free = (1..)
-                .map(|n| bin.path(&format!("{id}~{n}")))
-                .find(|path| !path.exists());
-            fs::rename(earlier, free.expect("numbers do not run out"))?;
-        }
-        files::replace(&bin.path(id), &bytes)?;
-        Ok(id.to_owned())
-    }
-
-    /// Brings a note back from the bin, and returns its id.
-    pub fn restore(&self, id: &str) -> Result<String> {
-        let source = self.bin().find(id)?;
-        let id = id_of(&source).context("not a note's file")?;
-        if let Some(taken) = self.existing(id) {
-            bail!(
-                "the id {id} is taken by {}: the forgotten note stays in {}",
-                taken.display(),
-                source.display()
-            );
-        }
-        files::replace(&self.path(id), &fs::read(&source)?)?;
-        fs::remove_file(&source)?;
-        Ok(id.to_owned())
+    /// The file that has this id, or else the one that a new note with it would get.
+    pub(crate) fn path_for(&self, id: &str) -> PathBuf {
+        self.existing(id)
+            .unwrap_or_else(|| self.folder.join(format!("{id}.md")))
     }
 }
 

@@ -14,6 +14,7 @@ use crate::eligibility::{TEAM_FOLDER, team_hash};
 use crate::note::{Metadata, Note, Off, Team};
 use crate::project::Location;
 use crate::store::{self, Store, format};
+use crate::writer::Writer;
 use oncue_base::files;
 use oncue_base::paths::Paths;
 use oncue_base::text::fingerprint;
@@ -34,8 +35,8 @@ impl Shared {
         })
     }
 
-    pub fn accept(&self, paths: &Paths) -> Result<()> {
-        Store::new(paths).put(&self.note)
+    pub fn accept(&self, writer: &mut Writer) -> Result<()> {
+        writer.put(&self.note)
     }
 }
 
@@ -177,9 +178,9 @@ pub fn file_of(copy: &Note, here: &Location) -> Option<PathBuf> {
 }
 
 /// Forgets the note in this file, and returns its id. If it is a team's, its file goes from the checkout too.
-pub fn forget(paths: &Paths, path: &Path, here: &Location) -> Result<String> {
+pub fn forget(writer: &mut Writer, path: &Path, here: &Location) -> Result<String> {
     let copy = store::read(path).ok();
-    let id = Store::new(paths).forget(path)?;
+    let id = writer.forget(path)?;
     if let Some((file, team)) = copy.as_ref().and_then(|copy| file_of(copy, here).zip(copy.metadata.team.as_ref()))
         // A change that the user has not seen is not theirs to remove.
         && files::read_text(&file).is_ok_and(|text| team_hash(&text) == team.hash)
@@ -190,7 +191,13 @@ pub fn forget(paths: &Paths, path: &Path, here: &Location) -> Result<String> {
 }
 
 /// Writes the note into the repository, and accepts it as its writer's own. Returns the copy, and the file.
-pub fn share(paths: &Paths, place: &Location, note: Note, force: bool) -> Result<(Note, PathBuf)> {
+pub fn share(
+    writer: &mut Writer,
+    place: &Location,
+    note: Note,
+    force: bool,
+) -> Result<(Note, PathBuf)> {
+    let paths = writer.paths();
     let existing = file_of(&note, place);
     let place = if existing.is_some() && !place.admits(&note) {
         &Location::of(note.project.as_deref().unwrap_or(place.top()))
@@ -283,6 +290,6 @@ pub fn share(paths: &Paths, place: &Location, note: Note, force: bool) -> Result
         .with_context(|| format!("cannot create {}", path.display()))?;
     files::replace(&path, format::render(&note).as_bytes())?;
     let shared = read(paths, place, &path)?;
-    shared.accept(paths)?;
+    shared.accept(writer)?;
     Ok((shared.note, path))
 }
