@@ -1,76 +1,48 @@
-"""An oncue home of its own, driven through the binary as an agent would drive it."""
+"""A temporary oncue home, which is driven through the binary as an agent would drive it."""
 
 import json
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
-NOT_TYPED = ("<command-", "<local-command", "<task-notification", "<bash-", "[Request interrupted")
+from inputs import Json, Transcript, events_before
+from results import megabytes, milliseconds_since
 
-
-def read_lines(path: Path) -> list[Json]:
-    return [json.loads(line) for line in path.read_text("utf-8-sig").split("\n") if line.strip()]
+# No hook waits this long, so each one gets its verdict.
+LONG_DEADLINE_MS = 60_000
 
 
-def transcripts_of(path: Path) -> list[list[Json]]:
-    """A Claude Code transcript as it is, or a suite's conversations in that form."""
-    lines = read_lines(path)
-    if "conversation" not in lines[0]:
-        return [lines]
-    transcripts: list[list[Json]] = []
-    for turn in lines:
-        if "conversation" in turn:
-            transcripts.append([])
-            cwd = turn["cwd"]
-            continue
-        said = turn.get("text") or turn.get("say")
-        role = "user" if turn["role"] == "user" else "assistant"
-        blocks = [(role, {"type": "text", "text": said})] if said else []
-        if turn["role"] == "tool":
-            call = f"call-{len(transcripts[-1])}"
-            result = turn.get("result", "")
-            blocks += [
-                (
-                    role,
-                    {"type": "tool_use", "id": call, "name": turn["name"], "input": turn["input"]},
-                ),
-                ("user", {"type": "tool_result", "tool_use_id": call, "content": result}),
-            ]
-        transcripts[-1] += [{"type": r, "cwd": cwd, "message": {"content": [b]}} for r, b in blocks]
-    return transcripts
-
-
-def events_before(line: Json) -> Iterator[Json]:
-    if line.get("subtype") == "compact_boundary":
-        yield {"hook_event_name": "SessionStart", "source": "compact"}
-    if any(line.get(flag) for flag in ("isSidechain", "isMeta", "isCompactSummary")):
-        return
-    content = line.get("message", {}).get("content", [])
-    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-        if block["type"] == "tool_use":
-            call = {"tool_name": block["name"], "tool_input": block["input"]}
-            yield {"hook_event_name": "PreToolUse", **call}
-        is_prompt = (line["type"], block["type"]) == ("user", "text")
-        if is_prompt and not block["text"].startswith(NOT_TYPED):
-            yield {"hook_event_name": "UserPromptSubmit", "prompt": block["text"]}
+@dataclass(frozen=True)
+class HookRun:
+    reply: str
+    # The time runs from before the process starts until it ends.
+    milliseconds: float
 
 
 @dataclass
 class Home:
     binary: Path
     path: Path
-    sessions: int = 0
-    deadline_ms: str = "60000"
+    # With None, the default deadlines apply.
+    deadline_ms: int | None = LONG_DEADLINE_MS
+    # With None, oncue looks for the models where it usually does.
     models: Path | None = None
+    sessions: int = 0
 
     def environment(self) -> dict[str, str]:
-        own = {"ONCUE_HOME": str(self.path), "ONCUE_DEADLINE_MS": self.deadline_ms}
-        return os.environ | own | ({"ONCUE_MODELS": str(self.models)} if self.models else {})
+        environment = os.environ | {"ONCUE_HOME": str(self.path)}
+        if self.deadline_ms is None:
+            environment.pop("ONCUE_DEADLINE_MS", None)
+        else:
+            environment["ONCUE_DEADLINE_MS"] = str(self.deadline_ms)
+        if self.models:
+            environment["ONCUE_MODELS"] = str(self.models)
+        return environment
 
     def run(self, *arguments: str, stdin: str = "") -> str:
         command = [str(self.binary), *arguments]
@@ -81,38 +53,64 @@ class Home:
         source.write_text("".join(json.dumps(note) + "\n" for note in notes))
         self.run("import", str(source))
 
+    def start_daemon(self) -> None:
+        """Returns once all notes are indexed."""
+        self.run("daemon", "start", "--wait")
+
+    def stop_daemon(self) -> None:
+        self.run("daemon", "stop")
+
     def new_session(self) -> Json:
+        """Returns the fields that every event of a new session has."""
         self.sessions += 1
         return {"session_id": str(self.sessions), "cwd": "/home/dev/project"}
 
-    def hook(self, event: Json) -> tuple[str, float]:
-        """The reply, and the milliseconds from before the process starts to its end."""
-        payload, started = json.dumps(event), time.perf_counter()
+    def hook(self, event: Json) -> HookRun:
+        payload = json.dumps(event)
+        started = time.perf_counter()
         reply = self.run("hook", "--offline", stdin=payload)
-        return reply, 1000 * (time.perf_counter() - started)
+        return HookRun(reply, milliseconds_since(started))
 
-    def replay(self, transcripts: list[list[Json]]) -> Iterator[float]:
-        """The hook's time at each prompt and tool call, while the transcript grows."""
-        path = self.path / "transcript.jsonl"
+    def replay(self, transcripts: list[Transcript]) -> Iterator[float]:
+        """Yields the hook's milliseconds at each prompt and tool call."""
         for transcript in transcripts:
-            session = self.new_session() | {"transcript_path": str(path)}
-            with path.open("w", encoding="utf-8") as growing:
-                for line in transcript:
-                    for event in events_before(line):
-                        _, millis = self.hook(session | {"cwd": line.get("cwd", "/")} | event)
-                        if event["hook_event_name"] != "SessionStart":
-                            yield millis
-                    print(json.dumps(line), file=growing, flush=True)
+            yield from self.replay_session(transcript)
 
-    def daemon(self) -> Path:
-        """Its folder in /proc."""
-        return Path("/proc") / (self.path / "run/daemon.lock").read_text()
+    def replay_session(self, transcript: Transcript) -> Iterator[float]:
+        """The transcript's file grows between the events, as it does in a real session."""
+        path = self.path / "transcript.jsonl"
+        session = self.new_session() | {"transcript_path": str(path)}
+        with path.open("w", encoding="utf-8") as file:
+            for line in transcript:
+                for event in events_before(line):
+                    run = self.hook(session | {"cwd": line.get("cwd", "/")} | event)
+                    if event["hook_event_name"] != "SessionStart":
+                        yield run.milliseconds
+                print(json.dumps(line), file=file, flush=True)
 
-    def megabytes(self, field: str) -> int:
-        lines = (self.daemon() / "status").read_text().splitlines()
-        kibibytes = next(int(line.split()[1]) for line in lines if line.startswith(field))
-        return round(kibibytes * 1024 / 1e6)
+    def daemon_proc_folder(self) -> Path:
+        owner = json.loads((self.path / "run/daemon.lock").read_text())
+        return Path("/proc") / str(owner["pid"])
 
-    def cpu_ms(self) -> float:
-        threads = (self.daemon() / "task").iterdir()
-        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e6
+    def daemon_megabytes(self, field: str) -> int:
+        """`field` names a line of the process's status, such as `VmRSS`."""
+        lines = (self.daemon_proc_folder() / "status").read_text().splitlines()
+        line = next(line for line in lines if line.startswith(field))
+        return round(megabytes(int(line.split()[1])))
+
+    def daemon_cpu_ms(self) -> float:
+        nanoseconds = 0
+        for thread in (self.daemon_proc_folder() / "task").iterdir():
+            nanoseconds += int((thread / "schedstat").read_text().split()[0])
+        return nanoseconds / 1e6
+
+
+@contextmanager
+def temporary_home(binary: Path) -> Iterator[Home]:
+    """Afterwards, the home's daemon is stopped and its folder is removed."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Home(binary.resolve(), Path(folder))
+        try:
+            yield home
+        finally:
+            home.stop_daemon()

@@ -1,186 +1,261 @@
-"""Times the whole hook as a store grows, and with --peer sets it beside llama.cpp. Linux only.
+"""Times the whole hook as a store grows, and with --peer compares the judge with llama.cpp.
 
-Each result is printed as a line of JSON when it is known. docs/performance.md explains them.
+It runs only on Linux. Each result is a line of JSON, which docs/performance.md explains.
 """
 
 import argparse
 import json
 import random
-import statistics
 import subprocess
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from home import Home, Json, read_lines, transcripts_of
+from home import Home, temporary_home
+from inputs import (
+    BINARY,
+    ROOT,
+    SUITE,
+    TEST_CALL,
+    TEST_CONDITION,
+    TEST_NOTE,
+    Json,
+    Transcript,
+    padding_notes,
+    prompt_event,
+    read_lines,
+    read_transcripts,
+)
+from results import median, milliseconds_since, percentile, report
 
-ROOT = Path(__file__).resolve().parent.parent
-SUITE = ROOT / "assets/suites/video"
-IDLE_SECONDS, PEER_TURNS = 10, 5
-TEST_CALL = {"hook_event_name": "PreToolUse", "tool_name": "Bash"} | {
-    "tool_input": {"command": "terraform apply -auto-approve"}
-}
+# Larger stores are compared with one of this size.
+BASELINE_NOTES = 1000
+PEER_ROUNDS = 5
+IDLE_HOOK_RUNS = 300
+WRITE_RUNS = 9
+MOST_HOOKS_AFTER_WRITE = 20
+COLD_START_RUNS = 5
+PROMPTS_PER_SESSION = 10
+PROMPTS_PER_MEMORY_READING = 1000
+MOST_PROMPT_WORDS = 60
+IDLE_SECONDS = 10
+# The daemon saves its vectors after 5 seconds without work.
+SECONDS_UNTIL_SAVED = 7
 
 
-def report(measure: str, **figures: object) -> None:
-    print(json.dumps({"measure": measure, **figures}), flush=True)
+def main() -> None:
+    args = parse_arguments()
+    notes = read_lines(args.notes)
+    transcripts = []
+    for path in args.transcripts:
+        transcripts += read_transcripts(path)
+
+    with temporary_home(args.bin) as home:
+        if args.peer:
+            compare_with_peer(home, args.work)
+
+        home.add(notes)
+        count = len(notes)
+        for size in sorted(args.sizes):
+            home.add(padding_notes(range(count, size)))
+            count = max(count, size)
+            measure_store(home, count, notes, transcripts, args.soak)
 
 
-def median(times: Sequence[float]) -> float:
-    return round(statistics.median(times), 2)
-
-
-def padding(numbers: range) -> list[Json]:
-    """Notes whose conditions are random pairs of the training data's."""
-    rows = [row for path in (ROOT / "models/data/moments").iterdir() for row in read_lines(path)]
-    pool = sorted({condition for row in rows for condition in row["holds"] + row["fails"]})
-    pairs = {n: ", ".join(random.Random(n).sample(pool, 2)) for n in numbers}
-    return [{"id": f"pad-{n}", "content": f"Rule {n}.", "when": when} for n, when in pairs.items()]
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bin", type=Path, default=BINARY)
+    parser.add_argument(
+        "--work", type=Path, default=ROOT / "target/scaling", help="a folder for the peer's models"
+    )
+    parser.add_argument(
+        "--notes", type=Path, default=SUITE / "notes.jsonl", help="the notes to pad"
+    )
+    parser.add_argument(
+        "--transcripts", type=Path, nargs="+", default=[SUITE / "conversations.jsonl"]
+    )
+    parser.add_argument("--sizes", type=int, nargs="+", default=[80, 1000, 10_000, 100_000])
+    parser.add_argument(
+        "--soak", type=int, default=5000, help="events over which to watch memory, at 1,000 notes"
+    )
+    parser.add_argument("--peer", action="store_true", help="needs benches/requirements.txt")
+    return parser.parse_args()
 
 
 def compare_with_peer(home: Home, work: Path) -> None:
-    import peer  # Only this needs llama.cpp.
+    """The two programs alternate, because a shared machine's speed drifts by more than a tenth."""
+    import peer  # Only this function needs llama.cpp.
 
-    base = Path(json.loads(home.run("models", "list", "--json"))[1]["base"])
-    speeds, colds = defaultdict(list), defaultdict(list)
-    # The two take turns, since a shared machine's speed drifts by more than a tenth.
-    for _ in range(PEER_TURNS):
+    work.mkdir(parents=True, exist_ok=True)
+    _embedder, judge = json.loads(home.run("models", "list", "--json"))
+    speeds = defaultdict(list)
+    cold_starts = defaultdict(list)
+
+    for _ in range(PEER_ROUNDS):
         ours = json.loads(home.run("bench", "--json", "--device", "cpu"))
         (work / "bench.json").write_text(json.dumps(ours))
         for name, speed in ours["tokens_per_second"].items():
             speeds[name].append(speed)
-        for name, timing in peer.measure(base, work, ours["threads"]).items():
-            speeds[f"llama.cpp {name}"].append(round(1000 * peer.TOKENS / timing.pass_ms))
-            colds[f"llama.cpp {name}"].append(timing.cold_ms)
-    for name, turns in speeds.items():
-        speed, cold = median(turns), {"cold_ms": median(colds[name])} if name in colds else {}
-        pass_ms = round(1000 * peer.TOKENS / speed)
-        report(name, tokens_per_second=speed, turns=turns, pass_ms=pass_ms, **cold)
+
+        timings = peer.measure(Path(judge["base"]), work, ours["threads"])
+        for quantization, timing in timings.items():
+            name = f"llama.cpp {quantization}"
+            speeds[name].append(round(1000 * peer.TOKENS / timing.pass_ms))
+            cold_starts[name].append(timing.cold_ms)
+
+    for name, rounds in speeds.items():
+        speed = median(rounds)
+        figures = {"pass_ms": round(1000 * peer.TOKENS / speed)}
+        if name in cold_starts:
+            figures["cold_ms"] = round(median(cold_starts[name]))
+        report(name, tokens_per_second=speed, turns=rounds, **figures)
 
 
-def time_hooks(home: Home, notes: list[Json], count: int, transcripts: list[list[Json]]) -> None:
-    """A store of over 1,000 notes takes turns, event by event, with one of 1,000."""
+def measure_store(
+    home: Home, count: int, notes: list[Json], transcripts: list[Transcript], soak_events: int
+) -> None:
+    """The home has `count` notes: the given ones, and padding."""
+    started = time.perf_counter()
+    home.start_daemon()
+    indexing_s = round(time.perf_counter() - started, 1)
 
-    def spread(times: Sequence[float]) -> dict[str, float]:
-        p95_ms = round(sorted(times)[len(times) * 95 // 100], 1)
-        return {"events": len(times), "median_ms": median(times), "p95_ms": p95_ms}
+    if count > BASELINE_NOTES:
+        time_hooks_beside_baseline(home, count, notes, transcripts)
+    else:
+        report("hook", notes=count, **summarize(list(home.replay(transcripts))))
+    write_ms = time_write(home)
 
-    if count <= 1000:
-        report("hook", notes=count, **spread(list(home.replay(transcripts))))
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        small = Home(home.binary, Path(folder))
-        small.add(notes + padding(range(len(notes), 1000)))
-        small.run("daemon", "start", "--wait")
-        try:
-            pairs = zip(home.replay(transcripts), small.replay(transcripts), strict=True)
-            own, other = zip(*pairs, strict=True)
-        finally:
-            small.run("daemon", "stop")
-    report("hook", notes=count, **spread(own), with_1000=spread(other))
+    if count == BASELINE_NOTES:
+        time_idle_hook(home)
+        watch_memory(home, soak_events)
+
+    # The peak must include the saving of the index.
+    time.sleep(SECONDS_UNTIL_SAVED)
+    peak_mb = home.daemon_megabytes("VmHWM")
+    cold_ms = time_cold_start(home)
+    home.stop_daemon()
+
+    report(
+        "store",
+        notes=count,
+        indexing_s=indexing_s,
+        peak_mb=peak_mb,
+        write_ms=write_ms,
+        cold_ms=cold_ms,
+    )
 
 
-def time_nothing_to_route(home: Home) -> None:
-    """The two take turns, and are started alike."""
-    collect = TEST_CALL | {"hook_event_name": "PostToolUse"} | home.new_session()
-    payload, environment = json.dumps(collect).encode(), home.environment()
-    times: dict[str, list[float]] = {"/bin/true": [], str(home.binary): []}
-    for program in list(times) * 300:
+def time_hooks_beside_baseline(
+    home: Home, count: int, notes: list[Json], transcripts: list[Transcript]
+) -> None:
+    """The two stores alternate, event by event."""
+    times = []
+    baseline_times = []
+    with temporary_home(home.binary) as baseline:
+        baseline.add(notes + padding_notes(range(len(notes), BASELINE_NOTES)))
+        baseline.start_daemon()
+        for own, other in zip(home.replay(transcripts), baseline.replay(transcripts), strict=True):
+            times.append(own)
+            baseline_times.append(other)
+
+    report("hook", notes=count, **summarize(times), with_1000=summarize(baseline_times))
+
+
+def summarize(times: Sequence[float]) -> dict[str, float]:
+    return {
+        "events": len(times),
+        "median_ms": median(times),
+        "p95_ms": round(percentile(times, 95), 1),
+    }
+
+
+def time_idle_hook(home: Home) -> None:
+    """Times an event with nothing to route. `/bin/true` alternates with it, as the floor."""
+    event = TEST_CALL | {"hook_event_name": "PostToolUse"} | home.new_session()
+    payload = json.dumps(event).encode()
+    environment = home.environment()
+
+    def time_program(program: Path) -> float:
         started = time.perf_counter()
         subprocess.run([program, "hook", "--offline"], input=payload, env=environment, check=True)
-        times[program].append(1000 * (time.perf_counter() - started))
-    true_ms, hook_ms = map(median, times.values())
-    report("nothing to route", true_ms=true_ms, hook_ms=hook_ms)
+        return milliseconds_since(started)
+
+    true_times = []
+    hook_times = []
+    for _ in range(IDLE_HOOK_RUNS):
+        true_times.append(time_program(Path("/bin/true")))
+        hook_times.append(time_program(home.binary))
+    report("nothing to route", true_ms=median(true_times), hook_ms=median(hook_times))
 
 
 def time_write(home: Home) -> float:
-    """From the start of `write` until a hook has given the note."""
+    """Returns the milliseconds from the start of `write` until a hook has given the note."""
     times = []
-    for number in range(9):
-        text, started = f"Plan first, take {number}.", time.perf_counter()
-        home.run("write", text, "--when", "running terraform apply", "--id", "new")
-        session = home.new_session()
-        if not any(text in home.hook(session | TEST_CALL)[0] for _ in range(20)):
-            raise SystemExit("the new note never fired")
-        times.append(1000 * (time.perf_counter() - started))
+    for number in range(WRITE_RUNS):
+        text = f"Plan first, take {number}."
+        started = time.perf_counter()
+        home.run("write", text, "--when", TEST_CONDITION, "--id", "new")
+        wait_for_hint(home, text)
+        times.append(milliseconds_since(started))
         home.run("forget", "new")
     return median(times)
 
 
+def wait_for_hint(home: Home, text: str) -> None:
+    event = home.new_session() | TEST_CALL
+    for _ in range(MOST_HOOKS_AFTER_WRITE):
+        if text in home.hook(event).reply:
+            return
+    raise SystemExit("the new note never fired")
+
+
 def time_cold_start(home: Home) -> float:
-    """From a hook that finds no daemon to its verdict."""
-    home.run("write", "Plan first.", "--when", "running terraform apply", "--id", "new")
-    home.run("daemon", "start", "--wait")
+    """Returns the milliseconds that a hook takes when it finds no daemon."""
+    home.run("write", TEST_NOTE, "--when", TEST_CONDITION, "--id", "new")
+    home.start_daemon()
+
     times = []
-    for _ in range(5):
-        home.run("daemon", "stop")
-        reply, millis = home.hook(home.new_session() | TEST_CALL)
-        if "Plan first." not in reply:
+    for _ in range(COLD_START_RUNS):
+        home.stop_daemon()
+        run = home.hook(home.new_session() | TEST_CALL)
+        if TEST_NOTE not in run.reply:
             raise SystemExit("the first verdict lacks its note")
-        times.append(millis)
+        times.append(run.milliseconds)
+
     home.run("forget", "new")
     return median(times)
 
 
 def watch_memory(home: Home, events: int) -> None:
-    """Prompts of 2 to 60 random words, mostly short, in a new session every ten."""
-    words = " ".join(note["when"] for note in read_lines(SUITE / "notes.jsonl")).split()
-    chance, resident = random.Random(0), {0: home.megabytes("VmRSS")}
-    for done in range(10, events + 1, 10):
-        session = home.new_session() | {"hook_event_name": "UserPromptSubmit"}
-        for _ in range(10):
-            length = min(60, int(2 * chance.paretovariate(1.2)))
-            home.hook(session | {"prompt": " ".join(chance.sample(words, length))})
-        if done % 1000 == 0:
-            resident[done] = home.megabytes("VmRSS")
-    # The daemon saves its vectors after 5 seconds without work.
-    time.sleep(6)
-    before = home.cpu_ms()
+    """Reports the daemon's memory over many prompts, and then its CPU time while it is idle."""
+    words = []
+    for note in read_lines(SUITE / "notes.jsonl"):
+        words += note["when"].split()
+    generator = random.Random(0)
+
+    resident = {0: home.daemon_megabytes("VmRSS")}
+    for done in range(PROMPTS_PER_SESSION, events + 1, PROMPTS_PER_SESSION):
+        session = home.new_session()
+        for _ in range(PROMPTS_PER_SESSION):
+            home.hook(session | prompt_event(random_prompt(generator, words)))
+        if done % PROMPTS_PER_MEMORY_READING == 0:
+            resident[done] = home.daemon_megabytes("VmRSS")
+
+    time.sleep(SECONDS_UNTIL_SAVED)
+    cpu_ms_before = home.daemon_cpu_ms()
     time.sleep(IDLE_SECONDS)
-    idle = round(home.cpu_ms() - before, 2)
-    report("memory", resident_mb_by_events=resident, idle_seconds=IDLE_SECONDS, idle_cpu_ms=idle)
+    idle_cpu_ms = round(home.daemon_cpu_ms() - cpu_ms_before, 2)
+
+    report(
+        "memory", resident_mb_by_events=resident, idle_seconds=IDLE_SECONDS, idle_cpu_ms=idle_cpu_ms
+    )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("--bin", type=Path, default=ROOT / "target/release/oncue")
-    add("--work", type=Path, default=ROOT / "target/scaling", help="for the peer's models")
-    add("--notes", type=Path, default=SUITE / "notes.jsonl", help="the notes to pad")
-    add("--transcripts", type=Path, nargs="+", default=[SUITE / "conversations.jsonl"])
-    add("--sizes", type=int, nargs="+", default=[80, 1000, 10_000, 100_000])
-    add("--soak", type=int, default=5000, help="events over which to watch memory, at 1,000 notes")
-    add("--peer", action="store_true", help="needs benches/requirements.txt")
-    args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
-    transcripts = [lines for path in args.transcripts for lines in transcripts_of(path)]
-    with tempfile.TemporaryDirectory() as folder:
-        home, notes = Home(args.bin.resolve(), Path(folder)), read_lines(args.notes)
-        if args.peer:
-            compare_with_peer(home, args.work)
-        home.add(notes)
-        count = len(notes)
-        try:
-            for size in sorted(args.sizes):
-                home.add(padding(range(count, size)))
-                count, started = max(count, size), time.perf_counter()
-                home.run("daemon", "start", "--wait")
-                indexing_s = round(time.perf_counter() - started, 1)
-                time_hooks(home, notes, count, transcripts)
-                write_ms = time_write(home)
-                if size == 1000:
-                    time_nothing_to_route(home)
-                    watch_memory(home, args.soak)
-                # Long enough for the index to be saved, so that the peak includes that.
-                time.sleep(7)
-                peak_mb = home.megabytes("VmHWM")
-                figures = {"write_ms": write_ms, "cold_ms": time_cold_start(home)}
-                report("store", notes=count, indexing_s=indexing_s, peak_mb=peak_mb, **figures)
-                home.run("daemon", "stop")
-        finally:
-            home.run("daemon", "stop")
+def random_prompt(generator: random.Random, words: list[str]) -> str:
+    """A prompt has at least two words. Most are short, and a few are long."""
+    length = min(MOST_PROMPT_WORDS, int(2 * generator.paretovariate(1.2)))
+    return " ".join(generator.sample(words, length))
 
 
 if __name__ == "__main__":

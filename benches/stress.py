@@ -1,139 +1,210 @@
-"""Times oncue on input far over the usual size, and while it is busy. Linux only.
+"""Times oncue on input that is far over the usual size, and while its daemon is busy.
 
-Each result is printed as a line of JSON when it is known. docs/performance.md explains them.
+It runs only on Linux. Each result is a line of JSON, which docs/performance.md explains.
 """
 
 import argparse
 import json
 import os
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from home import Home, Json, read_lines, transcripts_of
-from scaling import ROOT, SUITE, TEST_CALL, median, padding, report
+from home import Home, temporary_home
+from inputs import (
+    BINARY,
+    SUITE,
+    TEST_CALL,
+    TEST_CONDITION,
+    TEST_NOTE,
+    Json,
+    padding_notes,
+    prompt_event,
+    read_lines,
+    read_transcripts,
+)
+from results import median, megabytes, milliseconds_since, percentile, report
 
-NOTE = "Plan first."
+KB = 10**3
+MB = 10**6
+GB = 10**9
 
-
-@contextmanager
-def new_home(binary: Path) -> Iterator[Home]:
-    with tempfile.TemporaryDirectory() as folder:
-        home = Home(binary, Path(folder))
-        try:
-            yield home
-        finally:
-            home.run("daemon", "stop")
-
-
-def cost(home: Home, arguments: list[str], stdin: str = "") -> tuple[str, float, float]:
-    """A command's output, milliseconds and peak megabytes."""
-    peak, started = home.path / "peak", time.perf_counter()
-    # A child of this process would inherit its peak.
-    command = ["/usr/bin/time", "-f", "%M", "-o", str(peak), str(home.binary), *arguments]
-    output = subprocess.check_output(command, input=stdin, text=True, env=home.environment())
-    return output, 1000 * (time.perf_counter() - started), int(peak.read_text()) * 1024 / 1e6
-
-
-def report_hook(home: Home, name: str, event: Json) -> None:
-    runs = [cost(home, ["hook"], json.dumps(home.new_session() | event)) for _ in range(5)]
-    replies, times, peaks = zip(*runs, strict=True)
-    if not all(NOTE in reply for reply in replies):
-        raise SystemExit(f"{name}: the note did not fire")
-    report(name, median_ms=median(list(times)), peak_mb=round(max(peaks), 1))
+RUNS = 5
+NOTES_TO_INDEX = 5000
+LEAST_HOOKS_WHILE_INDEXING = 20
+SECONDS_BETWEEN_HOOKS = 0.2
+TRIGGER_NOTES = 100
+TRIGGER_PATTERNS = {"paths": "src/{}/**/*.sql", "keywords": "word{}", "commands": "tool{} --force"}
 
 
-def large_events(home: Home) -> None:
-    home.run("write", NOTE, "--when", "running terraform apply")
-    home.run("write", "Other.", "--keywords", "kiln", "--paths", "*.sql", "--command", "make bread")
-    home.run("daemon", "start", "--wait")
-    log, step = "12:00:01 GET /health 200 3ms\n", "cp some/file.txt other/; "
-    for size in (10**4, 10**5, 10**6, 10**7):
-        prompt = log * (size // len(log)) + "Looks fine. Run terraform apply."
-        event = {"hook_event_name": "UserPromptSubmit", "prompt": prompt}
-        report_hook(home, f"prompt of {size} bytes", event)
-    for size in (10**4, 10**5, 10**6):
-        script = step * (size // len(step)) + "terraform apply"
-        report_hook(
-            home, f"script of {size} bytes", TEST_CALL | {"tool_input": {"command": script}}
-        )
-    lines = transcripts_of(SUITE / "conversations.jsonl")[0]
-    block, path = "".join(json.dumps(line) + "\n" for line in lines), home.path / "transcript.jsonl"
-    with path.open("w", encoding="utf-8") as transcript:
-        for size, long_line in ((10**6, 0), (10**9, 0), (10**9, 50 * 10**6)):
-            while transcript.tell() < size:
-                transcript.write(block)
-            print(json.dumps({"image": "A" * long_line}), file=transcript, flush=True)
-            os.fsync(transcript)
-            name = f"transcript of {size} bytes, last line {long_line}"
-            report_hook(home, name, TEST_CALL | {"transcript_path": str(path)})
-
-
-def large_imports(binary: Path) -> None:
-    """Without models, so that the time is the import's and not its fixed wait for comparisons."""
-    forms: dict[str, Callable[[Json], str]] = {
-        "notes.jsonl": json.dumps,
-        "MEMORY.md": lambda note: f"- {note['when']}: {note['content']}",
-    }
-    for name, form in forms.items():
-        for count in (1000, 10_000):
-            text, runs = "\n".join(map(form, padding(range(count)))), []
-            for _ in range(5):
-                with new_home(binary) as home:
-                    home.models = home.path / "no models"
-                    (source := home.path / name).write_text(text, "utf-8")
-                    os.sync()
-                    runs.append(cost(home, ["import", str(source), "--global"]))
-            times, peak = [millis for _, millis, _ in runs], round(runs[0][2], 1)
-            report(f"import {name}", notes=count, median_ms=median(times), peak_mb=peak)
-
-
-def hooks_while_indexing(home: Home) -> None:
-    """At the default deadlines, from a cold start until 5,000 new notes are indexed."""
-    home.add(padding(range(5000)))
-    home.run("daemon", "stop")
-    home.run("write", NOTE, "--when", "running terraform apply")
-    home.deadline_ms = ""
-    runs: list[tuple[str, float]] = []
-    while len(runs) < 20 or json.loads(home.run("status", "--json"))["process"]["backlog"]:
-        runs.append(home.hook(home.new_session() | TEST_CALL))
-        time.sleep(0.2)
-    times, given = sorted(millis for _, millis in runs), sum(NOTE in reply for reply, _ in runs)
-    figures = {"p99_ms": round(times[len(times) * 99 // 100]), "first_ms": round(runs[0][1])}
-    report("while indexing", hooks=len(runs), in_time=given, median_ms=median(times), **figures)
-
-
-def layers(plain: Home, layered: Home) -> None:
-    """The same events with and without 100 exact triggers, by turns."""
-    kinds = [("paths", "src/{}/**/*.sql"), ("keywords", "word{}"), ("commands", "tool{} --force")]
-    rules = [
-        {"content": f"Rule {n}.", kinds[n % 3][0]: [kinds[n % 3][1].format(n)]} for n in range(100)
-    ]
-    notes, transcripts = read_lines(SUITE / "notes.jsonl"), SUITE / "conversations.jsonl"
-    plain.run("config", "set", "nudge", "off")
-    times: list[list[float]] = [[], []]
-    for home, more in ((plain, []), (layered, rules)):
-        home.add(notes + more)
-        home.run("daemon", "start", "--wait")
-    for transcript in transcripts_of(transcripts) * 2:
-        for own, home in zip(times, (plain, layered), strict=True):
-            own += home.replay([transcript])
-    report("layers", without_ms=median(times[0]), with_ms=median(times[1]))
+@dataclass(frozen=True)
+class Run:
+    output: str
+    milliseconds: float
+    peak_mb: float
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=Path, default=ROOT / "target/release/oncue")
-    binary = parser.parse_args().bin.resolve()
-    for measure in (large_events, hooks_while_indexing):
-        with new_home(binary) as home:
-            measure(home)
-    large_imports(binary)
-    with new_home(binary) as plain, new_home(binary) as layered:
-        layers(plain, layered)
+    parser.add_argument("--bin", type=Path, default=BINARY)
+    binary = parser.parse_args().bin
+
+    with temporary_home(binary) as home:
+        time_large_events(home)
+    with temporary_home(binary) as home:
+        time_hooks_while_indexing(home)
+    time_large_imports(binary)
+    with temporary_home(binary) as plain, temporary_home(binary) as with_triggers:
+        time_triggers(plain, with_triggers)
+
+
+def time_large_events(home: Home) -> None:
+    home.run("write", TEST_NOTE, "--when", TEST_CONDITION)
+    home.run("write", "Other.", "--keywords", "kiln", "--paths", "*.sql", "--command", "make bread")
+    home.start_daemon()
+
+    for size in (10 * KB, 100 * KB, MB, 10 * MB):
+        log = repeat("12:00:01 GET /health 200 3ms\n", size)
+        event = prompt_event(log + "Looks fine. Run terraform apply.")
+        time_hook(home, f"prompt of {size} bytes", event)
+
+    for size in (10 * KB, 100 * KB, MB):
+        script = repeat("cp some/file.txt other/; ", size) + "terraform apply"
+        event = TEST_CALL | {"tool_input": {"command": script}}
+        time_hook(home, f"script of {size} bytes", event)
+
+    time_transcript(home, size=MB, last_line_size=0)
+    time_transcript(home, size=GB, last_line_size=0)
+    time_transcript(home, size=GB, last_line_size=50 * MB)
+
+
+def repeat(text: str, size: int) -> str:
+    """Repeats the text as often as it fits into `size` characters."""
+    return text * (size // len(text))
+
+
+def time_transcript(home: Home, size: int, last_line_size: int) -> None:
+    """Grows the home's transcript to `size` bytes, adds a last line, and times a hook on it."""
+    lines = read_transcripts(SUITE / "conversations.jsonl")[0]
+    block = "".join(json.dumps(line) + "\n" for line in lines)
+
+    path = home.path / "transcript.jsonl"
+    with path.open("a", encoding="utf-8") as file:
+        while file.tell() < size:
+            file.write(block)
+        print(json.dumps({"image": "A" * last_line_size}), file=file, flush=True)
+        os.fsync(file)
+
+    name = f"transcript of {size} bytes, last line {last_line_size}"
+    time_hook(home, name, TEST_CALL | {"transcript_path": str(path)})
+
+
+def time_hook(home: Home, name: str, event: Json) -> None:
+    runs = []
+    for _ in range(RUNS):
+        run = run_measured(home, ["hook"], stdin=json.dumps(home.new_session() | event))
+        if TEST_NOTE not in run.output:
+            raise SystemExit(f"{name}: the note did not fire")
+        runs.append(run)
+    report(name, **summarize(runs))
+
+
+def time_large_imports(binary: Path) -> None:
+    for count in (1000, 10_000):
+        notes = padding_notes(range(count))
+        jsonl = "\n".join(json.dumps(note) for note in notes)
+        markdown = "\n".join(f"- {note['when']}: {note['content']}" for note in notes)
+
+        for name, text in {"notes.jsonl": jsonl, "MEMORY.md": markdown}.items():
+            runs = [run_import(binary, name, text) for _ in range(RUNS)]
+            report(f"import {name}", notes=count, **summarize(runs))
+
+
+def run_import(binary: Path, name: str, text: str) -> Run:
+    """The home has no models, so that the time leaves out the fixed wait for comparing notes."""
+    with temporary_home(binary) as home:
+        home.models = home.path / "no models"
+        source = home.path / name
+        source.write_text(text, "utf-8")
+        os.sync()
+        return run_measured(home, ["import", str(source), "--global"])
+
+
+def time_hooks_while_indexing(home: Home) -> None:
+    """Runs hooks with the default deadlines, from a cold start until many notes are indexed."""
+    home.add(padding_notes(range(NOTES_TO_INDEX)))
+    home.stop_daemon()
+    home.run("write", TEST_NOTE, "--when", TEST_CONDITION)
+    home.deadline_ms = None
+
+    times: list[float] = []
+    hints_in_time = 0
+    while len(times) < LEAST_HOOKS_WHILE_INDEXING or is_indexing(home):
+        run = home.hook(home.new_session() | TEST_CALL)
+        times.append(run.milliseconds)
+        if TEST_NOTE in run.reply:
+            hints_in_time += 1
+        time.sleep(SECONDS_BETWEEN_HOOKS)
+
+    report(
+        "while indexing",
+        hooks=len(times),
+        in_time=hints_in_time,
+        median_ms=median(times),
+        p99_ms=round(percentile(times, 99)),
+        first_ms=round(times[0]),
+    )
+
+
+def is_indexing(home: Home) -> bool:
+    status = json.loads(home.run("status", "--json"))
+    return status["process"]["backlog"] > 0
+
+
+def time_triggers(plain: Home, with_triggers: Home) -> None:
+    """Plays the same conversations with and without exact triggers and the nudge, by turns."""
+    notes = read_lines(SUITE / "notes.jsonl")
+    plain.run("config", "set", "nudge", "off")
+    plain.add(notes)
+    plain.start_daemon()
+    with_triggers.add(notes + trigger_notes())
+    with_triggers.start_daemon()
+
+    times_without: list[float] = []
+    times_with: list[float] = []
+    for transcript in read_transcripts(SUITE / "conversations.jsonl") * 2:
+        times_without += plain.replay_session(transcript)
+        times_with += with_triggers.replay_session(transcript)
+    report("layers", without_ms=median(times_without), with_ms=median(times_with))
+
+
+def trigger_notes() -> list[Json]:
+    fields = list(TRIGGER_PATTERNS)
+    notes: list[Json] = []
+    for number in range(TRIGGER_NOTES):
+        field = fields[number % len(fields)]
+        trigger = TRIGGER_PATTERNS[field].format(number)
+        notes.append({"content": f"Rule {number}.", field: [trigger]})
+    return notes
+
+
+def run_measured(home: Home, arguments: list[str], stdin: str = "") -> Run:
+    """Runs oncue under `time`, because a direct child would inherit this process's peak memory."""
+    peak_file = home.path / "peak"
+    command = ["/usr/bin/time", "-f", "%M", "-o", str(peak_file), str(home.binary), *arguments]
+
+    started = time.perf_counter()
+    output = subprocess.check_output(command, input=stdin, text=True, env=home.environment())
+    milliseconds = milliseconds_since(started)
+    return Run(output, milliseconds, megabytes(int(peak_file.read_text())))
+
+
+def summarize(runs: list[Run]) -> dict[str, float]:
+    return {
+        "median_ms": median([run.milliseconds for run in runs]),
+        "peak_mb": round(max(run.peak_mb for run in runs), 1),
+    }
 
 
 if __name__ == "__main__":
