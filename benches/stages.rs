@@ -8,7 +8,7 @@ use oncue_base::paths::Paths;
 use oncue_base::settings::Settings;
 use oncue_conversation::moment::Moment;
 use oncue_evaluation::bench::{random_pass, suite};
-use oncue_inference::models::Models;
+use oncue_inference::models::{Model, Models};
 use oncue_inference::{Backend, load_embedder, load_judge, use_threads};
 use oncue_kernels::{Int8Matrix, Kernel, Rows};
 use oncue_notes::project::Location;
@@ -75,7 +75,7 @@ fn embedder(criterion: &mut Criterion) {
 
 /// An element is one token.
 fn judge(criterion: &mut Criterion) {
-    let mut judge = load_judge(&models(), &Backend::cpu()).unwrap();
+    let mut judge = load_judge(&models(), Model::Judge, &Backend::cpu()).unwrap();
     let (trunk, branches) = random_pass();
     let mut group = criterion.benchmark_group("judge");
     for (trunk, branches) in [(&trunk[..44], &branches[..2]), (&trunk, &branches)] {

@@ -77,7 +77,7 @@ impl Loader {
             router.set_judge(None);
         } else if router.judge().is_none() {
             router.set_judge(self.load(Model::Judge, log, |models| {
-                oncue_inference::load_judge(models, &backend)
+                oncue_inference::load_judge(models, Model::Judge, &backend)
             }));
         }
         is_new

@@ -12,14 +12,10 @@ use tokenizers::Tokenizer;
 use super::decoder::{Layer, Placement, WIDTH};
 use super::linear::inverse_rms;
 use super::weights::{Layout, Weights};
-use oncue_conversation::moment::Prefix;
 
 /// The depths that have a head. The last gives the verdict; the others can end a hopeless branch.
 pub const EXITS: [usize; 3] = [12, 16, 22];
 pub const LAYERS: usize = EXITS[EXITS.len() - 1];
-/// For each early head, the logit under which a branch ends there.
-pub type Cuts = [f32; EXITS.len() - 1];
-pub const NO_CUTS: Cuts = [f32::MIN; EXITS.len() - 1];
 
 const START_TOKEN: u32 = 1;
 /// Ordinary text stays well under these; they bound the time spent on base64 or Chinese.
@@ -98,26 +94,25 @@ impl Judge {
     /// The last head's logit for each condition.
     pub fn verdicts<const N: usize>(
         &mut self,
-        prefix: &Prefix,
+        request: &str,
+        event: &str,
         conditions: [&str; N],
     ) -> Result<[f32; N]> {
-        let logits = self.judge(prefix, &conditions, &[NO_CUTS; N])?;
+        let logits = self.judge(request, event, &conditions, &[[]; N])?;
         Ok(std::array::from_fn(|n| logits[n][EXITS.len() - 1]))
     }
 
     /// For each condition, the logit of each head that it reached before its own cuts ended it.
     pub fn judge(
         &mut self,
-        prefix: &Prefix,
+        request: &str,
+        event: &str,
         conditions: &[&str],
-        cuts: &[Cuts],
+        min_logits: &[impl AsRef<[f32]>],
     ) -> Result<Vec<Vec<f32>>> {
-        let ids = [
-            vec![START_TOKEN],
-            self.encode(&prefix.request, MAX_PART_TOKENS)?,
-        ]
-        .concat();
-        let trunk = self.encode(&prefix.event, MAX_PART_TOKENS)?;
+        let cuts: &[&[f32]] = &min_logits.iter().map(AsRef::as_ref).collect::<Vec<_>>();
+        let ids = [vec![START_TOKEN], self.encode(request, MAX_PART_TOKENS)?].concat();
+        let trunk = self.encode(event, MAX_PART_TOKENS)?;
         let branches = conditions
             .iter()
             .map(|condition| self.branch(condition))
@@ -144,7 +139,7 @@ impl Judge {
         self.weights
             .backend
             .clone()
-            .run(|| self.pass(None, trunk, branches, &vec![NO_CUTS; branches.len()]))
+            .run(|| self.pass(None, trunk, branches, &vec![[].as_slice(); branches.len()]))
     }
 
     /// What a head would read of `branch` after `trunk`, for heads other than these.
@@ -172,6 +167,11 @@ impl Judge {
             .layers
             .iter()
             .try_fold(self.weights.words(ids)?, step)?)
+    }
+
+    /// How many logits a condition gets if no early head ends it. The last is the verdict.
+    pub fn head_count(&self) -> usize {
+        self.heads.len()
     }
 
     /// The work done so far, in tokens through all layers.
@@ -206,7 +206,7 @@ impl Judge {
         mut request: Option<&mut Request>,
         trunk: &[u32],
         branches: &[Vec<u32>],
-        cuts: &[Cuts],
+        cuts: &[&[f32]],
     ) -> Result<Vec<Vec<f32>>> {
         let mut logits = vec![Vec::new(); branches.len()];
         let mut alive: Vec<usize> = (0..branches.len()).collect();
@@ -249,7 +249,7 @@ impl Judge {
             for n in std::mem::take(&mut alive) {
                 let logit = head.logit(&states[row..][..branches[n].len()]);
                 logits[n].push(logit);
-                if cuts[n].get(stage).is_some_and(|&cut| logit >= cut) {
+                if exit < LAYERS && cuts[n].get(stage).is_none_or(|&cut| logit >= cut) {
                     alive.push(n);
                     kept.push(hidden.narrow(0, first + row, branches[n].len())?);
                 }

@@ -15,7 +15,7 @@ use anyhow::Result;
 
 pub use backend::Backend;
 pub use embedder::{DIMENSIONS, Embedder, direction};
-pub use judge::{Cuts, EXITS, Judge, NO_CUTS};
+pub use judge::Judge;
 pub use oncue_kernels::Kernel;
 
 use crate::models::{Model, Models};
@@ -50,13 +50,13 @@ pub fn load_embedder(models: &Models, backend: &Backend) -> Result<Embedder> {
     Embedder::new(prepared(models, Model::Embedder, backend)?)
 }
 
-pub fn load_judge(models: &Models, backend: &Backend) -> Result<Judge> {
-    Judge::new(prepared(models, Model::Judge, backend)?)
+pub fn load_judge(models: &Models, model: Model, backend: &Backend) -> Result<Judge> {
+    Judge::new(prepared(models, model, backend)?)
 }
 
 /// The same judge, unquantized and on candle's own f32 operations.
-pub fn load_float_judge(models: &Models) -> Result<Judge> {
-    Judge::new(merged(models, Model::Judge)?)
+pub fn load_float_judge(models: &Models, model: Model) -> Result<Judge> {
+    Judge::new(merged(models, model)?)
 }
 
 fn prepared(models: &Models, model: Model, backend: &Backend) -> Result<Weights> {

@@ -8,12 +8,18 @@ use candle_nn::VarBuilder;
 use candle_transformers::models::{bert, llama};
 use indicatif::ProgressBar;
 
-use super::judge::LAYERS;
+use super::judge::{EXITS, LAYERS};
 use super::*;
 use crate::models::{Source, WEIGHTS};
 use oncue_base::environment::{Environment, GlobalFlags};
 use oncue_base::settings::DeviceChoice;
-use oncue_conversation::moment::Prefix;
+
+const NO_CUTS: [f32; 2] = [f32::MIN; 2];
+
+struct Prefix {
+    request: String,
+    event: String,
+}
 
 const TEXTS: [&str; 3] = [
     "about to commit",
@@ -152,7 +158,7 @@ fn the_judge_matches_candles_llama() -> Result<()> {
         VarBuilder::from_tensors(weights, DType::F32, &Device::Cpu),
         &config,
     )?;
-    let judge = load_float_judge(&MODELS)?;
+    let judge = load_float_judge(&MODELS, Model::Judge)?;
     let ids = judge.encode(TEXTS[1], 100)?;
     let mut cache = llama::Cache::new(false, DType::F32, &config, &Device::Cpu)?;
     let expected = reference.forward(
@@ -179,12 +185,15 @@ fn the_judge_matches_candles_llama() -> Result<()> {
 fn a_branch_scores_the_same_alone_in_a_batch_and_over_a_cached_request() -> Result<()> {
     // In int8, a sum's last bit can tip a rounding, so its tolerance is that of the rounding itself.
     for (mut judge, tolerance) in [
-        (load_float_judge(&MODELS)?, 0.005),
-        (load_judge(&MODELS, &Backend::cpu())?, 0.5),
+        (load_float_judge(&MODELS, Model::Judge)?, 0.005),
+        (load_judge(&MODELS, Model::Judge, &Backend::cpu())?, 0.5),
     ] {
         let prefix = &prefixes()[4];
-        let batched = judge.verdicts(prefix, CONDITIONS)?;
-        assert_eq!(judge.verdicts(prefix, CONDITIONS)?, batched);
+        let batched = judge.verdicts(&prefix.request, &prefix.event, CONDITIONS)?;
+        assert_eq!(
+            judge.verdicts(&prefix.request, &prefix.event, CONDITIONS)?,
+            batched
+        );
         let trunk = [
             vec![1],
             judge.encode(&prefix.request, 500)?,
@@ -192,7 +201,7 @@ fn a_branch_scores_the_same_alone_in_a_batch_and_over_a_cached_request() -> Resu
         ]
         .concat();
         for (condition, batched) in CONDITIONS.into_iter().zip(batched) {
-            let [alone] = judge.verdicts(prefix, [condition])?;
+            let [alone] = judge.verdicts(&prefix.request, &prefix.event, [condition])?;
             let branch = judge.branch(condition)?;
             let uncached = judge.judge_tokens(&trunk, &[branch])?[0][EXITS.len() - 1];
             assert!(
@@ -210,14 +219,27 @@ fn a_branch_scores_the_same_alone_in_a_batch_and_over_a_cached_request() -> Resu
 
 #[test]
 fn a_cut_ends_only_the_branches_under_it() -> Result<()> {
-    let (mut judge, prefix) = (load_judge(&MODELS, &Backend::cpu())?, &prefixes()[7]);
-    let whole = judge.judge(prefix, &CONDITIONS, &[NO_CUTS; CONDITIONS.len()])?;
+    let (mut judge, prefix) = (
+        load_judge(&MODELS, Model::Judge, &Backend::cpu())?,
+        &prefixes()[7],
+    );
+    let whole = judge.judge(
+        &prefix.request,
+        &prefix.event,
+        &CONDITIONS,
+        &[NO_CUTS; CONDITIONS.len()],
+    )?;
     let best = whole
         .iter()
         .map(|logits| logits[0])
         .fold(f32::MIN, f32::max);
     for (cut, whole) in judge
-        .judge(prefix, &CONDITIONS, &[[best, f32::MIN]; CONDITIONS.len()])?
+        .judge(
+            &prefix.request,
+            &prefix.event,
+            &CONDITIONS,
+            &[[best, f32::MIN]; CONDITIONS.len()],
+        )?
         .iter()
         .zip(&whole)
     {
@@ -229,12 +251,18 @@ fn a_cut_ends_only_the_branches_under_it() -> Result<()> {
     }
     assert!(
         judge
-            .judge(prefix, &CONDITIONS, &[[f32::MAX; 2]; CONDITIONS.len()])?
+            .judge(
+                &prefix.request,
+                &prefix.event,
+                &CONDITIONS,
+                &[[f32::MAX; 2]; CONDITIONS.len()]
+            )?
             .iter()
             .all(|logits| logits.len() == 1)
     );
     let own_cuts = judge.judge(
-        prefix,
+        &prefix.request,
+        &prefix.event,
         &CONDITIONS[..3],
         &[[f32::MIN, f32::MAX], NO_CUTS, [f32::MAX; 2]],
     )?;
@@ -247,16 +275,24 @@ fn int8_keeps_floats_decisions_on_every_kernel() -> Result<()> {
     let all = |mut judge: Judge| -> Vec<f32> {
         prefixes()
             .iter()
-            .flat_map(|prefix| judge.verdicts(prefix, CONDITIONS).unwrap())
+            .flat_map(|prefix| {
+                judge
+                    .verdicts(&prefix.request, &prefix.event, CONDITIONS)
+                    .unwrap()
+            })
             .collect()
     };
-    let floats = all(load_float_judge(&MODELS)?);
+    let floats = all(load_float_judge(&MODELS, Model::Judge)?);
     assert!(floats.iter().any(|&logit| logit > 1.0) && floats.iter().any(|&logit| logit < -1.0));
     for kernel in Kernel::available() {
         let pairs: Vec<(f32, f32)> = floats
             .iter()
             .copied()
-            .zip(all(load_judge(&MODELS, &Backend::Int8(kernel))?))
+            .zip(all(load_judge(
+                &MODELS,
+                Model::Judge,
+                &Backend::Int8(kernel),
+            )?))
             .collect();
         let error = (pairs
             .iter()
@@ -278,14 +314,25 @@ fn int8_keeps_floats_decisions_on_every_kernel() -> Result<()> {
 
 #[test]
 fn a_request_that_was_read_only_to_a_cut_gives_the_same_verdicts_later() -> Result<()> {
-    let (mut judge, prefixes) = (load_judge(&MODELS, &Backend::cpu())?, prefixes());
-    let fresh = load_judge(&MODELS, &Backend::cpu())?.verdicts(&prefixes[4], CONDITIONS)?;
+    let (mut judge, prefixes) = (
+        load_judge(&MODELS, Model::Judge, &Backend::cpu())?,
+        prefixes(),
+    );
+    let fresh = load_judge(&MODELS, Model::Judge, &Backend::cpu())?.verdicts(
+        &prefixes[4].request,
+        &prefixes[4].event,
+        CONDITIONS,
+    )?;
     judge.judge(
-        &prefixes[4],
+        &prefixes[4].request,
+        &prefixes[4].event,
         &CONDITIONS,
         &[[f32::MAX; 2]; CONDITIONS.len()],
     )?;
-    assert_eq!(judge.verdicts(&prefixes[4], CONDITIONS)?, fresh);
+    assert_eq!(
+        judge.verdicts(&prefixes[4].request, &prefixes[4].event, CONDITIONS)?,
+        fresh
+    );
     Ok(())
 }
 
@@ -294,7 +341,10 @@ fn a_request_that_was_read_only_to_a_cut_gives_the_same_verdicts_later() -> Resu
 fn the_gpu_path_agrees_with_int8() -> Result<()> {
     let gpu = Some(Backend::open(DeviceChoice::Auto)?.0)
         .filter(|backend| backend.kind() != DeviceChoice::Cpu);
-    let (mut int8, prefixes) = (load_judge(&MODELS, &Backend::cpu())?, prefixes());
+    let (mut int8, prefixes) = (
+        load_judge(&MODELS, Model::Judge, &Backend::cpu())?,
+        prefixes(),
+    );
     let vectors = load_embedder(&MODELS, &Backend::cpu())?.embed(&TEXTS)?;
     for backend in [Backend::Candle(Device::Cpu)].into_iter().chain(gpu) {
         println!("{}", backend.kernel_name());
@@ -306,12 +356,17 @@ fn the_gpu_path_agrees_with_int8() -> Result<()> {
         {
             assert!(cosine(got, expected) > 0.995);
         }
-        let mut judge = load_judge(&MODELS, &backend)?;
+        let mut judge = load_judge(&MODELS, Model::Judge, &backend)?;
         for prefix in [&prefixes[4], &prefixes[7]] {
             let cuts = &[[-2.0, -2.0]; CONDITIONS.len()];
             let (got, expected) = (
-                judge.judge(prefix, &CONDITIONS, cuts)?,
-                int8.judge(prefix, &CONDITIONS, &[NO_CUTS; CONDITIONS.len()])?,
+                judge.judge(&prefix.request, &prefix.event, &CONDITIONS, cuts)?,
+                int8.judge(
+                    &prefix.request,
+                    &prefix.event,
+                    &CONDITIONS,
+                    &[NO_CUTS; CONDITIONS.len()],
+                )?,
             );
             assert!(
                 got.iter()

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use anyhow::Result;
-use oncue_inference::{Cuts, EXITS};
+use anyhow::{Result, ensure};
+use oncue_inference::models::Model;
 use serde::Deserialize;
 
 use crate::features::{Feature, Features, largeness};
@@ -26,7 +26,7 @@ pub struct Calibration {
     slots: usize,
     /// How far the judged log-odds may be under the threshold: before the judge, with a logit of 0,
     /// and then with the logit of each early head. A candidate that is further off is dropped there.
-    early_exit_margins: [f32; EXITS.len()],
+    early_exit_margins: Vec<f32>,
     /// Says whether a moment is like one that the user called wrong.
     pub(crate) like_wrong: FeedbackRegression,
 }
@@ -47,7 +47,13 @@ impl Calibration {
     }
 
     pub fn parse(json: &str) -> Result<Self> {
-        Ok(serde_json::from_str(json)?)
+        let calibration: Self = serde_json::from_str(json)?;
+        let heads = Model::Judge.judge_shape()?.head_depths.len();
+        ensure!(
+            calibration.early_exit_margins.len() == heads,
+            "early_exit_margins must have {heads} numbers, as the judge has {heads} heads"
+        );
+        Ok(calibration)
     }
 
     /// The log-odds that a hint needs at the default strictness.
@@ -65,9 +71,9 @@ impl Calibration {
     }
 
     /// The logits that a candidate needs at the early heads. None if it is not worth judging.
-    pub(crate) fn min_logits(&self, features: &Features, threshold: f32) -> Option<Cuts> {
+    pub(crate) fn min_logits(&self, features: &Features, threshold: f32) -> Option<Vec<f32>> {
         let over_threshold = self.judged.log_odds(features, 0.0) - threshold;
-        let [first_margin, head_margins @ ..] = self.early_exit_margins;
+        let (first_margin, head_margins) = self.early_exit_margins.split_first()?;
 
         // A long condition starts lower, but the judge also lifts it further, so its length is not
         // held against it yet.
@@ -76,7 +82,8 @@ impl Calibration {
         if over_threshold - for_length + first_margin < 0.0 {
             return None;
         }
-        Some(head_margins.map(|margin| -(over_threshold + margin) / self.judged.judge_weight))
+        let min_logit = |margin: &f32| -(over_threshold + margin) / self.judged.judge_weight;
+        Some(head_margins.iter().map(min_logit).collect())
     }
 }
 

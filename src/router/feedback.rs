@@ -139,7 +139,11 @@ impl Router {
                     self.calibration.like_wrong.is_alike(&features)
                 }
                 Some(judge) => {
-                    let [logit] = judge.verdicts(&prefix, [&nearest.example_part.text])?;
+                    let [logit] = judge.verdicts(
+                        &prefix.request,
+                        &prefix.event,
+                        [&nearest.example_part.text],
+                    )?;
                     logit + COSINE_SCALE * nearest.cosine >= LEAST_SUM
                 }
                 None => nearest.cosine >= LEAST_COSINE,
@@ -259,8 +263,9 @@ impl<'a> Nearest<'a> {
             .with_text;
         let text = excerpt(&entry.note.content, 240, 0);
         let [example_logit, subject_logit, text_logit] =
-            judge.verdicts(prefix, [&topic, &subject, &text])?;
-        let [text_logit_at_example] = judge.verdicts(&self.example.prefix, [&text])?;
+            judge.verdicts(&prefix.request, &prefix.event, [&topic, &subject, &text])?;
+        let example = &self.example.prefix;
+        let [text_logit_at_example] = judge.verdicts(&example.request, &example.event, [&text])?;
 
         let condition = &entry.views.condition;
         let subject = &entry.views.with_text;

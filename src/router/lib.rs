@@ -26,8 +26,8 @@ use oncue_base::settings::Settings;
 use oncue_conversation::feedback::Example;
 use oncue_conversation::moment::Moment;
 use oncue_conversation::outcome::Fate;
-use oncue_inference::models::Models;
-use oncue_inference::{Backend, Cuts, EXITS, Embedder, Judge, NO_CUTS};
+use oncue_inference::models::{Model, Models};
+use oncue_inference::{Backend, Embedder, Judge};
 use oncue_notes::note::{AgentName, Note, TextKey};
 use oncue_notes::project::Location;
 use serde::{Deserialize, Serialize};
@@ -118,7 +118,11 @@ impl Router {
         let (backend, _) = Backend::open(settings.device)?;
         let mut router = Self::without_judge(models, &backend, vector_cache)?;
         if settings.judge {
-            router.set_judge(Some(oncue_inference::load_judge(models, &backend)?));
+            router.set_judge(Some(oncue_inference::load_judge(
+                models,
+                Model::Judge,
+                &backend,
+            )?));
         }
         Ok(router)
     }
@@ -264,12 +268,15 @@ impl Router {
         candidates: &[Candidate],
         query: &Query,
         threshold: f32,
-    ) -> Vec<(usize, Cuts)> {
+    ) -> Vec<(usize, Vec<f32>)> {
         if let Some(id) = &query.forced {
             let forced = candidates
                 .iter()
                 .position(|candidate| candidate.note.id == *id);
-            return forced.map(|index| (index, NO_CUTS)).into_iter().collect();
+            return forced
+                .map(|index| (index, Vec::new()))
+                .into_iter()
+                .collect();
         }
         let slots = self
             .calibration
@@ -294,12 +301,12 @@ impl Router {
         &mut self,
         moment: &Moment,
         candidates: &mut [Candidate],
-        shortlist: Vec<(usize, Cuts)>,
+        shortlist: Vec<(usize, Vec<f32>)>,
     ) -> Result<()> {
         let Some(judge) = &mut self.judge else {
             return Ok(());
         };
-        let mut by_window: BTreeMap<usize, Vec<(usize, Cuts)>> = BTreeMap::new();
+        let mut by_window: BTreeMap<usize, Vec<(usize, Vec<f32>)>> = BTreeMap::new();
         for (index, min_logits) in shortlist {
             by_window
                 .entry(candidates[index].features.window)
@@ -308,17 +315,19 @@ impl Router {
         }
 
         for (window, group) in by_window {
-            let (indexes, min_logits): (Vec<usize>, Vec<Cuts>) = group.into_iter().unzip();
+            let (indexes, min_logits): (Vec<usize>, Vec<Vec<f32>>) = group.into_iter().unzip();
             let conditions: Vec<String> = indexes
                 .iter()
                 .map(|&index| candidates[index].condition())
                 .collect();
             let conditions: Vec<&str> = conditions.iter().map(String::as_str).collect();
-            let all_logits = judge.judge(&moment.prefix(window), &conditions, &min_logits)?;
+            let prefix = moment.prefix(window);
+            let all_logits =
+                judge.judge(&prefix.request, &prefix.event, &conditions, &min_logits)?;
 
             for (index, logits) in indexes.into_iter().zip(all_logits) {
                 let candidate = &mut candidates[index];
-                if let Some(&verdict) = logits.get(EXITS.len() - 1) {
+                if let Some(&verdict) = logits.get(judge.head_count() - 1) {
                     candidate.log_odds = Some(
                         self.calibration
                             .judged

@@ -180,7 +180,7 @@ fn header() -> String {
     format!(
         "oncue vectors 2, usearch {}, embedder {}\n",
         usearch::version(),
-        Model::Embedder.stamp()
+        Model::Embedder.version()
     )
 }
 
@@ -197,7 +197,7 @@ mod tests {
         vectors.save(&path, |_| true).unwrap();
         assert!(Vectors::load(&path).unwrap().contains(1));
         let mut bytes = std::fs::read(&path).unwrap();
-        let model = memchr::memmem::find(&bytes, Model::Embedder.stamp().as_bytes()).unwrap();
+        let model = memchr::memmem::find(&bytes, Model::Embedder.version().as_bytes()).unwrap();
         let end = bytes.len();
         bytes[model] ^= 1;
         let sum = crc32fast::hash(&bytes[..end - 12]);

@@ -77,13 +77,13 @@ pub fn measure(paths: &Paths, choice: DeviceChoice, threads: usize) -> Result<Re
     for kernel in Kernel::available().into_iter().skip(1) {
         judges.push((
             kernel.name(),
-            oncue_inference::load_judge(&models, &Backend::Int8(kernel))?,
+            oncue_inference::load_judge(&models, Model::Judge, &Backend::Int8(kernel))?,
         ));
     }
     if models.has_base(Model::Judge) {
         judges.push((
             "candle-f32".to_owned(),
-            oncue_inference::load_float_judge(&models)?,
+            oncue_inference::load_float_judge(&models, Model::Judge)?,
         ));
     }
 
@@ -128,7 +128,11 @@ fn time_device(
     let models = Models::at(paths.models.clone());
     let started = Instant::now();
     let mut router = Router::without_judge(&models, backend, None)?;
-    router.set_judge(Some(oncue_inference::load_judge(&models, backend)?));
+    router.set_judge(Some(oncue_inference::load_judge(
+        &models,
+        Model::Judge,
+        backend,
+    )?));
     let load_ms = started.elapsed().as_millis() as u64;
 
     let suite = suite()?;

@@ -1,20 +1,23 @@
-//! What the binary knows about its two models: where each comes from, and our adapter for it.
+//! What the binary knows about each model: its origin, its shape, and our adapter for it.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{LazyLock, OnceLock};
 
+use anyhow::{Result, bail};
 use serde::Deserialize;
 
-/// Raised whenever the prepared files' layout or rounding changes.
+/// This is raised whenever the prepared files' layout or rounding changes.
 const PREPARED_FORMAT: u32 = 1;
 
+/// A model that oncue can run. Each has an entry in `models/manifest.json`, and an adapter.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Model {
     Embedder,
     Judge,
 }
 
+/// Where a base model is published.
 #[derive(Deserialize)]
 pub struct Origin {
     pub repository: String,
@@ -30,16 +33,63 @@ pub struct BaseFile {
     pub sha256: String,
 }
 
-static MANIFEST: LazyLock<HashMap<String, Origin>> = LazyLock::new(|| {
+/// A model's architecture, with its sizes.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    Embedder(EmbedderShape),
+    Judge(JudgeShape),
+}
+
+/// The sizes of a BERT encoder. Its width is `DIMENSIONS`, which the stored vectors have too.
+#[derive(Deserialize)]
+pub struct EmbedderShape {
+    /// The width of one attention head.
+    pub head_width: usize,
+    pub mlp_width: usize,
+    pub layers: usize,
+}
+
+/// The sizes of a Llama decoder with classification heads.
+#[derive(Deserialize)]
+pub struct JudgeShape {
+    /// The width of a hidden state, and of a token's queries.
+    pub width: usize,
+    /// The width of a token's keys, and of its values.
+    pub key_width: usize,
+    /// The width of one attention head.
+    pub head_width: usize,
+    pub mlp_width: usize,
+    pub rope_theta: f32,
+    /// How many of the base model's layers are used.
+    pub layers: usize,
+    /// The number of layers before each classification head, rising to `layers`. The last head
+    /// gives the verdict, and the others can end a hopeless condition early.
+    pub head_depths: Vec<usize>,
+}
+
+#[derive(Deserialize)]
+struct ManifestEntry {
+    #[serde(flatten)]
+    origin: Origin,
+    shape: Shape,
+    /// This is computed on first use, because that reads the whole adapter.
+    #[serde(skip)]
+    version: OnceLock<String>,
+}
+
+static MANIFEST: LazyLock<HashMap<String, ManifestEntry>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../models/manifest.json"))
         .expect("the manifest is valid")
 });
+// These are statics so that the binary holds one copy of each, however the code is inlined.
 static EMBEDDER_ADAPTER: &[u8] = include_bytes!("../../../models/adapters/embedder.safetensors");
 static JUDGE_ADAPTER: &[u8] = include_bytes!("../../../models/adapters/judge.safetensors");
 
 impl Model {
     pub const ALL: [Self; 2] = [Self::Embedder, Self::Judge];
 
+    /// The model's key in the manifest, which also names its folders.
     pub fn name(self) -> &'static str {
         match self {
             Self::Embedder => "embedder",
@@ -47,10 +97,7 @@ impl Model {
         }
     }
 
-    pub fn origin(self) -> &'static Origin {
-        &MANIFEST[self.name()]
-    }
-
+    /// Our low-rank changes to the base model, and a judge's heads, as a safetensors file.
     pub fn adapter(self) -> &'static [u8] {
         match self {
             Self::Embedder => EMBEDDER_ADAPTER,
@@ -58,20 +105,43 @@ impl Model {
         }
     }
 
-    /// Changes with anything that changes the tuned model's numbers.
-    pub fn stamp(self) -> &'static str {
-        static STAMPS: [OnceLock<String>; 2] = [OnceLock::new(), OnceLock::new()];
-        STAMPS[self as usize].get_or_init(|| {
-            format!(
-                "{}-{:08x}-{PREPARED_FORMAT}",
-                &self.origin().revision[..8],
-                crc32fast::hash(self.adapter())
-            )
+    pub fn origin(self) -> &'static Origin {
+        &self.entry().origin
+    }
+
+    pub fn shape(self) -> &'static Shape {
+        &self.entry().shape
+    }
+
+    pub fn judge_shape(self) -> Result<&'static JudgeShape> {
+        match self.shape() {
+            Shape::Judge(shape) => Ok(shape),
+            Shape::Embedder(_) => bail!("the {self} is not a judge"),
+        }
+    }
+
+    pub fn embedder_shape(self) -> Result<&'static EmbedderShape> {
+        match self.shape() {
+            Shape::Embedder(shape) => Ok(shape),
+            Shape::Judge(_) => bail!("the {self} is not an embedder"),
+        }
+    }
+
+    /// The version changes with the base model, the adapter and the prepared files' format.
+    pub fn version(self) -> &'static str {
+        self.entry().version.get_or_init(|| {
+            let revision = &self.origin().revision;
+            let adapter_checksum = crc32fast::hash(self.adapter());
+            format!("{revision:.8}-{adapter_checksum:08x}-{PREPARED_FORMAT}")
         })
     }
 
     pub fn download_bytes(self) -> u64 {
         self.origin().files.iter().map(|file| file.bytes).sum()
+    }
+
+    fn entry(self) -> &'static ManifestEntry {
+        &MANIFEST[self.name()]
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use manifest::Model;
+pub use manifest::{EmbedderShape, JudgeShape, Model, Shape};
 pub use pull::Source;
 
 use manifest::BaseFile;
@@ -46,7 +46,7 @@ impl Models {
     pub fn prepared_dir(&self, model: Model) -> PathBuf {
         self.root
             .join("prepared")
-            .join(format!("{model}-{}", model.stamp()))
+            .join(format!("{model}-{}", model.version()))
     }
 
     pub fn has_base(&self, model: Model) -> bool {
