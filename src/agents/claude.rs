@@ -1,4 +1,4 @@
-//! Claude Code: its hook events and its transcript.
+//! Claude Code.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -6,375 +6,555 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
+use oncue_base::text::without_elements;
+use oncue_conversation::action::Action;
+use oncue_conversation::event::{Event, EventKind, History, ToolResult};
 use serde_json::{Value, json};
 
-use super::autoload::{Autoload, MemoryIndex, NestedFiles};
-use super::folder::{FolderVariable, UserFolder};
-use super::json::text_of;
-use super::recent::Recent;
-use super::tail::Tail;
-use super::{Playback, json, tools};
-use oncue_base::text::without_elements;
-use oncue_conversation::event::{Event, EventKind, History, ToolResult, Turn};
+use crate::autoload::{Autoload, MemoryIndex, NestedFiles};
+use crate::collector::{Output, TurnCollector};
+use crate::description::{Description, EventReader, HookEvent, PlaybackMethod, TranscriptFormat};
+use crate::folder::{FolderVariable, UserFolder};
+use crate::install::{
+    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, TimeUnit,
+};
+use crate::json::{self, field, field_of_each, items, text_of};
+use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
+use crate::reverse_lines::ReverseLines;
+use crate::{Playback, tools, wire};
 
-const NOT_THE_USER: [&str; 6] = [
+pub static DESCRIPTION: Description = Description {
+    name: "claude",
+    title: "Claude Code",
+    events: &[
+        HookEvent::wait("SessionStart", wire::read_session_start),
+        HookEvent::wait("SubagentStart", wire::read_subagent_start),
+        HookEvent::wait("UserPromptSubmit", read_prompt),
+        HookEvent::submit("PreToolUse", read_call),
+        HookEvent::wait("PostToolUse", read_success),
+        HookEvent::wait("PostToolUseFailure", read_failure),
+        HookEvent::wait("PostToolBatch", read_batch),
+    ],
+    read_every_event: Some(read_transcript_path),
+    action,
+    transcript: TranscriptFormat {
+        collect_turns,
+        cwd_pointer: Some("/cwd"),
+        playback: PlaybackMethod::Own(play_back),
+    },
+    reply_format: ReplyFormat::HOOK_SPECIFIC_OUTPUT,
+    reply_limit: ReplyLimit {
+        max_size: 10_000,
+        unit: SizeUnit::Utf16,
+    },
+    folder: UserFolder {
+        name: ".claude",
+        moved_by: FolderVariable::Folder("CLAUDE_CONFIG_DIR"),
+    },
+    autoload: Autoload {
+        instruction_files: &["CLAUDE.md", "CLAUDE.local.md"],
+        rules_folder: Some(".claude/rules"),
+        memory_index: Some(MemoryIndex {
+            file_name: "MEMORY.md",
+            max_lines: 200,
+            max_bytes: 25_000,
+        }),
+        nested_files: NestedFiles::OnDemand,
+    },
+    setup: Setup {
+        hooks: HookSettings {
+            file: "settings.json",
+            syntax: JsonSyntax::Strict,
+            command_ending: "",
+            timeout_unit: TimeUnit::Seconds,
+            off_switches: &[OffSwitch {
+                key: "disableAllHooks",
+                value: true,
+            }],
+        },
+        server_file: ServerFile::InHomeUnlessMoved(".claude.json"),
+        server_format: ServerFormat::Json(JsonSyntax::Strict),
+        rule_file: "CLAUDE.md",
+        may_have_cmr: true,
+        advice: Advice::RESTART,
+    },
+};
+
+/// A prompt that begins so is a record of the client's, and is not counted in a playback.
+const CLIENT_RECORDS: [&str; 5] = [
     "<command-",
     "<local-command",
     "<task-notification",
     "<bash-",
-    "<teammate-message",
     "[Request interrupted",
 ];
+/// A prompt that begins so is from another agent. It is counted, but is not the user's words.
+const TEAMMATE_MESSAGE: &str = "<teammate-message";
+/// The client and its IDE extensions add these elements to a prompt.
 const WRAPPERS: [&str; 4] = [
     "ide_opened_file",
     "ide_selection",
     "ide_diagnostics",
     "system-reminder",
 ];
+/// The output of a call that the user refused begins so.
 const REFUSAL: &str = "The user doesn't want to proceed with this tool use";
+/// The user's reason for a refusal follows one of these.
 const REASON_MARKS: [&str; 2] = ["reason for the rejection:", "the user said:"];
 
-pub const FOLDER: UserFolder = UserFolder {
-    name: ".claude",
-    moved_by: FolderVariable::Folder("CLAUDE_CONFIG_DIR"),
-};
-pub const AUTOLOAD: Autoload = Autoload {
-    instruction_files: &["CLAUDE.md", "CLAUDE.local.md"],
-    rules_folder: Some(".claude/rules"),
-    memory_index: Some(MemoryIndex {
-        file_name: "MEMORY.md",
-        max_lines: 200,
-        max_bytes: 25_000,
-    }),
-    nested_files: NestedFiles::OnDemand,
-};
-
-/// False for an event that oncue does not know.
-pub fn read(wire: &Value, event: &mut Event) -> bool {
-    let field = |key: &str| wire[key].as_str().unwrap_or_default();
-    let action = |call: &Value| {
-        tools::action(
-            call["tool_name"].as_str().unwrap_or_default(),
-            &call["tool_input"],
-        )
-    };
-    let output = |call: &Value| {
-        text_of(
-            call["tool_response"]
-                .get("stdout")
-                .unwrap_or(&call["tool_response"]),
-        )
-    };
-    let transcript = own_transcript(field("transcript_path"), field("agent_id"));
+fn read_transcript_path(wire: &Value, event: &mut Event) {
+    let transcript = own_transcript(field(wire, "transcript_path"), field(wire, "agent_id"));
     event.history = transcript.map(History::of_transcript).unwrap_or_default();
-    event.kind = match event.name.as_str() {
-        "UserPromptSubmit" => {
-            users_words(field("prompt")).map_or(EventKind::Ignored, EventKind::Prompt)
-        }
-        "PreToolUse" => {
-            event.actions.push(action(wire));
-            EventKind::Call(action(wire))
-        }
-        "PostToolUseFailure" if wire["is_interrupt"] == true => EventKind::Ignored,
-        "PostToolUseFailure" => EventKind::Failure(ToolResult {
-            action: action(wire),
-            output: field("error").to_owned(),
-        }),
-        "PostToolUse" => EventKind::Success(ToolResult {
-            action: action(wire),
-            output: output(wire),
-        }),
-        "PostToolBatch" => {
-            let calls = wire["tool_calls"].as_array().into_iter().flatten();
-            let results: Vec<_> = calls
-                .map(|call| ToolResult {
-                    action: action(call),
-                    output: output(call),
-                })
-                .collect();
-            EventKind::Results {
-                refusal: refusal(&results),
-                results,
-            }
-        }
-        "SessionStart" if matches!(field("source"), "compact" | "clear") => EventKind::Compacted,
-        "SessionStart" => EventKind::Started,
-        "SubagentStart" => EventKind::SubagentStarted,
-        _ => return false,
-    };
-    true
 }
 
-/// A subagent's hooks are told the parent's transcript, which has none of its lines.
-fn own_transcript(path: &str, agent: &str) -> Option<PathBuf> {
-    match (path, agent) {
-        ("", _) => None,
-        (_, "") => Some(path.into()),
-        _ if agent.contains('/') => None,
-        _ => Some(
-            Path::new(path)
-                .with_extension("")
-                .join(format!("subagents/agent-{agent}.jsonl")),
-        ),
+/// A subagent's hooks are told the parent's transcript, which has none of the subagent's lines.
+fn own_transcript(path: &str, subagent: &str) -> Option<PathBuf> {
+    if path.is_empty() || subagent.contains('/') {
+        return None;
+    }
+    if subagent.is_empty() {
+        return Some(path.into());
+    }
+
+    let folder = Path::new(path).with_extension("");
+    Some(folder.join(format!("subagents/agent-{subagent}.jsonl")))
+}
+
+fn read_prompt(wire: &Value, event: &mut Event) {
+    if let Some(words) = users_words(field(wire, "prompt")) {
+        event.kind = EventKind::Prompt(words);
     }
 }
 
-/// Hooks' records are other kinds of line, so our own hints are never read back.
-pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
+fn read_call(wire: &Value, event: &mut Event) {
+    let action = action_of(wire);
+    event.actions.push(action.clone());
+    event.kind = EventKind::Call(action);
+}
+
+fn read_success(wire: &Value, event: &mut Event) {
+    event.kind = EventKind::Success(result_of(wire));
+}
+
+fn read_failure(wire: &Value, event: &mut Event) {
+    if wire["is_interrupt"] == true {
+        return;
+    }
+    event.kind = EventKind::Failure(ToolResult {
+        action: action_of(wire),
+        output: field(wire, "error").to_owned(),
+    });
+}
+
+fn read_batch(wire: &Value, event: &mut Event) {
+    let results: Vec<_> = items(&wire["tool_calls"]).iter().map(result_of).collect();
+    let refusal = results
+        .iter()
+        .find_map(|result| refusal_reason(&result.output));
+    event.kind = EventKind::Results { results, refusal };
+}
+
+fn action_of(call: &Value) -> Action {
+    action(field(call, "tool_name"), &call["tool_input"])
+}
+
+fn result_of(call: &Value) -> ToolResult {
+    let response = &call["tool_response"];
+    ToolResult {
+        action: action_of(call),
+        output: text_of(response.get("stdout").unwrap_or(response)),
+    }
+}
+
+fn action(name: &str, input: &Value) -> Action {
+    let text = |key| field(input, key);
+    match name {
+        "Bash" => tools::run(text("command"), text("description")),
+        "Read" => tools::read(text("file_path")),
+        "Edit" => tools::edit(text("file_path"), text("old_string"), text("new_string")),
+        "MultiEdit" => {
+            let old = field_of_each(&input["edits"], "old_string");
+            let new = field_of_each(&input["edits"], "new_string");
+            tools::edit(text("file_path"), &old, &new)
+        }
+        "NotebookEdit" => tools::edit(text("notebook_path"), "", text("new_source")),
+        "Write" => tools::write(text("file_path"), text("content")),
+        "Grep" => tools::search_code(text("pattern"), text("path"), text("glob")),
+        "Glob" | "LS" => tools::list_files(text("pattern"), text("path")),
+        "Task" | "Agent" => tools::delegate(text("description"), text("prompt")),
+        "TodoWrite" => tools::update_todos(&[&current_todos(items(&input["todos"]))]),
+        "TaskCreate" | "TaskUpdate" => tools::update_todos(&[text("subject"), text("status")]),
+        "ExitPlanMode" => tools::propose_plan(text("plan")),
+        "AskUserQuestion" => tools::ask_user(&field_of_each(&input["questions"], "question")),
+        "WebSearch" => tools::search_web(text("query")),
+        "WebFetch" => tools::fetch_page(text("url"), text("prompt")),
+        "KillShell" | "KillBash" | "TaskStop" => tools::kill_process(),
+        "BashOutput" | "TaskOutput" => tools::read_process_output(),
+        _ => tools::call_other(name, input),
+    }
+}
+
+/// Returns the todos that are in progress, or all of them if none is.
+fn current_todos(todos: &[Value]) -> String {
+    let is_started = |todo: &Value| todo["status"] == "in_progress";
+    let any_started = todos.iter().any(is_started);
+
+    let shown: Vec<_> = todos
+        .iter()
+        .filter(|todo| !any_started || is_started(todo))
+        .filter_map(|todo| todo["content"].as_str())
+        .collect();
+    shown.join("; ")
+}
+
+/// Returns a prompt without what the client wrapped around it, or `None` if a program wrote it.
+fn users_words(prompt: &str) -> Option<String> {
+    let unwrapped = without_elements(prompt, &WRAPPERS);
+    let words = command_arguments(&unwrapped).unwrap_or(&unwrapped).trim();
+
+    if words.is_empty() || is_client_record(words) || words.starts_with(TEAMMATE_MESSAGE) {
+        return None;
+    }
+    Some(words.to_owned())
+}
+
+/// Returns what the user typed after a slash command, if the prompt is the record of one.
+fn command_arguments(prompt: &str) -> Option<&str> {
+    let (before, rest) = prompt.split_once("<command-args>")?;
+    if !before.trim_start().starts_with("<command-") {
+        return None;
+    }
+    rest.split("</command-args>").next()
+}
+
+fn is_client_record(prompt: &str) -> bool {
+    CLIENT_RECORDS.iter().any(|start| prompt.starts_with(start))
+}
+
+/// Returns what the user said in refusing a call, if this is the output of such a call.
+fn refusal_reason(output: &str) -> Option<String> {
+    let rest = output.strip_prefix(REFUSAL)?;
+    let (_, reason) = REASON_MARKS.iter().find_map(|mark| rest.split_once(mark))?;
+    users_words(reason)
+}
+
+/// Hooks' replies are recorded in other kinds of line, so our own hints are never read back.
+fn collect_turns(lines: ReverseLines, collector: &mut TurnCollector) {
     let mut outputs = HashMap::new();
-    for line in lines.into_iter().flatten() {
-        if recent.needs_only_prompts() && !may_hold_users_words(&line) {
+    for line in lines {
+        if collector.needs_only_prompts() && !may_hold_users_words(&line) {
             continue;
         }
         let Ok(record) = json::parse(&line) else {
             continue;
         };
-        for block in blocks(&record).iter().rev() {
-            let field = |key: &str| block[key].as_str().unwrap_or_default();
-            let turn = match (record["type"].as_str(), field("type")) {
-                (Some("assistant"), "text") => Some(Turn::Agent(field("text").to_owned())),
-                (Some("assistant"), "tool_use") => {
-                    recent.output(outputs.remove(field("id"))).map(|output| {
-                        Turn::Tool(ToolResult {
-                            action: tools::action(field("name"), &block["input"]),
-                            output,
-                        })
-                    })
-                }
-                (_, "tool_result") => match text_of(&block["content"]) {
-                    output if output.starts_with(REFUSAL) => {
-                        refusal_reason(&output).map(Turn::User)
-                    }
-                    output => {
-                        outputs.insert(field("tool_use_id").to_owned(), output);
-                        None
-                    }
-                },
-                (_, "text") => users_words(field("text")).map(Turn::User),
-                _ => None,
-            };
-            if turn.is_some_and(|turn| recent.push(turn)) {
-                return recent.oldest_first();
-            }
+
+        collect_record(&record, &mut outputs, collector);
+        if collector.has_enough() {
+            return;
         }
     }
-    recent.oldest_first()
 }
 
-/// What the user said in refusing one of these calls, if anything.
-fn refusal(results: &[ToolResult]) -> Option<String> {
-    results
-        .iter()
-        .filter(|result| result.output.starts_with(REFUSAL))
-        .find_map(|result| refusal_reason(&result.output))
-}
-
-/// Adds the events that Claude Code fired just before it wrote each line of the transcript. Each
-/// is read as the hook would read it, and has the transcript up to that line as its history.
-pub fn play_back(transcript: &Path, first_cwd: &Path, playback: &mut Playback) -> Result<()> {
-    let mut calls: HashMap<String, Value> = HashMap::new();
-    let mut length = 0;
-    for line in BufReader::new(File::open(transcript)?).split(b'\n') {
-        let line = line?;
-        let record = json::parse(&line).unwrap_or_default();
-        let event_of = |name: &str, wire: &Value| {
-            let cwd = record["cwd"].as_str().map_or(first_cwd, Path::new);
-            let mut event = Event {
-                name: name.to_owned(),
-                ..Event::new(EventKind::Ignored, cwd.to_owned())
-            };
-            read(wire, &mut event);
-            Event {
-                history: History::Transcript {
-                    path: transcript.to_owned(),
-                    length,
-                },
-                ..event
-            }
-        };
-        if record["subtype"] == "compact_boundary" {
-            playback.add(event_of("SessionStart", &json!({ "source": "compact" })));
-        }
-
-        let is_main_chain = record["isSidechain"] != true && record["type"] != "attachment";
-        let blocks = if is_main_chain {
-            blocks(&record)
-        } else {
-            Vec::new()
-        };
-        let mut prompt = Vec::new();
-        for block in &blocks {
-            let field = |key: &str| block[key].as_str().unwrap_or_default();
-            match field("type") {
-                "tool_use" => {
-                    let call = json!({ "tool_name": block["name"], "tool_input": block["input"] });
-                    playback.add_numbered(event_of("PreToolUse", &call));
-                    calls.insert(field("id").to_owned(), call);
+/// `outputs` holds the results whose calls have not been reached yet, by the call's id.
+fn collect_record(
+    record: &Value,
+    outputs: &mut HashMap<String, Output>,
+    collector: &mut TurnCollector,
+) {
+    let is_agents = record["type"] == "assistant";
+    for block in conversation_blocks(record).iter().rev() {
+        match field(block, "type") {
+            "text" if is_agents => collector.add_agent_text(field(block, "text").to_owned()),
+            "text" => {
+                if let Some(words) = users_words(field(block, "text")) {
+                    collector.add_prompt(words);
                 }
-                "tool_result" => {
-                    let has_failed =
-                        block["is_error"] == true && field("content").starts_with("Exit code");
-                    if let Some(mut call) =
-                        calls.remove(field("tool_use_id")).filter(|_| has_failed)
-                    {
-                        call["error"] = block["content"].clone();
-                        playback.add(event_of("PostToolUseFailure", &call));
-                    }
-                }
-                "text" if record["type"] == "user" => prompt.push(field("text")),
-                _ => {}
             }
+            "tool_use" if is_agents => {
+                let action = action(field(block, "name"), &block["input"]);
+                collector.add_call(action, outputs.remove(field(block, "id")));
+            }
+            "tool_result" => {
+                let text = text_of(&block["content"]);
+                if !text.starts_with(REFUSAL) {
+                    let has_failed = block["is_error"] == true;
+                    let id = field(block, "tool_use_id").to_owned();
+                    outputs.insert(id, Output { text, has_failed });
+                } else if let Some(reason) = refusal_reason(&text) {
+                    collector.add_prompt(reason);
+                }
+            }
+            _ => {}
         }
-        let prompt = prompt.join("\n");
-        if !prompt.is_empty() && !NOT_THE_USER.iter().any(|start| prompt.starts_with(start)) {
-            playback.add_numbered(event_of("UserPromptSubmit", &json!({ "prompt": prompt })));
-        }
-        length += line.len() as u64 + 1;
     }
-    Ok(())
 }
 
-fn refusal_reason(output: &str) -> Option<String> {
-    users_words(
-        REASON_MARKS
-            .iter()
-            .find_map(|mark| output.split_once(mark))?
-            .1,
-    )
-}
-
-/// Spares parsing the long lines between a request and its latest steps.
+/// This quick test spares parsing the long lines between a request and its latest calls.
 fn may_hold_users_words(line: &[u8]) -> bool {
     let line = String::from_utf8_lossy(line);
     let is_prompt = line.contains("\"user\"") && !line.contains("\"tool_use_id\"");
     is_prompt || line.contains("\"queued_command\"") || line.contains(REFUSAL)
 }
 
-/// The blocks of a line of the conversation proper, with plain text as one block.
-fn blocks(record: &Value) -> Vec<Value> {
-    let content = match record["type"].as_str() {
-        _ if record["isMeta"] == true || record["isCompactSummary"] == true => return Vec::new(),
-        Some("user" | "assistant") => &record["message"]["content"],
-        Some("attachment") if record["attachment"]["type"] == "queued_command" => {
-            &record["attachment"]["prompt"]
+/// Returns the blocks of a message or a queued prompt. Other lines have none.
+fn conversation_blocks(record: &Value) -> Vec<Value> {
+    if is_synthetic(record) {
+        return Vec::new();
+    }
+    match field(record, "type") {
+        "user" | "assistant" => blocks_of(&record["message"]["content"]),
+        "attachment" if record["attachment"]["type"] == "queued_command" => {
+            blocks_of(&record["attachment"]["prompt"])
         }
-        _ => return Vec::new(),
-    };
-    content
-        .as_array()
-        .cloned()
-        .unwrap_or_else(|| vec![json!({ "type": "text", "text": content })])
+        _ => Vec::new(),
+    }
 }
 
-/// A prompt less what the client or an IDE wrapped around it. None if a machine wrote it.
-fn users_words(prompt: &str) -> Option<String> {
-    let words = without_elements(prompt, &WRAPPERS);
-    let words = match words.split_once("<command-args>") {
-        Some((before, arguments)) if before.trim_start().starts_with("<command-") => {
-            arguments.split("</command-args>").next()?.trim()
+/// Returns whether the client wrote this message in the user's name.
+fn is_synthetic(record: &Value) -> bool {
+    record["isMeta"] == true || record["isCompactSummary"] == true
+}
+
+/// Plain text counts as one block.
+fn blocks_of(content: &Value) -> Vec<Value> {
+    match content {
+        Value::Array(blocks) => blocks.clone(),
+        _ => vec![json!({ "type": "text", "text": content })],
+    }
+}
+
+/// Adds the events that Claude Code fired just before it wrote each line of the transcript. Each
+/// is read as the hook would read it, and has the transcript up to that line as its history.
+///
+/// Suites label events by these numbers, so what is counted must not change.
+fn play_back(transcript: &Path, first_cwd: &Path, playback: &mut Playback) -> Result<()> {
+    let mut calls = HashMap::new();
+    let mut length = 0;
+    for line in BufReader::new(File::open(transcript)?).split(b'\n') {
+        let line = line?;
+        let record = json::parse(&line).unwrap_or_default();
+
+        let cwd = record["cwd"].as_str().map_or(first_cwd, Path::new);
+        let event_of = |name: &str, read: EventReader, wire: &Value| {
+            let mut event = Event::new(EventKind::Ignored, cwd.to_owned());
+            event.name = name.to_owned();
+            event.history = History::Transcript {
+                path: transcript.to_owned(),
+                length,
+            };
+            read(wire, &mut event);
+            event
+        };
+
+        if record["subtype"] == "compact_boundary" {
+            let start = json!({ "source": "compact" });
+            playback.add(event_of("SessionStart", wire::read_session_start, &start));
         }
-        _ => words.trim(),
-    };
-    (!words.is_empty() && !NOT_THE_USER.iter().any(|start| words.starts_with(start)))
-        .then(|| words.to_owned())
+
+        let blocks = main_chain_blocks(&record);
+        for failure in blocks
+            .iter()
+            .filter_map(|block| shell_failure(block, &calls))
+        {
+            playback.add(event_of("PostToolUseFailure", read_failure, &failure));
+        }
+
+        if record["type"] == "assistant" {
+            for block in blocks.iter().filter(|block| block["type"] == "tool_use") {
+                let call = json!({ "tool_name": block["name"], "tool_input": block["input"] });
+                playback.add_numbered(event_of("PreToolUse", read_call, &call));
+                calls.insert(field(block, "id").to_owned(), call);
+            }
+        } else if let Some(prompt) = submitted_prompt(&record, &blocks) {
+            let submission = json!({ "prompt": prompt });
+            playback.add_numbered(event_of("UserPromptSubmit", read_prompt, &submission));
+        }
+
+        length += line.len() as u64 + 1;
+    }
+    Ok(())
+}
+
+/// Returns the blocks of a message, unless it is a subagent's.
+fn main_chain_blocks(record: &Value) -> Vec<Value> {
+    let is_message = matches!(field(record, "type"), "user" | "assistant");
+    if !is_message || record["isSidechain"] == true {
+        return Vec::new();
+    }
+    blocks_of(&record["message"]["content"])
+}
+
+/// Returns the JSON of the failure event, if the block is the result of a command that failed.
+fn shell_failure(block: &Value, calls: &HashMap<String, Value>) -> Option<Value> {
+    let has_failed = block["type"] == "tool_result"
+        && block["is_error"] == true
+        && field(block, "content").starts_with("Exit code");
+    let call = calls.get(field(block, "tool_use_id"))?;
+    if !has_failed || call["tool_name"] != "Bash" {
+        return None;
+    }
+
+    let mut failure = call.clone();
+    failure["error"] = block["content"].clone();
+    Some(failure)
+}
+
+fn submitted_prompt(record: &Value, blocks: &[Value]) -> Option<String> {
+    let texts: Vec<_> = blocks
+        .iter()
+        .filter(|block| block["type"] == "text")
+        .map(|block| field(block, "text"))
+        .collect();
+    let prompt = texts.join("\n");
+
+    if prompt.is_empty() || is_synthetic(record) || is_client_record(&prompt) {
+        return None;
+    }
+    Some(prompt)
 }
 
 #[cfg(test)]
 mod tests {
+    use oncue_conversation::event::Turn;
+
     use super::*;
     use crate::Agent;
-    use crate::recent::RECENT_STEPS;
+    use crate::collector::RECENT_CALLS;
+    use crate::tests::transcript_of;
 
-    fn history_of(lines: &[Value], unfinished: &str) -> Vec<Turn> {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(
-            &file,
-            lines
-                .iter()
-                .map(|line| format!("{line}\r\n"))
-                .collect::<String>()
-                + unfinished,
-        )
-        .unwrap();
-        history(Tail::open(file.path()), Recent::default())
-    }
-
-    fn line(role: &str, content: Value) -> Value {
-        json!({ "type": role, "message": { "role": role, "content": content } })
-    }
-
-    fn step(id: usize, output: &str) -> [Value; 2] {
-        let id = id.to_string();
-        [
-            line(
-                "assistant",
-                json!([{ "type": "tool_use", "id": id, "name": "Read", "input": { "file_path": "a" } }]),
-            ),
-            line(
-                "user",
-                json!([{ "type": "tool_result", "tool_use_id": id, "content": output }]),
-            ),
-        ]
-    }
-
+    static CLAUDE: Agent = Agent(&DESCRIPTION);
     const REQUEST: &str = "please move the session store over to redis";
 
+    fn message(role: &str, content: impl Into<Value>) -> Value {
+        json!({ "type": role, "message": { "role": role, "content": content.into() } })
+    }
+
+    fn call(id: &str, tool: &str) -> Value {
+        let block = json!({ "type": "tool_use", "id": id, "name": tool, "input": {} });
+        message("assistant", vec![block])
+    }
+
+    fn result(id: &str, output: &str) -> Value {
+        let block = json!({ "type": "tool_result", "tool_use_id": id, "content": output });
+        message("user", vec![block])
+    }
+
+    fn error(id: &str, output: &str) -> Value {
+        let mut record = result(id, output);
+        record["message"]["content"][0]["is_error"] = true.into();
+        record
+    }
+
+    fn flagged(flag: &str, mut record: Value) -> Value {
+        record[flag] = true.into();
+        record
+    }
+
     #[test]
-    fn finds_the_request_behind_many_steps_and_other_records() {
-        let mut lines = vec![
-            line("user", json!("an earlier request on quite another topic")),
-            line("user", json!(REQUEST)),
+    fn finds_the_request_behind_many_calls_and_other_records() {
+        let mut records = vec![
+            message("user", "an earlier request on quite another topic"),
+            message("user", REQUEST),
         ];
-        lines.extend((0..300).flat_map(|id| step(id, &"x".repeat(2000))));
-        lines.extend([
-            json!({ "type": "attachment", "attachment": { "type": "hook_additional_context", "content": ["a hint"] } }),
-            json!({ "type": "api-request-blob", "message": { "role": "user", "content": "a hint" } }),
-            json!({ "type": "user", "isMeta": true, "message": { "content": "a caveat" } }),
-            line("user", json!("<local-command-stdout>done</local-command-stdout>")),
-            line("assistant", json!([{ "type": "text", "text": "Next." }])),
+        for id in (0..300).map(|id| id.to_string()) {
+            records.extend([call(&id, "Read"), result(&id, &"x".repeat(2000))]);
+        }
+        let hint = json!({ "type": "hook_additional_context", "content": ["a hint"] });
+        records.extend([
+            json!({ "type": "attachment", "attachment": hint }),
+            message("api-request-blob", "a hint"),
+            flagged("isMeta", message("user", "a caveat")),
+            message("user", "<local-command-stdout>done</local-command-stdout>"),
+            message("assistant", "Next."),
         ]);
-        let turns = history_of(&lines, "{\"type\":\"user\",\"mess");
-        assert_eq!(turns.len(), RECENT_STEPS + 2);
-        assert_eq!(
-            (&turns[0], turns.last()),
-            (
-                &Turn::User(REQUEST.into()),
-                Some(&Turn::Agent("Next.".into()))
-            )
-        );
+        let file = transcript_of(&records);
+        let text = std::fs::read_to_string(&file)
+            .unwrap()
+            .replace('\n', "\r\n");
+        std::fs::write(&file, text + r#"{"type":"user","mess"#).unwrap();
+
+        let turns = CLAUDE.history(file.path(), u64::MAX);
+        assert_eq!(turns.len(), RECENT_CALLS + 2);
+        assert_eq!(turns[0], Turn::User(REQUEST.into()));
+        assert_eq!(turns.last(), Some(&Turn::Agent("Next.".into())));
     }
 
     #[test]
     fn a_refusals_reason_is_the_users_words_and_an_ides_wrapper_is_not() {
-        let mut lines = vec![line(
-            "user",
-            json!(format!("<ide_selection>auth.ts</ide_selection>\n{REQUEST}")),
-        )];
-        lines.extend(step(
-            1,
-            &format!(
-                "{REFUSAL}. The user provided the following reason for the rejection:  use pnpm"
+        let file = transcript_of(&[
+            message(
+                "user",
+                format!("<ide_selection>auth.ts</ide_selection>\n{REQUEST}"),
             ),
-        ));
-        assert_eq!(
-            history_of(&lines, ""),
-            [Turn::User(REQUEST.into()), Turn::User("use pnpm".into())]
-        );
+            call("1", "Bash"),
+            result(
+                "1",
+                &format!("{REFUSAL}. The reason for the rejection:  use pnpm"),
+            ),
+        ]);
+        let expected = [Turn::User(REQUEST.into()), Turn::User("use pnpm".into())];
+        assert_eq!(CLAUDE.history(file.path(), u64::MAX), expected);
     }
 
     #[test]
     fn a_subagent_has_its_own_conversation_and_transcript() {
-        let event = |agent: &str| {
-            let wire = json!({ "hook_event_name": "PreToolUse", "session_id": "s", "transcript_path": "/t/s.jsonl", "agent_id": agent });
-            Agent::Claude
-                .parse_event(wire.to_string().as_bytes(), None)
+        let event_of = |subagent: &str| {
+            let wire = json!({ "transcript_path": "/t/s.jsonl", "agent_id": subagent });
+            CLAUDE
+                .parse_event(wire.to_string().as_bytes(), Some("PreToolUse"))
                 .unwrap()
         };
-        assert_ne!(event("").conversation, event("a1").conversation);
-        assert_eq!(
-            event("a1").history.transcript().unwrap(),
-            Path::new("/t/s/subagents/agent-a1.jsonl")
-        );
+        assert_ne!(event_of("").conversation, event_of("a1").conversation);
+
+        let expected = Path::new("/t/s/subagents/agent-a1.jsonl");
+        assert_eq!(event_of("a1").history.transcript(), Some(expected));
+    }
+
+    #[test]
+    fn a_playback_numbers_only_the_main_chains_prompts_and_calls() {
+        let queued = json!({ "type": "queued_command", "prompt": "and hurry" });
+        let file = transcript_of(&[
+            message("user", REQUEST),
+            flagged("isMeta", message("user", "a caveat")),
+            message("user", "<command-name>/model</command-name>"),
+            call("1", "Bash"),
+            call("2", "Read"),
+            call("3", "Bash"),
+            error("1", "Exit code 2\nno rule"),
+            error("2", "Exit code 2, but from no shell"),
+            error("3", REFUSAL),
+            flagged("isSidechain", call("4", "Bash")),
+            json!({ "type": "attachment", "attachment": queued }),
+            json!({ "type": "system", "subtype": "compact_boundary" }),
+            flagged("isCompactSummary", message("user", "a summary")),
+            message("user", "<teammate-message>done</teammate-message>"),
+            message("user", "go on"),
+        ]);
+        let playback = Playback::read(file.path()).unwrap();
+
+        let expected = [
+            "0 Prompt",
+            "1 Call",
+            "2 Call",
+            "3 Call",
+            "4 Failure",
+            "4 Compacted",
+            "4 Ignored",
+            "5 Prompt",
+        ];
+        assert_eq!(playback.outline(), expected);
+        assert_eq!(playback.numbered_events, 6);
+    }
+
+    #[test]
+    fn a_played_event_has_the_lines_before_it_as_its_history() {
+        let request = message("user", REQUEST);
+        let length = request.to_string().len() as u64 + 1;
+        let file = transcript_of(&[request, call("1", "Bash")]);
+
+        let (_, event) = Playback::read(file.path()).unwrap().events.remove(1);
+        let path = file.path().to_owned();
+        assert_eq!(event.history, History::Transcript { path, length });
     }
 }

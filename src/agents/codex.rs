@@ -1,19 +1,76 @@
-//! Codex CLI: its hook events, its patches and its transcript.
+//! Codex CLI.
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use serde_json::{Value, json};
-
-use super::autoload::{Autoload, NestedFiles};
-use super::folder::{FolderVariable, UserFolder};
-use super::recent::Recent;
-use super::tail::Tail;
-use super::{json, tools};
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{Event, EventKind, ToolResult, Turn};
+use oncue_conversation::event::{Event, EventKind, ToolResult};
+use serde_json::Value;
 
-const NOT_THE_USER: [&str; 7] = [
+use crate::autoload::{Autoload, NestedFiles};
+use crate::collector::{Output, TurnCollector};
+use crate::description::{Description, HookEvent, PlaybackMethod, TranscriptFormat};
+use crate::folder::{FolderVariable, UserFolder};
+use crate::install::{Advice, HookSettings, JsonSyntax, ServerFile, ServerFormat, Setup, TimeUnit};
+use crate::json::{self, field, text_of};
+use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
+use crate::reverse_lines::ReverseLines;
+use crate::{tools, wire};
+
+pub static DESCRIPTION: Description = Description {
+    name: "codex",
+    title: "Codex CLI",
+    events: &[
+        HookEvent::wait("SessionStart", wire::read_session_start),
+        HookEvent::wait("SubagentStart", wire::read_subagent_start),
+        HookEvent::wait("UserPromptSubmit", read_prompt),
+        HookEvent::submit("PreToolUse", read_call),
+        HookEvent::wait("PostToolUse", read_result),
+    ],
+    read_every_event: None,
+    action,
+    transcript: TranscriptFormat {
+        collect_turns,
+        cwd_pointer: Some("/payload/cwd"),
+        playback: PlaybackMethod::FromTurns,
+    },
+    reply_format: ReplyFormat::HOOK_SPECIFIC_OUTPUT,
+    // Codex allows 2,500 tokens, and reckons four bytes to each.
+    reply_limit: ReplyLimit {
+        max_size: 10_000,
+        unit: SizeUnit::Bytes,
+    },
+    folder: UserFolder {
+        name: ".codex",
+        moved_by: FolderVariable::Folder("CODEX_HOME"),
+    },
+    autoload: Autoload {
+        instruction_files: &["AGENTS.md"],
+        rules_folder: None,
+        memory_index: None,
+        nested_files: NestedFiles::AtStart,
+    },
+    setup: Setup {
+        hooks: HookSettings {
+            file: "hooks.json",
+            syntax: JsonSyntax::Strict,
+            command_ending: " --agent codex",
+            timeout_unit: TimeUnit::Seconds,
+            off_switches: &[],
+        },
+        server_file: ServerFile::InFolder("config.toml"),
+        server_format: ServerFormat::Toml,
+        rule_file: "AGENTS.md",
+        may_have_cmr: false,
+        advice: Advice {
+            after_init: Some("Codex skips new hooks until you trust them: type /hooks in it"),
+            if_never_seen: "trust the hooks with /hooks in Codex",
+        },
+    },
+};
+
+/// A prompt that begins so was written by the client.
+const CLIENT_RECORDS: [&str; 7] = [
     "<environment_context",
     "<user_instructions",
     "# AGENTS.md instructions",
@@ -22,219 +79,284 @@ const NOT_THE_USER: [&str; 7] = [
     "<skill",
     "<subagent_notification",
 ];
-/// How far back in the transcript a command's end may be, when its hook runs.
+/// When a command's hook runs, the record of its end is within this many of the last lines.
 const LINES_TO_EXIT: usize = 24;
+/// In the header of a command's output, the exit code follows one of these.
+const EXIT_CODE_LABELS: [&str; 2] = ["Exit code: ", "Process exited with code "];
 
-pub const FOLDER: UserFolder = UserFolder {
-    name: ".codex",
-    moved_by: FolderVariable::Folder("CODEX_HOME"),
-};
-pub const AUTOLOAD: Autoload = Autoload {
-    instruction_files: &["AGENTS.md"],
-    rules_folder: None,
-    memory_index: None,
-    nested_files: NestedFiles::AtStart,
-};
-
-/// False for an event that oncue does not know.
-pub fn read(wire: &Value, event: &mut Event) -> bool {
-    let field = |key: &str| wire[key].as_str().unwrap_or_default();
-    let mut actions = actions(field("tool_name"), &wire["tool_input"]);
-    event.kind = match event.name.as_str() {
-        "UserPromptSubmit" => {
-            users_words(field("prompt")).map_or(EventKind::Ignored, EventKind::Prompt)
-        }
-        "PreToolUse" => {
-            event.actions.clone_from(&actions);
-            EventKind::Call(actions.remove(0))
-        }
-        "PostToolUse" => {
-            let (action, output) = (actions.remove(0), output_of(&wire["tool_response"]));
-            let exit_code = || exit_code(event.history.transcript()?, field("tool_use_id"));
-            if matches!(action, Action::Run { .. }) && exit_code().is_some_and(|code| code != 0) {
-                EventKind::Failure(ToolResult { action, output })
-            } else {
-                EventKind::Success(ToolResult { action, output })
-            }
-        }
-        "SessionStart" if matches!(field("source"), "compact" | "clear") => EventKind::Compacted,
-        "SessionStart" => EventKind::Started,
-        "SubagentStart" => EventKind::SubagentStarted,
-        _ => return false,
-    };
-    true
-}
-
-/// At least one.
-fn actions(name: &str, input: &Value) -> Vec<Action> {
-    let command = input.get("command").or(input.get("cmd")).unwrap_or(input);
-    // Older versions give `["bash", "-lc", SCRIPT]`.
-    let script = match command.as_array().map(Vec::as_slice) {
-        Some([_, flag, script]) if flag == "-lc" || flag == "-c" => {
-            script.as_str().unwrap_or_default().to_owned()
-        }
-        Some(words) => words
-            .iter()
-            .filter_map(Value::as_str)
-            .collect::<Vec<_>>()
-            .join(" "),
-        None => command.as_str().unwrap_or_default().to_owned(),
-    };
-    match name {
-        "apply_patch" => Some(patched(&script)).filter(|files| !files.is_empty()),
-        "Bash" | "shell" | "shell_command" | "exec_command" => Some(vec![Action::Run {
-            script,
-            purpose: String::new(),
-        }]),
-        _ => None,
+fn read_prompt(wire: &Value, event: &mut Event) {
+    if let Some(words) = users_words(field(wire, "prompt")) {
+        event.kind = EventKind::Prompt(words);
     }
-    .unwrap_or_else(|| vec![tools::action(name, input)])
 }
 
-/// An action for each file of a patch.
-fn patched(patch: &str) -> Vec<Action> {
+fn read_call(wire: &Value, event: &mut Event) {
+    event.actions = actions(field(wire, "tool_name"), &wire["tool_input"]);
+    event.kind = EventKind::Call(event.actions[0].clone());
+}
+
+fn read_result(wire: &Value, event: &mut Event) {
+    let result = ToolResult {
+        action: action(field(wire, "tool_name"), &wire["tool_input"]),
+        output: output_of(&wire["tool_response"]).text,
+    };
+
+    // The event has only a command's output, so its exit code must come from the transcript.
+    let exit_code = match (&result.action, event.history.transcript()) {
+        (Action::Run { .. }, Some(path)) => recorded_exit_code(path, field(wire, "tool_use_id")),
+        _ => None,
+    };
+    event.kind = match exit_code {
+        None | Some(0) => EventKind::Success(result),
+        Some(_) => EventKind::Failure(result),
+    };
+}
+
+fn recorded_exit_code(transcript: &Path, call_id: &str) -> Option<i64> {
+    let record = ReverseLines::open(transcript)?
+        .take(LINES_TO_EXIT)
+        .filter_map(|line| json::parse(&line).ok())
+        .find(|record| record["payload"]["item"]["id"] == call_id)?;
+    record["payload"]["item"]["exit_code"].as_i64()
+}
+
+/// A patch is known by the first file that it changes.
+fn action(name: &str, input: &Value) -> Action {
+    actions(name, input).remove(0)
+}
+
+/// Returns an action for each file of a patch, and one action for any other call.
+fn actions(name: &str, input: &Value) -> Vec<Action> {
+    let mut actions = match name {
+        "apply_patch" => patch_actions(&script_of(input)),
+        "Bash" | "shell" | "shell_command" | "exec_command" => {
+            vec![tools::run(&script_of(input), "")]
+        }
+        _ => Vec::new(),
+    };
+    if actions.is_empty() {
+        actions.push(tools::call_other(name, input));
+    }
+    actions
+}
+
+/// Returns the text of a command or a patch.
+fn script_of(input: &Value) -> String {
+    let command = input.get("command").or(input.get("cmd")).unwrap_or(input);
+    let Some(words) = command.as_array() else {
+        return command.as_str().unwrap_or_default().to_owned();
+    };
+
+    // Older versions give a list of words, which is usually `["bash", "-lc", SCRIPT]`.
+    let words: Vec<_> = words.iter().filter_map(Value::as_str).collect();
+    match words[..] {
+        [_, "-lc" | "-c", script] => script.to_owned(),
+        _ => words.join(" "),
+    }
+}
+
+fn patch_actions(patch: &str) -> Vec<Action> {
     let mut actions = Vec::new();
     for line in patch.lines() {
-        let header = line
-            .strip_prefix("*** ")
-            .and_then(|rest| rest.split_once(": "));
-        match (
-            header.map(|(verb, path)| (verb, path.trim().to_owned())),
-            actions.last_mut(),
-        ) {
-            (Some(("Add File", path)), _) => actions.push(Action::Write {
-                path,
-                content: String::new(),
-            }),
-            (Some(("Update File" | "Move to" | "Delete File", path)), _) => {
-                actions.push(Action::Edit {
-                    path,
-                    old: String::new(),
-                    new: String::new(),
-                });
-            }
-            (_, Some(Action::Write { content: text, .. } | Action::Edit { new: text, .. }))
-                if line.starts_with('+') =>
-            {
-                text.extend([&line[1..], "\n"]);
-            }
-            (_, Some(Action::Edit { old, .. })) if line.starts_with('-') => {
-                old.extend([&line[1..], "\n"])
-            }
-            _ => {}
+        if let Some(action) = action_of_patch_header(line) {
+            actions.push(action);
+        } else if let Some(action) = actions.last_mut() {
+            add_patch_line(action, line);
         }
     }
     actions
 }
 
-/// The event has a command's output alone.
-fn exit_code(transcript: &Path, call: &str) -> Option<i64> {
-    let mut records = Tail::open(transcript)?
-        .take(LINES_TO_EXIT)
-        .filter_map(|line| json::parse(&line).ok());
-    records.find(|record| record["payload"]["item"]["id"] == call)?["payload"]["item"]["exit_code"]
-        .as_i64()
-}
-
-pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
-    let mut outputs = HashMap::new();
-    for line in lines.into_iter().flatten() {
-        let needed: &[u8] = if recent.needs_only_prompts() {
-            b"\"user\""
-        } else {
-            b"\"response_item\""
-        };
-        let Some(record) =
-            memchr::memmem::find(&line, needed).and_then(|_| json::parse(&line).ok())
-        else {
-            continue;
-        };
-        let item = &record["payload"];
-        let field = |key: &str| item[key].as_str().unwrap_or_default();
-        let turn = match (field("type"), field("role")) {
-            _ if record["type"] != "response_item" => None,
-            ("message", "user") => users_words(&json::text_of(&item["content"])).map(Turn::User),
-            ("message", "assistant") => Some(Turn::Agent(json::text_of(&item["content"]))),
-            ("function_call_output" | "custom_tool_call_output", _) => {
-                outputs.insert(field("call_id").to_owned(), output_of(&item["output"]));
-                None
-            }
-            ("function_call" | "custom_tool_call", _) => recent
-                .output(outputs.remove(field("call_id")))
-                .map(|output| {
-                    let text = item["arguments"].as_str().unwrap_or(field("input"));
-                    let input = serde_json::from_str(text).unwrap_or_else(|_| json!(text));
-                    let name = [field("namespace").trim_end_matches('_'), field("name")].join("__");
-                    Turn::Tool(ToolResult {
-                        action: actions(name.trim_start_matches("__"), &input).remove(0),
-                        output,
-                    })
-                }),
-            _ => None,
-        };
-        if turn.is_some_and(|turn| recent.push(turn)) {
-            break;
-        }
-    }
-    recent.oldest_first()
-}
-
-/// Without the lines on time and exit code that Codex puts first, or the JSON that older versions put around it.
-fn output_of(response: &Value) -> String {
-    let text = json::text_of(response.get("content").unwrap_or(response));
-    let wrapped = text
-        .starts_with("{\"output\":")
-        .then(|| serde_json::from_str::<Value>(&text).ok())
-        .flatten();
-    match (wrapped, text.split_once("\nOutput:\n")) {
-        (Some(wrapped), _) => json::text_of(&wrapped["output"]),
-        (_, Some((header, output))) if header.contains("Wall time:") => output.to_owned(),
-        _ => text,
+fn action_of_patch_header(line: &str) -> Option<Action> {
+    let (verb, path) = line.strip_prefix("*** ")?.split_once(": ")?;
+    match verb {
+        "Add File" => Some(tools::write(path.trim(), "")),
+        "Update File" | "Move to" | "Delete File" => Some(tools::edit(path.trim(), "", "")),
+        _ => None,
     }
 }
 
+fn add_patch_line(action: &mut Action, line: &str) {
+    let text = match (action, line.chars().next()) {
+        (Action::Write { content, .. }, Some('+')) => content,
+        (Action::Edit { new, .. }, Some('+')) => new,
+        (Action::Edit { old, .. }, Some('-')) => old,
+        _ => return,
+    };
+    text.push_str(&line[1..]);
+    text.push('\n');
+}
+
+/// Returns a prompt without what the client wrapped around it, or `None` if a program wrote it.
 fn users_words(prompt: &str) -> Option<String> {
     // The IDE extension puts the open files first.
     let words = prompt.rsplit("## My request for Codex:").next()?.trim();
-    (!words.is_empty() && !NOT_THE_USER.iter().any(|start| words.starts_with(start)))
-        .then(|| words.to_owned())
+
+    if words.is_empty() || CLIENT_RECORDS.iter().any(|start| words.starts_with(start)) {
+        return None;
+    }
+    Some(words.to_owned())
+}
+
+fn collect_turns(lines: ReverseLines, collector: &mut TurnCollector) {
+    let mut outputs = HashMap::new();
+    for line in lines {
+        // This quick test spares parsing most lines.
+        let needed = if collector.needs_only_prompts() {
+            "\"user\""
+        } else {
+            "\"response_item\""
+        };
+        if memchr::memmem::find(&line, needed.as_bytes()).is_none() {
+            continue;
+        }
+        let Ok(record) = json::parse(&line) else {
+            continue;
+        };
+
+        if record["type"] == "response_item" {
+            collect_item(&record["payload"], &mut outputs, collector);
+        }
+        if collector.has_enough() {
+            return;
+        }
+    }
+}
+
+/// `outputs` holds the results whose calls have not been reached yet, by the call's id.
+fn collect_item(
+    item: &Value,
+    outputs: &mut HashMap<String, Output>,
+    collector: &mut TurnCollector,
+) {
+    let call_id = field(item, "call_id");
+    match field(item, "type") {
+        "message" if item["role"] == "user" => {
+            if let Some(words) = users_words(&text_of(&item["content"])) {
+                collector.add_prompt(words);
+            }
+        }
+        "message" if item["role"] == "assistant" => {
+            collector.add_agent_text(text_of(&item["content"]));
+        }
+        "function_call_output" | "custom_tool_call_output" => {
+            outputs.insert(call_id.to_owned(), output_of(&item["output"]));
+        }
+        "function_call" | "custom_tool_call" => {
+            collector.add_call(recorded_action(item), outputs.remove(call_id));
+        }
+        _ => {}
+    }
+}
+
+fn recorded_action(call: &Value) -> Action {
+    let text = call["arguments"].as_str().unwrap_or(field(call, "input"));
+    let input = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+
+    let name = field(call, "name");
+    match field(call, "namespace").trim_end_matches('_') {
+        "" => action(name, &input),
+        namespace => action(&format!("{namespace}__{name}"), &input),
+    }
+}
+
+/// Strips the header on time and exit code, or the JSON that older versions put around an output.
+fn output_of(response: &Value) -> Output {
+    let text = text_of(response.get("content").unwrap_or(response));
+
+    if text.starts_with(r#"{"output":"#)
+        && let Ok(wrapped) = serde_json::from_str::<Value>(&text)
+    {
+        let exit_code = wrapped["metadata"]["exit_code"].as_i64();
+        return Output {
+            text: text_of(&wrapped["output"]),
+            has_failed: exit_code.is_some_and(|code| code != 0),
+        };
+    }
+
+    if let Some((header, output)) = text.split_once("\nOutput:\n")
+        && header.contains("Wall time:")
+    {
+        return Output {
+            text: output.to_owned(),
+            has_failed: header.lines().any(tells_of_failure),
+        };
+    }
+
+    Output {
+        text,
+        has_failed: false,
+    }
+}
+
+fn tells_of_failure(header_line: &str) -> bool {
+    EXIT_CODE_LABELS
+        .iter()
+        .filter_map(|label| header_line.strip_prefix(label))
+        .any(|code| code != "0")
 }
 
 #[cfg(test)]
 mod tests {
+    use oncue_conversation::event::Turn;
+    use serde_json::json;
+
     use super::*;
+    use crate::tests::transcript_of;
+    use crate::{Agent, Playback};
+
+    fn item(payload: Value) -> Value {
+        json!({ "type": "response_item", "payload": payload })
+    }
+
+    fn message(role: &str, text: &str) -> Value {
+        item(json!({ "type": "message", "role": role, "content": [{ "text": text }] }))
+    }
+
+    fn make(id: &str) -> Value {
+        item(json!({
+            "type": "function_call",
+            "name": "exec_command",
+            "arguments": r#"{"cmd":"make"}"#,
+            "call_id": id,
+        }))
+    }
+
+    fn exit(id: &str, code: u8) -> Value {
+        let output = format!("Wall time: 0\nProcess exited with code {code}\nOutput:\nno rule");
+        item(json!({ "type": "function_call_output", "call_id": id, "output": output }))
+    }
 
     #[test]
-    fn a_transcript_gives_the_users_words_and_finished_steps() {
-        let message =
-            |role, text| json!({ "type": "message", "role": role, "content": [{ "text": text }] });
-        let call = |id| json!({ "type": "function_call", "name": "exec_command", "arguments": "{\"cmd\":\"make\"}", "call_id": id });
-        let items = [
+    fn a_transcript_gives_the_users_words_and_finished_calls() {
+        let file = transcript_of(&[
             message("user", "get the build going"),
             message("user", "<environment_context>zsh</environment_context>"),
             message("developer", "a hint"),
-            call("1"),
-            json!({ "type": "function_call_output", "call_id": "1", "output": "Wall time: 0 seconds\nOutput:\nno rule" }),
-            call("2"),
-        ];
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(
-            &file,
-            items
-                .map(|item| format!("{}\n", json!({ "type": "response_item", "payload": item })))
-                .concat(),
-        )
-        .unwrap();
-        let step = Turn::Tool(ToolResult {
-            action: Action::Run {
-                script: "make".into(),
-                purpose: String::new(),
-            },
+            make("1"),
+            exit("1", 2),
+            make("2"),
+        ]);
+        let result = ToolResult {
+            action: tools::run("make", ""),
             output: "no rule".into(),
-        });
-        assert_eq!(
-            history(Tail::open(file.path()), Recent::default()),
-            [Turn::User("get the build going".into()), step]
-        );
+        };
+
+        let expected = [Turn::User("get the build going".into()), Turn::Tool(result)];
+        assert_eq!(Agent(&DESCRIPTION).history(file.path(), u64::MAX), expected);
+    }
+
+    #[test]
+    fn a_playback_has_a_failure_after_a_command_that_failed() {
+        let file = transcript_of(&[make("1"), exit("1", 2), make("2"), exit("2", 0)]);
+        let playback = Playback::read(file.path()).unwrap();
+        assert_eq!(playback.outline(), ["0 Call", "1 Failure", "1 Call"]);
+    }
+
+    #[test]
+    fn a_patch_has_an_action_for_each_file() {
+        let patch = "*** Begin Patch\n*** Add File: a\n+1\n*** Update File: b\n@@\n-2\n+3\n 4\n";
+        let expected = [tools::write("a", "1\n"), tools::edit("b", "2\n", "3\n")];
+        assert_eq!(actions("apply_patch", &json!(patch)), expected);
     }
 }

@@ -1,235 +1,328 @@
-//! Gemini CLI: its hook events and its transcript.
+//! Gemini CLI.
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use serde_json::{Value, json};
-
-use super::autoload::{Autoload, NestedFiles};
-use super::folder::{FolderVariable, UserFolder};
-use super::recent::Recent;
-use super::tail::Tail;
-use super::{json, tools};
 use oncue_base::text::{fingerprint, without_elements};
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{Event, EventKind, ToolResult, Turn};
+use oncue_conversation::event::{Event, EventKind, ToolResult};
+use serde_json::{Value, json};
 
-/// `hook_context` holds our own hints.
+use crate::autoload::{Autoload, NestedFiles};
+use crate::collector::{Output, TurnCollector};
+use crate::description::{Description, HookEvent, PlaybackMethod, TranscriptFormat};
+use crate::folder::{FolderVariable, UserFolder};
+use crate::install::{
+    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, TimeUnit,
+};
+use crate::json::{self, field, items, text_of};
+use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
+use crate::reverse_lines::ReverseLines;
+use crate::tools;
+
+pub static DESCRIPTION: Description = Description {
+    name: "gemini",
+    title: "Gemini CLI",
+    events: &[
+        // With no terminal, Gemini puts a session start's text before the first prompt, and drops
+        // both when it resumes. So the first prompt's hook gives that text instead.
+        HookEvent::submit("SessionStart", read_session_start),
+        HookEvent::wait("BeforeAgent", read_prompt),
+        HookEvent::submit("BeforeTool", read_call),
+        HookEvent::wait("AfterTool", read_result),
+    ],
+    read_every_event: Some(read_compaction),
+    action,
+    transcript: TranscriptFormat {
+        collect_turns,
+        cwd_pointer: None,
+        playback: PlaybackMethod::FromTurns,
+    },
+    reply_format: ReplyFormat {
+        refusal,
+        ..ReplyFormat::HOOK_SPECIFIC_OUTPUT
+    },
+    // Gemini has no known limit, so this one only keeps replies to a modest size.
+    reply_limit: ReplyLimit {
+        max_size: 10_000,
+        unit: SizeUnit::Utf16,
+    },
+    folder: UserFolder {
+        name: ".gemini",
+        moved_by: FolderVariable::Parent("GEMINI_CLI_HOME"),
+    },
+    autoload: Autoload {
+        instruction_files: &["GEMINI.md"],
+        rules_folder: None,
+        memory_index: None,
+        nested_files: NestedFiles::OnDemand,
+    },
+    setup: Setup {
+        hooks: HookSettings {
+            file: "settings.json",
+            syntax: JsonSyntax::WithComments,
+            // Gemini refuses the call if a hook exits 127, as one whose binary is gone would.
+            command_ending: " --agent gemini || true",
+            timeout_unit: TimeUnit::Milliseconds,
+            off_switches: &[OffSwitch {
+                key: "hooksConfig.enabled",
+                value: false,
+            }],
+        },
+        server_file: ServerFile::InFolder("settings.json"),
+        server_format: ServerFormat::Json(JsonSyntax::WithComments),
+        rule_file: "GEMINI.md",
+        may_have_cmr: false,
+        advice: Advice::RESTART,
+    },
+};
+
+/// The client adds these elements to prompts and outputs. `hook_context` holds our own hints.
 const WRAPPERS: [&str; 3] = ["hook_context", "session_context", "state_snapshot"];
-/// How far back in the transcript a compression may be, when the next hook runs.
-const LINES_TO_COMPRESSION: usize = 16;
+/// When the next hook runs, the record of a compaction is within this many of the last lines.
+const LINES_TO_COMPACTION: usize = 16;
 
-pub const FOLDER: UserFolder = UserFolder {
-    name: ".gemini",
-    moved_by: FolderVariable::Parent("GEMINI_CLI_HOME"),
-};
-pub const AUTOLOAD: Autoload = Autoload {
-    instruction_files: &["GEMINI.md"],
-    rules_folder: None,
-    memory_index: None,
-    nested_files: NestedFiles::OnDemand,
-};
-
-/// False for an event that oncue does not know.
-pub fn read(wire: &Value, event: &mut Event) -> bool {
-    let field = |key: &str| wire[key].as_str().unwrap_or_default();
-    let (action, response) = (
-        action(field("tool_name"), &wire["tool_input"]),
-        &wire["tool_response"],
-    );
-    if event.name.ends_with("Tool") {
-        event.actions.push(action.clone());
-    }
-    if let (Action::Run { .. }, Some(folder)) = (&action, wire["tool_input"]["dir_path"].as_str()) {
-        event.cwd.push(folder);
-    }
-    (event.kind, event.takes_context) = match event.name.as_str() {
-        "BeforeAgent" => (
-            users_words(field("prompt")).map_or(EventKind::Ignored, EventKind::Prompt),
-            true,
-        ),
-        "BeforeTool" => (EventKind::Call(action), false),
-        "AfterTool" => {
-            let (output, has_error) = (
-                output_of(&json::text_of(&response["llmContent"])),
-                !response["error"].is_null(),
-            );
-            let exit_code = output
-                .lines()
-                .next_back()
-                .and_then(|line| line.strip_prefix("Exit Code: "));
-            let has_failed = has_error || exit_code.is_some_and(|code| code != "0");
-            // With an error, the model is shown that alone.
-            (
-                if has_failed {
-                    EventKind::Failure(ToolResult { action, output })
-                } else {
-                    EventKind::Success(ToolResult { action, output })
-                },
-                !has_error,
-            )
-        }
-        "SessionStart" if field("source") == "clear" => (EventKind::Compacted, false),
-        "SessionStart" => (EventKind::Started, true),
-        // An automatic one comes before every request, whether or not anything is compressed.
-        "PreCompress" if field("trigger") == "manual" => (EventKind::Compacted, false),
-        "PreCompress" => (EventKind::Ignored, false),
-        _ => return false,
-    };
-    event.compaction = event.history.transcript().and_then(last_compression);
-    true
+fn read_compaction(_: &Value, event: &mut Event) {
+    event.compaction = event.history.transcript().and_then(last_compaction);
 }
 
-fn action(name: &str, input: &Value) -> Action {
-    let as_claudes = match name {
-        "run_shell_command" => "Bash",
-        "read_file" if input["file_path"].is_null() => {
-            return tools::action("Read", &json!({ "file_path": input["absolute_path"] }));
-        }
-        "read_file" => "Read",
-        "write_file" => "Write",
-        "replace" => "Edit",
-        "grep_search" | "search_file_content" => "Grep",
-        "glob" => "Glob",
-        "list_directory" => return tools::action("LS", &json!({ "path": input["dir_path"] })),
-        "google_web_search" => "WebSearch",
-        "web_fetch" => "WebFetch",
-        _ => &name.replacen("mcp_oncue_", "mcp__oncue__", 1),
-    };
-    tools::action(as_claudes, input)
-}
-
-/// No event tells of one, but it ends with a line that removes the old messages.
-fn last_compression(transcript: &Path) -> Option<u64> {
-    let mut lines = Tail::open(transcript)?.take(LINES_TO_COMPRESSION);
-    let line = lines.find(|line| line.starts_with(b"{\"$patch\":{\"removeIds\""))?;
+/// Gemini sends no event after it compacts its history, so this looks in the transcript for the
+/// patch that removes the old messages.
+fn last_compaction(transcript: &Path) -> Option<u64> {
+    let line = ReverseLines::open(transcript)?
+        .take(LINES_TO_COMPACTION)
+        .find(|line| line.starts_with(br#"{"$patch":{"removeIds""#))?;
     Some(fingerprint(&[&String::from_utf8_lossy(&line)]))
 }
 
-pub fn history(lines: Option<Tail>, mut recent: Recent) -> Vec<Turn> {
-    let (mut seen, mut rewound_to) = (HashSet::new(), None);
-    for line in lines.into_iter().flatten() {
-        if recent.needs_only_prompts()
-            && rewound_to.is_none()
-            && memchr::memmem::find(&line, b"\"user\"").is_none()
-        {
+fn read_session_start(wire: &Value, event: &mut Event) {
+    if wire["source"] == "clear" {
+        event.kind = EventKind::Compacted;
+        event.takes_context = false;
+    } else {
+        event.kind = EventKind::Started;
+    }
+}
+
+fn read_prompt(wire: &Value, event: &mut Event) {
+    if let Some(words) = users_words(field(wire, "prompt")) {
+        event.kind = EventKind::Prompt(words);
+    }
+}
+
+fn read_call(wire: &Value, event: &mut Event) {
+    let action = read_action(wire, event);
+    event.kind = EventKind::Call(action);
+    event.takes_context = false;
+}
+
+fn read_result(wire: &Value, event: &mut Event) {
+    let response = &wire["tool_response"];
+    let has_error = !response["error"].is_null();
+    let output = output_of(&text_of(&response["llmContent"]), has_error);
+
+    let action = read_action(wire, event);
+    let result = ToolResult {
+        action,
+        output: output.text,
+    };
+    event.kind = if output.has_failed {
+        EventKind::Failure(result)
+    } else {
+        EventKind::Success(result)
+    };
+
+    // When a tool has an error, the model is shown that error alone.
+    event.takes_context = !has_error;
+}
+
+/// Notes the call's action and folder in the event, and returns the action. The event after a call
+/// needs them too, since the one before it cannot carry a trigger's hint.
+fn read_action(wire: &Value, event: &mut Event) -> Action {
+    let input = &wire["tool_input"];
+    let action = action(field(wire, "tool_name"), input);
+
+    if let Action::Run { .. } = action
+        && let Some(folder) = input["dir_path"].as_str()
+    {
+        event.cwd.push(folder);
+    }
+    event.actions.push(action.clone());
+    action
+}
+
+fn action(name: &str, input: &Value) -> Action {
+    if let Some(tool) = name.strip_prefix("mcp_oncue_") {
+        return tools::call_oncue(tool, input);
+    }
+
+    let text = |key| field(input, key);
+    match name {
+        "run_shell_command" => tools::run(text("command"), text("description")),
+        "read_file" if input["file_path"].is_null() => tools::read(text("absolute_path")),
+        "read_file" => tools::read(text("file_path")),
+        "write_file" => tools::write(text("file_path"), text("content")),
+        "replace" => tools::edit(text("file_path"), text("old_string"), text("new_string")),
+        "grep_search" | "search_file_content" => {
+            tools::search_code(text("pattern"), text("path"), text("glob"))
+        }
+        "glob" => tools::list_files(text("pattern"), text("path")),
+        "list_directory" => tools::list_files("", text("dir_path")),
+        "google_web_search" => tools::search_web(text("query")),
+        "web_fetch" => tools::fetch_page(text("url"), text("prompt")),
+        _ => tools::call_other(name, input),
+    }
+}
+
+fn refusal(_event_name: &str, reason: &str) -> Value {
+    json!({ "decision": "deny", "reason": reason })
+}
+
+/// Returns a prompt without what the client wrapped around it, or `None` if nothing is left.
+fn users_words(prompt: &str) -> Option<String> {
+    let unwrapped = without_elements(prompt, &WRAPPERS);
+    let words = unwrapped.trim();
+    (!words.is_empty()).then(|| words.to_owned())
+}
+
+/// Strips what the client put around a tool's output. A command's exit code is its last line.
+fn output_of(text: &str, has_error: bool) -> Output {
+    let unwrapped = without_elements(text, &WRAPPERS);
+    let lines: Vec<_> = unwrapped
+        .lines()
+        .filter(|line| !line.ends_with("untrusted_context>"))
+        .filter(|line| !line.starts_with("Process Group PGID:"))
+        .collect();
+    let joined = lines.join("\n");
+    let text = joined.trim().trim_start_matches("Output: ");
+
+    let last_line = text.lines().next_back().unwrap_or_default();
+    let exit_code = last_line.strip_prefix("Exit Code: ");
+    Output {
+        text: text.to_owned(),
+        has_failed: has_error || exit_code.is_some_and(|code| code != "0"),
+    }
+}
+
+fn collect_turns(lines: ReverseLines, collector: &mut TurnCollector) {
+    // A message is written again, under its id, as it grows. Only its latest form counts.
+    let mut seen_ids = HashSet::new();
+    // While this is set, messages are skipped up to and including the one with this id.
+    let mut rewound_to: Option<Value> = None;
+
+    for line in lines {
+        let may_skip = collector.needs_only_prompts() && rewound_to.is_none();
+        if may_skip && memchr::memmem::find(&line, b"\"user\"").is_none() {
             continue;
         }
         let Ok(record) = json::parse(&line) else {
             continue;
         };
-        rewound_to = rewound_to.or_else(|| record.get("$rewindTo").cloned());
+        if rewound_to.is_none() {
+            rewound_to = record.get("$rewindTo").cloned();
+        }
+
+        // A line is one message, or a list that replaces all the messages before it.
         let replacement = record["$set"]["messages"].as_array();
-        for message in replacement
-            .map_or(std::slice::from_ref(&record), Vec::as_slice)
-            .iter()
-            .rev()
-        {
-            // A message is written again, under its id, as it grows.
-            let is_latest = message["id"]
-                .as_str()
-                .is_some_and(|id| seen.insert(id.to_owned()));
-            if rewound_to.is_some() {
-                rewound_to.take_if(|id| *id == message["id"]);
-            } else if is_latest
-                && turns(message, &recent)
-                    .into_iter()
-                    .rev()
-                    .any(|turn| recent.push(turn))
-            {
-                return recent.oldest_first();
+        let messages = replacement.map_or(std::slice::from_ref(&record), Vec::as_slice);
+        for message in messages.iter().rev() {
+            let is_latest = match message["id"].as_str() {
+                Some(id) => seen_ids.insert(id.to_owned()),
+                None => false,
+            };
+            match &rewound_to {
+                Some(id) if *id == message["id"] => rewound_to = None,
+                None if is_latest => collect_message(message, collector),
+                _ => {}
             }
         }
-        if replacement.is_some() {
-            break;
+
+        if replacement.is_some() || collector.has_enough() {
+            return;
         }
     }
-    recent.oldest_first()
 }
 
-fn turns(message: &Value, recent: &Recent) -> Vec<Turn> {
-    let text = json::text_of(&message["content"]);
-    let step = |call: &Value| {
-        let response = call["result"]
-            .get(0)
-            .map(|result| &result["functionResponse"]["response"]);
-        let text = |response: &Value| {
-            output_of(
-                response["output"]
-                    .as_str()
-                    .or(response["error"].as_str())
-                    .unwrap_or_default(),
-            )
-        };
-        let output = recent.output(response.map(text))?;
-        Some(Turn::Tool(ToolResult {
-            action: action(call["name"].as_str()?, &call["args"]),
-            output,
-        }))
-    };
-    match message["type"].as_str() {
-        Some("user") => users_words(&text).map(Turn::User).into_iter().collect(),
-        Some("gemini") => {
-            let steps = message["toolCalls"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(step);
-            (!text.is_empty())
-                .then_some(Turn::Agent(text))
-                .into_iter()
-                .chain(steps)
-                .collect()
+fn collect_message(message: &Value, collector: &mut TurnCollector) {
+    let text = text_of(&message["content"]);
+    match field(message, "type") {
+        "user" => {
+            if let Some(words) = users_words(&text) {
+                collector.add_prompt(words);
+            }
         }
-        _ => Vec::new(),
+        "gemini" => {
+            for call in items(&message["toolCalls"]).iter().rev() {
+                if let Some(name) = call["name"].as_str() {
+                    collector.add_call(action(name, &call["args"]), recorded_output(call));
+                }
+            }
+            if !text.is_empty() {
+                collector.add_agent_text(text);
+            }
+        }
+        _ => {}
     }
 }
 
-fn output_of(text: &str) -> String {
-    let text = without_elements(text, &WRAPPERS);
-    let lines = text.lines().filter(|line| {
-        !line.ends_with("untrusted_context>") && !line.starts_with("Process Group PGID:")
-    });
-    lines
-        .collect::<Vec<_>>()
-        .join("\n")
-        .trim()
-        .trim_start_matches("Output: ")
-        .to_owned()
-}
-
-fn users_words(prompt: &str) -> Option<String> {
-    Some(without_elements(prompt, &WRAPPERS).trim().to_owned()).filter(|words| !words.is_empty())
+fn recorded_output(call: &Value) -> Option<Output> {
+    let response = &call["result"].get(0)?["functionResponse"]["response"];
+    let error = response["error"].as_str();
+    let text = response["output"].as_str().or(error).unwrap_or_default();
+    Some(output_of(text, error.is_some()))
 }
 
 #[cfg(test)]
 mod tests {
+    use oncue_conversation::event::Turn;
+
     use super::*;
+    use crate::tests::transcript_of;
+    use crate::{Agent, Playback};
+
+    fn prompt(id: &str, text: &str) -> Value {
+        json!({ "id": id, "type": "user", "content": [{ "text": text }] })
+    }
+
+    fn reading(id: &str, response: Value) -> Value {
+        let call = json!({
+            "name": "read_file",
+            "args": { "file_path": "a" },
+            "result": [{ "functionResponse": { "response": response } }],
+        });
+        json!({ "id": id, "type": "gemini", "content": "On it.", "toolCalls": [call] })
+    }
 
     #[test]
     fn a_transcript_gives_each_message_once_without_our_hints_or_what_was_rewound() {
-        let output = "<untrusted_context>\nOutput: ok\nProcess Group PGID: 1\n</untrusted_context>\n\n<hook_context>a hint</hook_context>";
-        let result = json!([{ "functionResponse": { "response": { "output": output } } }]);
-        let lines = [
-            json!({ "id": "1", "type": "user", "content": [{ "text": "<hook_context>a hint</hook_context>\n\nbuild it" }] }),
+        let output = "<untrusted_context>\nOutput: ok\nProcess Group PGID: 1\n\
+                      </untrusted_context>\n\n<hook_context>a hint</hook_context>";
+        let file = transcript_of(&[
+            prompt("1", "<hook_context>a hint</hook_context>\n\nbuild it"),
             json!({ "id": "2", "type": "gemini", "content": "On it." }),
-            json!({ "id": "2", "type": "gemini", "content": "On it.", "toolCalls": [{ "name": "read_file", "args": { "file_path": "a" }, "result": result }] }),
-            json!({ "id": "3", "type": "user", "content": [{ "text": "taken back" }] }),
+            reading("2", json!({ "output": output })),
+            prompt("3", "taken back"),
             json!({ "$rewindTo": "3" }),
+        ]);
+
+        let expected = [
+            Turn::User("build it".into()),
+            Turn::Agent("On it.".into()),
+            Turn::Tool(ToolResult {
+                action: tools::read("a"),
+                output: "ok".into(),
+            }),
         ];
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, lines.map(|line| format!("{line}\n")).concat()).unwrap();
-        let step = Turn::Tool(ToolResult {
-            action: Action::Read { path: "a".into() },
-            output: "ok".into(),
-        });
-        assert_eq!(
-            history(Tail::open(file.path()), Recent::default()),
-            [
-                Turn::User("build it".into()),
-                Turn::Agent("On it.".into()),
-                step
-            ]
-        );
+        assert_eq!(Agent(&DESCRIPTION).history(file.path(), u64::MAX), expected);
+    }
+
+    #[test]
+    fn a_playback_has_a_failure_after_a_call_that_failed() {
+        let file = transcript_of(&[
+            reading("1", json!({ "error": "no such file" })),
+            reading("2", json!({ "output": "ok" })),
+        ]);
+        let playback = Playback::read(file.path()).unwrap();
+        assert_eq!(playback.outline(), ["0 Call", "1 Failure", "1 Call"]);
     }
 }

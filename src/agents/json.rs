@@ -2,69 +2,113 @@
 
 use serde_json::Value;
 
-/// Parses JSON, also where a cut has left half of an emoji's escape, or a raw control character.
+/// The length of an escape such as `\ud83d`.
+const ESCAPE_LENGTH: usize = 6;
+
+/// Parses JSON, even if it has a raw control character or half of an emoji's escape.
 pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim_start_matches('\u{feff}');
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text)))
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&repair(text)))
 }
 
-/// Whether there are more than so many values, each of which would take 72 bytes once parsed.
-pub fn has_more_values(bytes: &[u8], most: usize) -> bool {
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    let mut openers = bytes.iter().filter(|&&byte| {
-        is_quoted ^= byte == b'"' && !is_escaped;
-        is_escaped = byte == b'\\' && !is_escaped;
-        !is_quoted && matches!(byte, b',' | b'[' | b'{')
-    });
-    bytes.len() > most && openers.nth(most).is_some()
+/// Returns whether the JSON has more values than the limit. Each would take 72 bytes once parsed.
+pub fn has_more_values(bytes: &[u8], limit: usize) -> bool {
+    if bytes.len() <= limit {
+        return false;
+    }
+
+    let mut values = 0;
+    let mut is_quoted = false;
+    let mut is_escaped = false;
+    for byte in bytes {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_quoted = !is_quoted,
+            b',' | b'[' | b'{' if !is_quoted => values += 1,
+            _ => {}
+        }
+    }
+    values > limit
 }
 
-/// A text, or the texts of a list of blocks.
+/// Returns a field's text, which is empty if the field is missing or is not a string.
+pub fn field<'a>(object: &'a Value, key: &str) -> &'a str {
+    object[key].as_str().unwrap_or_default()
+}
+
+/// Returns a list's items. Any other value has none.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Returns this field of each item of a list, one to a line.
+pub fn field_of_each(list: &Value, key: &str) -> String {
+    let texts: Vec<_> = items(list)
+        .iter()
+        .filter_map(|item| item[key].as_str())
+        .collect();
+    texts.join("\n")
+}
+
+/// Returns the text of a message's content, which is a string, a block or a list of blocks.
 pub fn text_of(content: &Value) -> String {
     match content {
-        Value::Array(blocks) => blocks
-            .iter()
-            .filter_map(|block| block["text"].as_str())
-            .collect::<Vec<_>>()
-            .join("\n"),
-        _ => content
-            .as_str()
-            .or(content["text"].as_str())
-            .unwrap_or_default()
-            .to_owned(),
+        Value::String(text) => text.clone(),
+        Value::Array(_) => field_of_each(content, "text"),
+        _ => field(content, "text").to_owned(),
     }
 }
 
-fn mend(text: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(text.len());
+/// Replaces each lone surrogate's escape with U+FFFD, and each control character with a space.
+fn repair(text: &str) -> String {
+    let mut repaired = String::with_capacity(text.len());
     let mut rest = text;
-    while let Some(at) = rest.find('\\') {
-        mended += &rest[..at];
-        rest = &rest[at..];
-        let (length, sound) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, true),
-            (Some(0xD800..0xE000), _) => (6, false),
-            _ => (if rest.starts_with("\\\\") { 2 } else { 1 }, true),
+    while let Some(backslash) = rest.find('\\') {
+        repaired += &rest[..backslash];
+        rest = &rest[backslash..];
+
+        let unit = escaped_unit(rest);
+        let next_unit = rest.get(ESCAPE_LENGTH..).and_then(escaped_unit);
+        let kept_length = match (unit, next_unit) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => 2 * ESCAPE_LENGTH,
+            (Some(0xD800..0xE000), _) => {
+                repaired.push(char::REPLACEMENT_CHARACTER);
+                rest = &rest[ESCAPE_LENGTH..];
+                continue;
+            }
+            _ if rest.starts_with(r"\\") => 2,
+            _ => 1,
         };
-        mended += if sound { &rest[..length] } else { "\u{fffd}" };
-        rest = &rest[length..];
+        repaired += &rest[..kept_length];
+        rest = &rest[kept_length..];
     }
-    (mended + rest).replace(|letter: char| letter < ' ', " ")
+
+    repaired += rest;
+    repaired.replace(|character: char| character < ' ', " ")
+}
+
+/// Returns the UTF-16 unit whose escape begins the text.
+fn escaped_unit(text: &str) -> Option<u16> {
+    let digits = text.get(..ESCAPE_LENGTH)?.strip_prefix(r"\u")?;
+    u16::from_str_radix(digits, 16).ok()
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
-    fn commas_in_a_text_are_no_values() {
+    fn commas_in_a_string_are_not_values() {
         let json = br#"["a,\",,,\\",1,{}]"#;
-        assert!(super::has_more_values(json, 3) && !super::has_more_values(json, 4));
+        assert!(has_more_values(json, 3));
+        assert!(!has_more_values(json, 4));
     }
 
     #[test]
     fn half_an_emoji_costs_only_itself() {
-        let value = super::parse(b"[\"a\\ud83d b\0 \\ud83d\\ude42 \\\\ud83d \\ude42\"]").unwrap();
+        let value = parse(b"[\"a\\ud83d b\0 \\ud83d\\ude42 \\\\ud83d \\ude42\"]").unwrap();
         assert_eq!(value[0], "a\u{fffd} b  🙂 \\ud83d \u{fffd}");
     }
 }

@@ -1,62 +1,59 @@
-//! Coding agents' events and transcripts, turned into our own types at the edge.
+//! Coding agents' events, transcripts and settings, turned into our own types at the edge.
+//!
+//! All that oncue knows of an agent is in that agent's file, as one [`Description`]. To add an
+//! agent, write such a file and name it in the list below.
 
 pub mod autoload;
-mod claude;
-mod codex;
+mod collector;
+mod description;
 pub mod folder;
-mod gemini;
 pub mod install;
 mod json;
 mod playback;
-mod recent;
-mod tail;
+pub mod reply;
+mod reverse_lines;
 pub mod tools;
+mod wire;
 
+mod claude;
+mod codex;
+mod gemini;
+
+use std::fmt;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
-
-pub use playback::Playback;
-
-use oncue_base::text::head;
-use oncue_conversation::event::{ConversationId, Event, EventKind, History, Turn};
+use clap::builder::PossibleValue;
+use oncue_conversation::event::{Event, Turn};
 use oncue_notes::note::AgentName;
-use oncue_notes::project::LONGEST_PATH;
-use recent::Recent;
-use tail::Tail;
 
-/// Past this size a client cuts a hook's text, or moves it into a file. `Agent::size` has the unit.
-pub const CONTEXT_LIMIT: usize = 10_000;
-/// A text longer than this cannot go out whole within the agent's limit.
-pub const LONGEST_HINT: usize = CONTEXT_LIMIT - 500;
-/// What a hook tells `doctor`, before the home that it uses.
-pub const PROBE_ANSWER: &str = "oncue answers from ";
-const MOST_VALUES: usize = 1_000_000;
-/// The session of the events that `doctor` sends.
-pub const PROBE_SESSION: &str = "oncue-doctor-probe";
+use autoload::Autoload;
+use collector::{Entry, TurnCollector};
+use description::Description;
+use folder::UserFolder;
+pub use playback::Playback;
+use reply::ReplyLimit;
+use reverse_lines::ReverseLines;
+pub use wire::PROBE_ANSWER;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
-pub enum Agent {
-    /// Claude Code
-    #[default]
-    Claude,
-    /// Codex CLI
-    Codex,
-    /// Gemini CLI
-    Gemini,
-}
+/// One of the agents that oncue knows.
+#[derive(Clone, Copy)]
+pub struct Agent(&'static Description);
 
 impl Agent {
-    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+    /// The first is the default, which a hook with no `--agent` serves.
+    pub const ALL: [Self; 3] = [
+        Self(&claude::DESCRIPTION),
+        Self(&codex::DESCRIPTION),
+        Self(&gemini::DESCRIPTION),
+    ];
 
-    /// As `--agent` takes it, and as its program is called.
+    /// The name that `--agent` takes, which is also that of the agent's program.
     pub fn name(self) -> &'static str {
-        ["claude", "codex", "gemini"][self as usize]
+        self.0.name
     }
 
-    /// The name under which notes and journals store it.
+    /// The name under which notes and journals store the agent.
     pub fn id(self) -> AgentName {
         self.name().into()
     }
@@ -65,142 +62,117 @@ impl Agent {
         Self::ALL.into_iter().find(|agent| agent.id() == *id)
     }
 
+    /// The name that messages use.
     pub fn title(self) -> &'static str {
-        ["Claude Code", "Codex CLI", "Gemini CLI"][self as usize]
+        self.0.title
     }
 
     /// Where the agent keeps the user's own settings and instructions.
-    pub fn folder(self) -> &'static folder::UserFolder {
-        match self {
-            Self::Claude => &claude::FOLDER,
-            Self::Codex => &codex::FOLDER,
-            Self::Gemini => &gemini::FOLDER,
-        }
+    pub fn folder(self) -> &'static UserFolder {
+        &self.0.folder
     }
 
     /// What the agent puts in its context by itself.
-    pub fn autoload(self) -> &'static autoload::Autoload {
-        match self {
-            Self::Claude => &claude::AUTOLOAD,
-            Self::Codex => &codex::AUTOLOAD,
-            Self::Gemini => &gemini::AUTOLOAD,
-        }
+    pub fn autoload(self) -> &'static Autoload {
+        &self.0.autoload
     }
 
-    /// `unnamed` stands in for a missing `hook_event_name`.
-    pub fn parse_event(self, bytes: &[u8], unnamed: Option<&str>) -> Result<Event> {
-        ensure!(
-            !json::has_more_values(bytes, MOST_VALUES),
-            "the event is over the limit of {MOST_VALUES} JSON values"
-        );
-        let wire = json::parse(bytes).context("the event is not JSON")?;
-        let field = |key: &str| wire[key].as_str().filter(|text| !text.is_empty());
-        let name = field("hook_event_name")
-            .or(unnamed)
-            .context("the event has no hook_event_name")?;
-        let id = |key: &str| {
-            field(key)
-                .map(str::to_owned)
-                .or_else(|| wire[key].as_number().map(ToString::to_string))
-        };
-        let path = |key: &str| field(key).map(|path| PathBuf::from(head(path, LONGEST_PATH)));
-        let session = id("session_id")
-            .or_else(|| id("transcript_path"))
-            .unwrap_or_default();
-        let mut event = Event {
-            name: name.to_owned(),
-            conversation: ConversationId::new(&session, &id("agent_id").unwrap_or_default()),
-            cwd: path("cwd").unwrap_or_else(|| std::env::current_dir().unwrap_or_default()),
-            history: path("transcript_path")
-                .map(History::of_transcript)
-                .unwrap_or_default(),
-            kind: EventKind::Ignored,
-            actions: Vec::new(),
-            takes_context: true,
-            compaction: None,
-            is_probe: session == PROBE_SESSION,
-        };
-        let is_known = match self {
-            Self::Claude => claude::read(&wire, &mut event),
-            Self::Codex => codex::read(&wire, &mut event),
-            Self::Gemini => gemini::read(&wire, &mut event),
-        };
-        ensure!(
-            is_known,
-            "{:?} is not an event that oncue takes from {}",
-            head(name, 40),
-            self.title()
-        );
-        Ok(event)
+    pub fn advice(self) -> &'static install::Advice {
+        &self.0.setup.advice
     }
 
-    /// The last few steps, and the prompts back to the one that set the topic, when the transcript had this length.
+    /// Returns the last few tool calls, and the prompts back to the one that set the topic, as of
+    /// when the transcript had this length. The oldest turn comes first.
     pub fn history(self, transcript: &Path, length: u64) -> Vec<Turn> {
-        self.read(Tail::before(transcript, length), Recent::default())
+        let lines = ReverseLines::before(transcript, length);
+        let entries = self.read_transcript(lines, TurnCollector::for_moment());
+        entries.into_iter().map(|entry| entry.turn).collect()
     }
 
-    /// Every turn in these bytes of a transcript.
+    /// Returns every turn in these bytes of a transcript. The oldest turn comes first.
     pub fn turns(self, transcript: &Path, bytes: Range<u64>) -> Vec<Turn> {
-        self.read(Tail::of(transcript, bytes), Recent::whole())
+        let lines = ReverseLines::within(transcript, bytes);
+        let entries = self.read_transcript(lines, TurnCollector::for_all());
+        entries.into_iter().map(|entry| entry.turn).collect()
     }
 
-    /// Oldest first.
-    fn read(self, lines: Option<Tail>, recent: Recent) -> Vec<Turn> {
-        match self {
-            Self::Claude => claude::history(lines, recent),
-            Self::Codex => codex::history(lines, recent),
-            Self::Gemini => gemini::history(lines, recent),
+    fn read_transcript(
+        self,
+        lines: Option<ReverseLines>,
+        mut collector: TurnCollector,
+    ) -> Vec<Entry> {
+        if let Some(lines) = lines {
+            (self.0.transcript.collect_turns)(lines, &mut collector);
         }
+        collector.oldest_first()
     }
 
-    /// Codex allows 2,500 tokens, and reckons four bytes to each. Gemini has no known limit, and is held to Claude's.
-    pub fn size(self, text: &str) -> usize {
-        if self == Self::Codex {
-            text.len()
-        } else {
-            text.encode_utf16().count()
-        }
+    pub fn reply_limit(self) -> ReplyLimit {
+        self.0.reply_limit
     }
 
-    /// `context` is for the model, and `shown` for the user.
+    /// Returns a reply that adds `context` for the model, and shows `shown` to the user.
     pub fn reply(self, event: &Event, context: &str, shown: Option<&str>) -> String {
-        with_shown(
-            serde_json::json!({ "hookSpecificOutput": { "hookEventName": event.name, "additionalContext": context } }),
-            shown,
-        )
+        let format = &self.0.reply_format;
+        format.finish((format.context)(&event.name, context), shown)
     }
 
-    /// Refuses the tool call. No reply ever allows one: that is for the agent's own permission check.
+    /// Returns a reply that refuses the tool call. No reply ever allows one, since that is for the
+    /// agent's own permission check.
     pub fn denial(self, event: &Event, reason: &str, shown: Option<&str>) -> String {
-        let decision = serde_json::json!({ "hookEventName": event.name, "permissionDecision": "deny", "permissionDecisionReason": reason });
-        match self {
-            Self::Gemini => with_shown(
-                serde_json::json!({ "decision": "deny", "reason": reason }),
-                shown,
-            ),
-            _ => with_shown(serde_json::json!({ "hookSpecificOutput": decision }), shown),
+        let format = &self.0.reply_format;
+        format.finish((format.refusal)(&event.name, reason), shown)
+    }
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self::ALL[0]
+    }
+}
+
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+impl clap::ValueEnum for Agent {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()).help(self.title()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+    use tempfile::NamedTempFile;
+
+    use super::*;
+
+    /// Writes a transcript with one line for each record.
+    pub fn transcript_of(records: &[Value]) -> NamedTempFile {
+        let text: String = records.iter().map(|line| format!("{line}\n")).collect();
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        file
+    }
+
+    #[test]
+    fn each_agent_is_found_by_its_own_id() {
+        for agent in Agent::ALL {
+            let found = Agent::with_id(&agent.id()).unwrap();
+            assert_eq!(found.title(), agent.title());
         }
     }
-}
-
-/// The folder that a conversation began in, if its transcript says.
-fn folder_in(transcript: &Path) -> Option<PathBuf> {
-    let opening: Vec<Vec<u8>> = Tail::of(transcript, 0..1 << 20)?.collect();
-    let mut records = opening
-        .iter()
-        .rev()
-        .filter_map(|line| json::parse(line).ok());
-    records.find_map(|record| {
-        record["cwd"]
-            .as_str()
-            .or(record["payload"]["cwd"].as_str())
-            .map(PathBuf::from)
-    })
-}
-
-fn with_shown(mut reply: Value, shown: Option<&str>) -> String {
-    if let Some(shown) = shown {
-        reply["systemMessage"] = shown.into();
-    }
-    reply.to_string()
 }

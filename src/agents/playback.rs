@@ -3,10 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use oncue_conversation::event::{Event, EventKind, History, Turn};
 
-use crate::{Agent, claude, folder_in};
+use crate::collector::{Entry, TurnCollector};
+use crate::description::PlaybackMethod;
+use crate::reverse_lines::ReverseLines;
+use crate::{Agent, json};
+
+/// The folder that a conversation began in is sought in this much of its transcript.
+const OPENING_BYTES: u64 = 1 << 20;
 
 pub struct Playback {
     pub agent: Agent,
@@ -25,22 +31,27 @@ impl Playback {
             .with_context(|| format!("cannot read {name}"))?;
         ensure!(metadata.is_file(), "{name} is not a plain file");
 
-        let mut readings = Agent::ALL
-            .into_iter()
-            .map(|agent| (agent, agent.turns(transcript, 0..u64::MAX)));
-        let (agent, turns) = readings
-            .find(|(_, turns)| !turns.is_empty())
-            .with_context(|| format!("{name} has no conversation of an agent that oncue knows"))?;
-        let cwd = folder_in(transcript).map_or_else(std::env::current_dir, Ok)?;
+        for agent in Agent::ALL {
+            let lines = ReverseLines::within(transcript, 0..u64::MAX);
+            let entries = agent.read_transcript(lines, TurnCollector::for_all());
+            if !entries.is_empty() {
+                return Self::of_agent(agent, transcript, &entries);
+            }
+        }
+        bail!("{name} has no conversation of an agent that oncue knows")
+    }
 
+    fn of_agent(agent: Agent, transcript: &Path, entries: &[Entry]) -> Result<Self> {
+        let cwd = first_cwd(agent, transcript).map_or_else(std::env::current_dir, Ok)?;
         let mut playback = Self {
             agent,
             events: Vec::new(),
             numbered_events: 0,
         };
-        match agent {
-            Agent::Claude => claude::play_back(transcript, &cwd, &mut playback)?,
-            _ => playback.add_turns(turns.into(), &cwd),
+
+        match agent.0.transcript.playback {
+            PlaybackMethod::FromTurns => playback.add_entries(entries, &cwd),
+            PlaybackMethod::Own(add_events) => add_events(transcript, &cwd, &mut playback)?,
         }
         Ok(playback)
     }
@@ -51,26 +62,55 @@ impl Playback {
         self.numbered_events += 1;
     }
 
+    /// Adds an event that shares the number of the next prompt or tool call.
     pub(crate) fn add(&mut self, event: Event) {
         self.events.push((self.numbered_events, event));
     }
 
-    /// Adds an event for each prompt and tool call among the turns.
-    fn add_turns(&mut self, turns: Arc<[Turn]>, cwd: &Path) {
-        for (before, turn) in turns.iter().enumerate() {
-            let kind = match turn {
-                Turn::User(words) => EventKind::Prompt(words.clone()),
-                Turn::Tool(result) => EventKind::Call(result.action.clone()),
-                Turn::Agent(_) => continue,
+    fn add_entries(&mut self, entries: &[Entry], cwd: &Path) {
+        let turns: Arc<[Turn]> = entries.iter().map(|entry| entry.turn.clone()).collect();
+
+        for (before, entry) in entries.iter().enumerate() {
+            let event_of = |kind| Event {
+                history: History::Turns {
+                    all: turns.clone(),
+                    before,
+                },
+                ..Event::new(kind, cwd.to_owned())
             };
-            let history = History::Turns {
-                all: turns.clone(),
-                before,
-            };
-            self.add_numbered(Event {
-                history,
-                ..Event::new(kind, PathBuf::from(cwd))
-            });
+            match &entry.turn {
+                Turn::User(words) => self.add_numbered(event_of(EventKind::Prompt(words.clone()))),
+                Turn::Tool(result) => {
+                    self.add_numbered(event_of(EventKind::Call(result.action.clone())));
+                    if entry.has_failed {
+                        self.add(event_of(EventKind::Failure(result.clone())));
+                    }
+                }
+                Turn::Agent(_) => {}
+            }
         }
     }
+
+    /// Returns each event as its number and the first word of its kind, such as "0 Prompt".
+    #[cfg(test)]
+    pub(crate) fn outline(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (number, event) in &self.events {
+            let kind = format!("{:?}", event.kind);
+            let word = kind.split(['(', ' ']).next().unwrap();
+            lines.push(format!("{number} {word}"));
+        }
+        lines
+    }
+}
+
+/// Returns the folder that a conversation began in, if its transcript says.
+fn first_cwd(agent: Agent, transcript: &Path) -> Option<PathBuf> {
+    let pointer = agent.0.transcript.cwd_pointer?;
+    let opening: Vec<_> = ReverseLines::within(transcript, 0..OPENING_BYTES)?.collect();
+
+    opening.iter().rev().find_map(|line| {
+        let record = json::parse(line).ok()?;
+        record.pointer(pointer)?.as_str().map(PathBuf::from)
+    })
 }

@@ -1,120 +1,140 @@
-//! Turns a tool call, by the name and input that an agent gives it, into an `Action`.
-
-use serde_json::Value;
+//! The actions that agents' tools have in common. Each agent maps its own tools to these.
+//!
+//! The models were trained on these words, so changing them needs a new training run.
 
 use oncue_conversation::action::Action;
+use serde_json::Value;
 
+use crate::Agent;
+use crate::json::field;
+
+/// Returns the action of a tool call in a suite. Suites name tools as the default agent does.
 pub fn action(name: &str, input: &Value) -> Action {
-    let field = |key: &str| input[key].as_str().unwrap_or_default().to_owned();
-    let fields = |keys: &[&str]| {
-        keys.iter()
-            .map(|key| field(key))
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    let each = |list: &str, key: &str| {
-        let items = input[list].as_array().into_iter().flatten();
-        items
-            .filter_map(|item| item[key].as_str())
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
-    let other = |doing: &str, detail: String| Action::Other {
-        doing: doing.to_owned(),
-        detail,
-    };
-    match name {
-        "Bash" => Action::Run {
-            script: field("command"),
-            purpose: field("description"),
-        },
-        "Read" => Action::Read {
-            path: field("file_path"),
-        },
-        "Edit" => Action::Edit {
-            path: field("file_path"),
-            old: field("old_string"),
-            new: field("new_string"),
-        },
-        "MultiEdit" => Action::Edit {
-            path: field("file_path"),
-            old: each("edits", "old_string"),
-            new: each("edits", "new_string"),
-        },
-        "NotebookEdit" => Action::Edit {
-            path: field("notebook_path"),
-            old: String::new(),
-            new: field("new_source"),
-        },
-        "Write" => Action::Write {
-            path: field("file_path"),
-            content: field("content"),
-        },
-        "Grep" => other(
-            "searching the code for",
-            fields(&["pattern", "path", "glob"]),
-        ),
-        "Glob" | "LS" => other("listing files", fields(&["pattern", "path"])),
-        "Task" | "Agent" => other(
-            "delegating to a subagent:",
-            fields(&["description", "prompt"]),
-        ),
-        "TodoWrite" => other("updating the todo list:", current_todos(input)),
-        "TaskCreate" | "TaskUpdate" => {
-            other("updating the todo list:", fields(&["subject", "status"]))
-        }
-        "ExitPlanMode" => other("proposing a plan:", field("plan")),
-        "AskUserQuestion" => other("asking the user:", each("questions", "question")),
-        "WebSearch" => other("searching the web for", field("query")),
-        "WebFetch" => other("fetching the web page", fields(&["url", "prompt"])),
-        "KillShell" | "KillBash" | "TaskStop" => {
-            other("killing a background process", String::new())
-        }
-        "BashOutput" | "TaskOutput" => {
-            other("reading a background process's output", String::new())
-        }
-        _ if name.starts_with("mcp__oncue__") => Action::Own {
-            arguments: vec![
-                name.replace("mcp__oncue__", ""),
-                field("content"),
-                field("id"),
-            ],
-        },
-        _ => other(
-            &format!(
-                "calling {}:",
-                name.trim_start_matches("mcp__").replace("__", " ")
-            ),
-            flatten(input),
-        ),
+    (Agent::default().0.action)(name, input)
+}
+
+pub(crate) fn run(script: &str, purpose: &str) -> Action {
+    Action::Run {
+        script: script.to_owned(),
+        purpose: purpose.to_owned(),
     }
 }
 
-/// The todo being worked on, or else all of them.
-fn current_todos(input: &Value) -> String {
-    let todos = input["todos"]
-        .as_array()
-        .map(Vec::as_slice)
-        .unwrap_or_default();
-    let started = |todo: &&Value| todo["status"] == "in_progress";
-    let any_started = todos.iter().any(|todo| started(&todo));
-    let shown = todos.iter().filter(|todo| !any_started || started(todo));
-    shown
-        .filter_map(|todo| todo["content"].as_str())
-        .collect::<Vec<_>>()
-        .join("; ")
+pub(crate) fn read(path: &str) -> Action {
+    Action::Read {
+        path: path.to_owned(),
+    }
+}
+
+pub(crate) fn edit(path: &str, old: &str, new: &str) -> Action {
+    Action::Edit {
+        path: path.to_owned(),
+        old: old.to_owned(),
+        new: new.to_owned(),
+    }
+}
+
+pub(crate) fn write(path: &str, content: &str) -> Action {
+    Action::Write {
+        path: path.to_owned(),
+        content: content.to_owned(),
+    }
+}
+
+pub(crate) fn search_code(pattern: &str, path: &str, glob: &str) -> Action {
+    other("searching the code for", &[pattern, path, glob])
+}
+
+pub(crate) fn list_files(pattern: &str, path: &str) -> Action {
+    other("listing files", &[pattern, path])
+}
+
+pub(crate) fn delegate(description: &str, prompt: &str) -> Action {
+    other("delegating to a subagent:", &[description, prompt])
+}
+
+pub(crate) fn update_todos(details: &[&str]) -> Action {
+    other("updating the todo list:", details)
+}
+
+pub(crate) fn propose_plan(plan: &str) -> Action {
+    other("proposing a plan:", &[plan])
+}
+
+pub(crate) fn ask_user(questions: &str) -> Action {
+    other("asking the user:", &[questions])
+}
+
+pub(crate) fn search_web(query: &str) -> Action {
+    other("searching the web for", &[query])
+}
+
+pub(crate) fn fetch_page(url: &str, prompt: &str) -> Action {
+    other("fetching the web page", &[url, prompt])
+}
+
+pub(crate) fn kill_process() -> Action {
+    other("killing a background process", &[])
+}
+
+pub(crate) fn read_process_output() -> Action {
+    other("reading a background process's output", &[])
+}
+
+/// A call of one of oncue's own MCP tools, named without the agent's prefix.
+pub(crate) fn call_oncue(tool: &str, input: &Value) -> Action {
+    let arguments = [tool, field(input, "content"), field(input, "id")];
+    Action::Own {
+        arguments: arguments.map(str::to_owned).into(),
+    }
+}
+
+/// A call of a tool that has no words of its own. An MCP tool may be named `mcp__SERVER__TOOL`.
+pub(crate) fn call_other(name: &str, input: &Value) -> Action {
+    if let Some(tool) = name.strip_prefix("mcp__oncue__") {
+        return call_oncue(tool, input);
+    }
+
+    let name = name.trim_start_matches("mcp__").replace("__", " ");
+    other(&format!("calling {name}:"), &[&flatten(input)])
+}
+
+fn other(doing: &str, details: &[&str]) -> Action {
+    Action::Other {
+        doing: doing.to_owned(),
+        detail: details.join(" "),
+    }
 }
 
 fn flatten(value: &Value) -> String {
     match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(flatten).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(key, value)| format!("{key}={}", flatten(value)))
-            .collect::<Vec<_>>()
-            .join(" "),
         Value::Null => String::new(),
-        _ => value.to_string(),
+        Value::String(text) => text.clone(),
+        Value::Bool(_) | Value::Number(_) => value.to_string(),
+        Value::Array(items) => {
+            let items: Vec<_> = items.iter().map(flatten).collect();
+            items.join(", ")
+        }
+        Value::Object(fields) => {
+            let pairs: Vec<_> = fields
+                .iter()
+                .map(|(key, value)| format!("{key}={}", flatten(value)))
+                .collect();
+            pairs.join(" ")
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_unknown_tool_is_described_by_its_name_and_input() {
+        let input = json!({ "title": "Crash", "labels": ["bug", 2] });
+        let expected = other("calling tracker file_bug:", &["title=Crash labels=bug, 2"]);
+        assert_eq!(action("mcp__tracker__file_bug", &input), expected);
     }
 }

@@ -2,6 +2,9 @@
 
 pub mod bundle;
 pub mod doctor;
+pub mod health;
 pub mod review;
 pub mod saving;
 pub mod search;
+pub mod setup;
+pub mod status;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use oncue_agents::LONGEST_HINT;
+use oncue_agents::Agent;
 use oncue_base::environment::Environment;
 use oncue_base::text::{excerpt, is_latin};
 use oncue_base::words::{Term, is_everyday, terms};
@@ -197,9 +197,11 @@ pub fn warnings(note: &Note, compiled: &TriggerCache) -> Vec<String> {
             "this condition is so broad that it would hold nearly always: {advice}"
         ));
     }
-    if note.content.encode_utf16().count() > LONGEST_HINT {
+    let limit = Agent::default().reply_limit();
+    if !limit.holds_hint(&note.content) {
         warnings.push(format!(
-            "a hint holds {LONGEST_HINT} characters, so the agent will only be pointed to this note"
+            "a hint holds {} characters, so the agent will only be pointed to this note",
+            limit.longest_hint()
         ));
     }
     if note.metadata.has_expired() {

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use oncue_agents::{CONTEXT_LIMIT, LONGEST_HINT};
+use oncue_agents::reply::ReplyLimit;
 use oncue_base::text::{excerpt, printable};
 use oncue_conversation::event::Event;
 use oncue_conversation::journal::EventId;
@@ -243,13 +243,17 @@ impl<'a> Draft<'a> {
     }
 
     fn has_room_for(&self, line: &str) -> bool {
-        self.context.agent.is_none() || self.size + self.size_of(line) < CONTEXT_LIMIT - FRAME_SIZE
+        let room = self.limit().max_size - FRAME_SIZE;
+        self.context.agent.is_none() || self.size + self.size_of(line) < room
+    }
+
+    /// With no agent, notes are measured as the default agent would measure them.
+    fn limit(&self) -> ReplyLimit {
+        self.context.agent.unwrap_or_default().reply_limit()
     }
 
     fn size_of(&self, text: &str) -> usize {
-        self.context
-            .agent
-            .map_or(text.len(), |agent| agent.size(text))
+        self.limit().size_of(text)
     }
 
     fn give(&mut self, due: DueNote, line: String) {
@@ -279,7 +283,7 @@ impl<'a> Draft<'a> {
     /// The note as the model sees it.
     fn line_of(&self, note: &Note) -> String {
         let mut line = format!("- [{}] ", note.label());
-        if self.size_of(&note.content) > LONGEST_HINT {
+        if !self.limit().holds_hint(&note.content) {
             return line
                 + "This note is too long to show here; `oncue show` with its id prints it.";
         }
@@ -310,7 +314,7 @@ impl<'a> Draft<'a> {
                 excerpt(&note.content, 90, 0)
             ));
             size += line.len() + 1;
-            if size > CONTEXT_LIMIT {
+            if size > self.limit().max_size {
                 break;
             }
             lines.push(line);

@@ -1,7 +1,6 @@
 //! The pipeline's rules, with verdicts from a list instead of from the models.
 
 use anyhow::anyhow;
-use oncue_agents::CONTEXT_LIMIT;
 use oncue_conversation::action::Action;
 use oncue_conversation::journal::{EventId, EventRecord, EventReference};
 use oncue_conversation::outcome::Outcome;
@@ -219,7 +218,8 @@ fn a_reply_is_cut_between_notes_in_each_agents_own_unit() {
         assert_eq!(given(&decision), expected);
 
         let text = decision.reply.unwrap().text;
-        assert!(conversation.agent.size(&text) <= CONTEXT_LIMIT);
+        let limit = conversation.agent.reply_limit();
+        assert!(limit.size_of(&text) <= limit.max_size);
         assert!(text.contains(&texts[whole]));
         assert!(text.contains("too long to show"));
     }

@@ -120,7 +120,6 @@ fn gemini_gets_hints_only_where_it_passes_them_on() {
         "deny"
     );
 
-    reply(event("s", "PreCompress", json!({ "trigger": "auto" })));
     let transcript = home.file("chat.jsonl", "");
     let is_told = || {
         gives(

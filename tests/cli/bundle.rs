@@ -87,7 +87,7 @@ fn a_bundle_is_checked_whole_installs_over_a_running_daemon_and_is_then_not_need
         ),
         ["commit"]
     );
-    assert!(run(&["doctor"]).contains("judge: sound"));
+    assert!(run(&["doctor"]).contains("judge: OK"));
 }
 
 #[test]

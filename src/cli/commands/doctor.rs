@@ -1,12 +1,12 @@
 //! `oncue doctor`
 
 use anyhow::{Result, ensure};
+use oncue_base::environment::Environment;
+use oncue_base::text::counted;
+use oncue_operations::doctor::{self, Check, State};
 use serde_json::json;
 
 use crate::output;
-use oncue_base::environment::Environment;
-use oncue_base::text::counted;
-use oncue_operations::doctor::{self, State};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -18,29 +18,35 @@ pub struct Doctor {
 impl Doctor {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let report = doctor::examine(environment)?;
-        let failures = report
-            .checks
-            .iter()
-            .filter(|check| check.state == State::Failed)
-            .count();
+        let failures = report.failures();
+
         if self.json {
-            output::json(
-                &json!({ "ok": failures == 0, "checks": report.checks, "activity": report.activity }),
-            )?;
+            output::json(&json!({
+                "ok": failures == 0,
+                "checks": report.checks,
+                "activity": report.activity,
+            }))?;
         } else {
             for check in &report.checks {
-                say!(
-                    "{:<6}{}: {}",
-                    ["ok", "note", "FAIL"][check.state as usize],
-                    check.name,
-                    check.found
-                );
-                if let Some(remedy) = &check.remedy {
-                    say!("      remedy: {remedy}");
-                }
+                print_check(check)?;
             }
         }
+
         ensure!(failures == 0, "{} failed", counted(failures, "check"));
         Ok(())
     }
+}
+
+fn print_check(check: &Check) -> Result<()> {
+    let label = match check.state {
+        State::Ok => "ok",
+        State::Note => "note",
+        State::Failed => "FAIL",
+    };
+    say!("{label:<6}{}: {}", check.name, check.found);
+
+    if let Some(remedy) = &check.remedy {
+        say!("      remedy: {remedy}");
+    }
+    Ok(())
 }

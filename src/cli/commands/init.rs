@@ -1,22 +1,22 @@
 //! `oncue init`, and `oncue uninstall`, which undoes it.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-
-use super::cmr::ProviderFlags;
-use super::{import, models};
-use crate::output;
+use anyhow::Result;
 use oncue_agents::Agent;
-use oncue_agents::install::edit::Edit;
-use oncue_agents::install::{AgentConfigFiles, Launch, on_path};
+use oncue_agents::install::{AgentConfigFiles, FileChange, Goal, Launch};
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_daemon::Client;
 use oncue_import::cmr;
 use oncue_inference::models::{Model, Models, Source};
 use oncue_operations::bundle::Bundle;
+use oncue_operations::setup::{self, Binary, ModelNeed, OnPath};
+
+use super::cmr::ProviderFlags;
+use super::{import, models};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -48,113 +48,92 @@ pub struct Uninstall {
 
 impl Init {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let paths = &environment.paths;
         let source = models::hub_unless(environment.is_offline);
         self.provider.dismiss()?;
-        let mut binary = env::current_exe().context("cannot find oncue's own file")?;
-        if let Some(bundle) = Bundle::around(&binary)? {
-            let folder = self
-                .bin_dir
-                .clone()
-                .or_else(|| Some(env::home_dir()?.join(".local/bin")));
-            binary = std::path::absolute(
-                folder
-                    .context("there is no home folder: give --bin-dir")?
-                    .join("oncue"),
-            )?;
-            self.install(&bundle, &binary, environment)?;
-        } else {
-            // A link on the PATH may outlast the file that it points to now.
-            binary = on_path("oncue")
-                .filter(|link| link.is_absolute() && is_same_file(link, &binary))
-                .unwrap_or(binary);
-            self.get_models(paths, &source)?;
+
+        let binary = Binary::locate(self.bin_dir.as_deref())?;
+        match &binary.bundle {
+            Some(bundle) => self.install_bundle(bundle, &binary, environment)?,
+            None => self.get_models(&source, environment)?,
         }
-        let mut errors = if self.replace_cmr {
-            self.import_cmr(environment)?
-        } else {
-            Vec::new()
-        };
-        let mut sites = sites(&self.agent)?;
-        sites.retain(|site| !self.agent.is_empty() || site.is_found());
-        if sites.is_empty() {
-            say!(
-                "No agent was found (Claude Code, Codex CLI or Gemini CLI). Install one and run this again, or name it with --agent."
-            );
+
+        let mut errors = Vec::new();
+        if self.replace_cmr {
+            errors.extend(self.import_cmr(environment)?);
         }
-        let launch = Launch::new(&binary, paths)?;
-        for site in &sites {
-            let edits = site.plan(
-                Some(&launch),
-                self.replace_cmr && site.agent == Agent::Claude,
-            );
-            match edits.and_then(|edits| {
-                apply(site, &edits, paths, self.dry_run, self.replace_cmr).map(|()| edits.len())
-            }) {
-                Ok(0) => say!("{}: already set up", site.agent.title()),
-                Ok(_) if site.agent == Agent::Codex && !self.dry_run => {
-                    say!("Codex skips new hooks until you trust them: type /hooks in it")
-                }
-                Ok(_) => {}
-                Err(error) => {
-                    errors.push(error.context(format!("{} was not set up", site.agent.title())))
-                }
+
+        let agents = setup::agents_to_set_up(&self.agent)?;
+        let launch = Launch::new(&binary.path, &environment.paths)?;
+        for files in &agents {
+            if let Err(error) = self.set_up_agent(files, &launch, &environment.paths) {
+                errors.push(error.context(format!("{} was not set up", files.agent.title())));
             }
         }
-        if !sites.is_empty() && errors.is_empty() && !self.dry_run {
+
+        if agents.is_empty() {
             say!(
-                "Restart your agent, and save a note: oncue write \"TEXT\" --when \"CONDITION\". `oncue doctor` checks the setup."
+                "No agent was found ({}). Install one and run this again, or name it with --agent.",
+                setup::known_agents()
+            );
+        } else if errors.is_empty() && !self.dry_run {
+            say!(
+                "Restart your agent, and save a note: oncue write \"TEXT\" --when \"CONDITION\". \
+                 `oncue doctor` checks the setup."
             );
         }
         output::fail_with(errors)
     }
 
-    fn install(&self, bundle: &Bundle, binary: &Path, environment: &Environment) -> Result<()> {
-        let paths = &environment.paths;
-        let places = format!(
-            "{}, and the models in {}",
-            binary.display(),
-            paths.models.display()
-        );
+    fn install_bundle(
+        &self,
+        bundle: &Bundle,
+        binary: &Binary,
+        environment: &Environment,
+    ) -> Result<()> {
+        let models = environment.paths.models.display();
+        let destinations = format!("{}, and the models in {models}", binary.path.display());
         if self.dry_run {
-            say!("The bundle is sound. Would install {places}");
+            say!("The bundle is OK. Would install {destinations}");
             return Ok(());
         }
-        bundle.install(binary, &Models::at(paths.models.clone()))?;
-        Client::new(environment).stop()?;
-        say!("Installed {places}. The bundle is no longer needed.");
-        let folder = binary.parent().unwrap_or(binary).display();
-        match on_path("oncue") {
-            Some(found) if is_same_file(&found, binary) => {}
-            Some(other) => output::complain(
-                "warning",
-                &format!(
+
+        setup::install_bundle(bundle, &binary.path, environment)?;
+        say!("Installed {destinations}. The bundle is no longer needed.");
+
+        let folder = binary.path.parent().unwrap_or(&binary.path).display();
+        match binary.on_path() {
+            OnPath::ThisBinary => {}
+            OnPath::Another(other) => {
+                let warning = format!(
                     "{} comes first on your PATH: remove it, or put {folder} before it",
                     other.display()
-                ),
-            ),
-            None => say!("Add {folder} to your PATH to run `oncue` by name."),
+                );
+                output::complain("warning", &warning);
+            }
+            OnPath::Nothing => say!("Add {folder} to your PATH to run `oncue` by name."),
         }
         Ok(())
     }
 
-    fn get_models(&self, paths: &Paths, source: &Source) -> Result<()> {
-        let installed = Models::at(paths.models.clone());
-        for model in Model::ALL
-            .into_iter()
-            .filter(|&model| !installed.is_prepared(model))
-        {
-            if matches!(source, Source::Offline) && !installed.has_base(model) {
-                let remedy = "`oncue models pull --from DIR`, or install from a bundle";
-                output::complain(
-                    "warning",
-                    &format!("the {model} is missing, and conditions need it: run {remedy}"),
-                );
-            } else if self.dry_run {
-                say!("Would set up the {model} in {}", paths.models.display());
-            } else {
-                say!("Setting up the {model} in {}, once", paths.models.display());
-                models::pull(&installed, model, source)?;
+    fn get_models(&self, source: &Source, environment: &Environment) -> Result<()> {
+        let folder = &environment.paths.models;
+        for model in Model::ALL {
+            match ModelNeed::of(model, environment) {
+                ModelNeed::Nothing => {}
+                ModelNeed::Unavailable => {
+                    let warning = format!(
+                        "the {model} is missing, and conditions need it: \
+                         run `oncue models pull --from DIR`, or install from a bundle"
+                    );
+                    output::complain("warning", &warning);
+                }
+                ModelNeed::Pull if self.dry_run => {
+                    say!("Would set up the {model} in {}", folder.display());
+                }
+                ModelNeed::Pull => {
+                    say!("Setting up the {model} in {}, once", folder.display());
+                    models::pull(&Models::at(folder.clone()), model, source)?;
+                }
             }
         }
         Ok(())
@@ -170,20 +149,41 @@ impl Init {
         }
         Ok(Vec::new())
     }
+
+    fn set_up_agent(&self, files: &AgentConfigFiles, launch: &Launch, paths: &Paths) -> Result<()> {
+        let agent = files.agent;
+        let goal = if self.replace_cmr {
+            Goal::ReplaceCmr(launch)
+        } else {
+            Goal::Install(launch)
+        };
+        let changes = files.plan(goal)?;
+
+        if changes.is_empty() {
+            say!("{}: already set up", agent.title());
+        } else if self.dry_run {
+            show_changes(agent, &changes)?;
+        } else {
+            apply_changes(agent, &changes, paths)?;
+            if let Some(advice) = agent.advice().after_init {
+                say!("{advice}");
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Uninstall {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
         let mut errors = Vec::new();
-        for site in sites(&self.agent)? {
-            errors.extend(
-                site.plan(None, false)
-                    .and_then(|edits| apply(&site, &edits, paths, self.dry_run, false))
-                    .err(),
-            );
+        for files in setup::named_or_all(&self.agent)? {
+            if let Err(error) = self.remove_from_agent(&files, paths) {
+                errors.push(error);
+            }
         }
-        if !self.dry_run && errors.is_empty() {
+
+        if errors.is_empty() && !self.dry_run {
             Client::new(environment).stop()?;
             say!(
                 "Uninstall complete. Your notes stay in {}.",
@@ -197,50 +197,31 @@ impl Uninstall {
         }
         output::fail_with(errors)
     }
+
+    fn remove_from_agent(&self, files: &AgentConfigFiles, paths: &Paths) -> Result<()> {
+        let changes = files.plan(Goal::Uninstall)?;
+        if self.dry_run {
+            show_changes(files.agent, &changes)
+        } else {
+            apply_changes(files.agent, &changes, paths)
+        }
+    }
 }
 
-fn sites(named: &[Agent]) -> Result<Vec<AgentConfigFiles>> {
-    Agent::ALL
-        .into_iter()
-        .filter(|agent| named.is_empty() || named.contains(agent))
-        .map(AgentConfigFiles::of)
-        .collect()
-}
-
-fn apply(
-    site: &AgentConfigFiles,
-    edits: &[Edit],
-    paths: &Paths,
-    dry_run: bool,
-    back_up_cmr: bool,
-) -> Result<()> {
-    for edit in edits {
-        if dry_run {
-            say!(
-                "{}: would change {}\n{}",
-                site.agent.title(),
-                edit.path.display(),
-                edit.diff()
-            );
-            continue;
-        }
-        if back_up_cmr
-            && edit.path != site.servers
-            && let Some(backup) = edit.back_up_if_it_has("-memory")?
-        {
-            say!(
-                "{}: kept a backup in {}",
-                site.agent.title(),
-                backup.display()
-            );
-        }
-        edit.apply(paths)?;
-        say!("{}: changed {}", site.agent.title(), edit.path.display());
+fn show_changes(agent: Agent, changes: &[FileChange]) -> Result<()> {
+    for change in changes {
+        let path = change.path.display();
+        say!("{}: would change {path}\n{}", agent.title(), change.diff());
     }
     Ok(())
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize()
-        .is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+fn apply_changes(agent: Agent, changes: &[FileChange], paths: &Paths) -> Result<()> {
+    for change in changes {
+        if let Some(backup) = change.apply(paths)? {
+            say!("{}: kept a backup in {}", agent.title(), backup.display());
+        }
+        say!("{}: changed {}", agent.title(), change.path.display());
+    }
+    Ok(())
 }

@@ -1,0 +1,250 @@
+//! oncue's hooks, for an agent that runs the shell commands that its JSON settings list.
+//!
+//! Under `hooks`, each event has a list of groups, and each group has a list of handlers:
+//! `{"hooks": {EVENT: [{"hooks": [{"type": "command", "command": COMMAND}]}]}}`.
+
+use anyhow::{Context, Result};
+use jsonc_parser::cst::{CstArray, CstObject};
+use jsonc_parser::json;
+
+use super::JsonSyntax;
+use crate::json::{field, items};
+
+const TIMEOUT_SECONDS: u64 = 10;
+const CMR_PROGRAMS: [&str; 2] = ["cmr-memory", "claude-memory"];
+
+pub struct HookSettings {
+    /// The name of the settings file in the agent's folder.
+    pub file: &'static str,
+    pub syntax: JsonSyntax,
+    /// What follows `oncue hook` and its shared flags in each command.
+    pub command_ending: &'static str,
+    pub timeout_unit: TimeUnit,
+    pub off_switches: &'static [OffSwitch],
+}
+
+pub enum TimeUnit {
+    Seconds,
+    Milliseconds,
+}
+
+/// A setting that keeps all hooks from running when it has this value.
+pub struct OffSwitch {
+    /// The keys that lead to the setting, with dots between them.
+    pub key: &'static str,
+    pub value: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InstalledHook {
+    pub event: String,
+    pub command: String,
+}
+
+impl HookSettings {
+    /// Returns the settings with these hooks, and with no other hook of oncue's.
+    pub(super) fn set(&self, text: &str, wanted: &[InstalledHook]) -> Result<String> {
+        self.syntax.change_section(text, "hooks", |events| {
+            // A wanted hook that is there already stays, with whatever the user has added to it.
+            let mut missing = wanted.to_vec();
+            let emptied = remove_hooks(events, |hook| {
+                let Some(index) = missing.iter().position(|wanted| wanted == hook) else {
+                    return is_ours(&hook.command);
+                };
+                missing.remove(index);
+                false
+            });
+
+            for hook in missing {
+                self.add_hook(events, hook)?;
+            }
+            remove_if_empty(events, &emptied);
+            Ok(())
+        })
+    }
+
+    /// Returns the settings without cmr-memory's hooks.
+    pub(super) fn remove_cmr(&self, text: &str) -> Result<String> {
+        self.syntax.change_section(text, "hooks", |events| {
+            let emptied = remove_hooks(events, |hook| is_cmrs(&hook.command));
+            remove_if_empty(events, &emptied);
+            Ok(())
+        })
+    }
+
+    /// Returns oncue's hooks in the settings.
+    pub(super) fn installed(&self, text: &str) -> Result<Vec<InstalledHook>> {
+        let settings = self.syntax.read(text)?;
+
+        let mut hooks = Vec::new();
+        for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
+            for handler in items(groups)
+                .iter()
+                .flat_map(|group| items(&group["hooks"]))
+            {
+                let command = field(handler, "command");
+                if is_ours(command) {
+                    hooks.push(InstalledHook {
+                        event: event.clone(),
+                        command: command.to_owned(),
+                    });
+                }
+            }
+        }
+        Ok(hooks)
+    }
+
+    pub(super) fn active_off_switch(&self, text: &str) -> Result<Option<&'static str>> {
+        let settings = self.syntax.read(text)?;
+
+        for switch in self.off_switches {
+            let value = switch
+                .key
+                .split('.')
+                .fold(&settings, |value, key| &value[key]);
+            if *value == switch.value {
+                return Ok(Some(switch.key));
+            }
+        }
+        Ok(None)
+    }
+
+    fn add_hook(&self, events: &CstObject, hook: InstalledHook) -> Result<()> {
+        let InstalledHook { event, command } = hook;
+        let timeout = match self.timeout_unit {
+            TimeUnit::Seconds => TIMEOUT_SECONDS,
+            TimeUnit::Milliseconds => TIMEOUT_SECONDS * 1000,
+        };
+
+        let groups = events
+            .array_value_or_create(&event)
+            .with_context(|| format!("`hooks.{event}` is not a list"))?;
+        groups.append(json!({
+            "hooks": [{ "type": "command", "command": command, "timeout": timeout }]
+        }));
+        Ok(())
+    }
+}
+
+/// Removes the unwanted hooks, and returns the events that lost their last hook.
+fn remove_hooks(
+    events: &CstObject,
+    mut is_unwanted: impl FnMut(&InstalledHook) -> bool,
+) -> Vec<String> {
+    let mut emptied = Vec::new();
+    for property in events.properties() {
+        let (Some(event), Some(groups)) = (property.decoded_name(), property.array_value()) else {
+            continue;
+        };
+        if groups.elements().is_empty() {
+            continue;
+        }
+
+        remove_handlers(&groups, |command| {
+            is_unwanted(&InstalledHook {
+                event: event.clone(),
+                command: command.to_owned(),
+            })
+        });
+        if groups.elements().is_empty() {
+            emptied.push(event);
+        }
+    }
+    emptied
+}
+
+/// A group goes only with its last handler, so that the user's handlers beside ours stay.
+fn remove_handlers(groups: &CstArray, mut is_unwanted: impl FnMut(&str) -> bool) {
+    for group in groups.elements() {
+        let Some(handlers) = group
+            .as_object()
+            .and_then(|group| group.array_value("hooks"))
+        else {
+            continue;
+        };
+
+        let mut unwanted = Vec::new();
+        for handler in handlers.elements() {
+            let value = handler.to_serde_value().unwrap_or_default();
+            if is_unwanted(field(&value, "command")) {
+                unwanted.push(handler);
+            }
+        }
+
+        if !unwanted.is_empty() && unwanted.len() == handlers.elements().len() {
+            group.remove();
+        } else {
+            for handler in unwanted {
+                handler.remove();
+            }
+        }
+    }
+}
+
+fn remove_if_empty(events: &CstObject, names: &[String]) {
+    for name in names {
+        let groups = events.array_value(name);
+        if groups.is_some_and(|groups| groups.elements().is_empty()) {
+            super::json_settings::remove(events, name);
+        }
+    }
+}
+
+fn is_ours(command: &str) -> bool {
+    let own_binary = std::env::current_exe().unwrap_or_default();
+    let is_oncue = |name: &str| name == "oncue" || own_binary.ends_with(name);
+    runs(command, is_oncue, &["hook", "retrieve", "remind"])
+}
+
+fn is_cmrs(command: &str) -> bool {
+    runs(
+        command,
+        |name| CMR_PROGRAMS.contains(&name),
+        &["retrieve", "remind"],
+    )
+}
+
+/// Returns whether the command begins by running the program with one of these subcommands. A call
+/// further on is part of the user's own script, and is not ours to remove.
+fn runs(command: &str, is_program: impl Fn(&str) -> bool, subcommands: &[&str]) -> bool {
+    let words = shlex::split(command).unwrap_or_default();
+    let mut words = words
+        .iter()
+        .skip_while(|word| word.contains('=') || *word == "npx");
+    let (Some(program), Some(subcommand)) = (words.next(), words.next()) else {
+        return false;
+    };
+
+    let name = program.rsplit('/').next().unwrap_or_default();
+    is_program(name) && subcommands.contains(&subcommand.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_command_that_begins_with_oncue_is_ours() {
+        assert!(is_ours(
+            "ONCUE_HOME=/notes '/my tools/oncue' hook --offline"
+        ));
+        assert!(!is_ours("date >> log; oncue hook"));
+        assert!(!is_ours("oncue export"));
+    }
+
+    #[test]
+    fn every_agents_off_switches_are_noticed() {
+        for agent in crate::Agent::ALL {
+            let hooks = &agent.0.setup.hooks;
+            assert_eq!(hooks.active_off_switch("{}").unwrap(), None);
+
+            for switch in hooks.off_switches {
+                let mut text = switch.value.to_string();
+                for key in switch.key.rsplit('.') {
+                    text = format!(r#"{{"{key}": {text}}}"#);
+                }
+                assert_eq!(hooks.active_off_switch(&text).unwrap(), Some(switch.key));
+            }
+        }
+    }
+}

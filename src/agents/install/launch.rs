@@ -1,0 +1,90 @@
+//! How an agent is to start oncue.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use oncue_base::environment::{HOME_VARIABLE, MODELS_VARIABLE};
+use oncue_base::paths::Paths;
+
+use crate::description::HookMode;
+use crate::folder::path_variable;
+
+pub struct Launch {
+    pub(super) binary: String,
+    /// The variables that move oncue's folders, if they are set. An agent may not pass them on.
+    pub(super) variables: Vec<Variable>,
+}
+
+pub(super) struct Variable {
+    pub name: &'static str,
+    pub value: String,
+}
+
+impl Launch {
+    pub fn new(binary: &Path, paths: &Paths) -> Result<Self> {
+        let mut variables = Vec::new();
+        for (name, folder) in [
+            (HOME_VARIABLE, &paths.home),
+            (MODELS_VARIABLE, &paths.models),
+        ] {
+            if path_variable(name).is_some() {
+                variables.push(Variable {
+                    name,
+                    value: as_text(folder)?,
+                });
+            }
+        }
+
+        Ok(Self {
+            binary: as_text(binary)?,
+            variables,
+        })
+    }
+
+    /// Returns a hook's shell command, without the ending that is the agent's own.
+    pub(super) fn hook_command(&self, mode: HookMode) -> String {
+        let mut command = String::new();
+        for Variable { name, value } in &self.variables {
+            command += &format!("{name}={} ", quote(value));
+        }
+
+        command += &quote(&self.binary);
+        command += " hook --offline";
+        if mode == HookMode::Submit {
+            command += " --submit";
+        }
+        command
+    }
+}
+
+fn as_text(path: &Path) -> Result<String> {
+    let text = path
+        .to_str()
+        .with_context(|| format!("{} is not UTF-8", path.display()))?;
+    Ok(text.to_owned())
+}
+
+/// Quotes a word for the shell. The quotes close after each dollar sign, because an agent may
+/// expand `$NAME` in its settings before any shell sees the command.
+fn quote(word: &str) -> String {
+    let is_plain =
+        |character: char| character.is_ascii_alphanumeric() || "/._-".contains(character);
+    if word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+
+    let escaped = word.replace('\'', r"'\''").replace('$', "$''");
+    format!("'{escaped}'")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::quote;
+
+    #[test]
+    fn a_quoted_word_comes_back_whole_and_has_no_variable_in_it() {
+        let word = "/it's $HOME/oncue";
+        assert_eq!(shlex::split(&quote(word)).unwrap(), [word]);
+        assert!(!quote(word).contains("$HOME"));
+    }
+}

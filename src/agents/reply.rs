@@ -1,0 +1,81 @@
+//! The forms and sizes of a hook's reply.
+
+use serde_json::{Value, json};
+
+/// A reply needs this much room around a note, for its heading and the note's label.
+const ROOM_AROUND_HINT: usize = 500;
+
+/// Past this size an agent cuts a hook's text, or moves it into a file.
+#[derive(Clone, Copy, Debug)]
+pub struct ReplyLimit {
+    pub max_size: usize,
+    pub unit: SizeUnit,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SizeUnit {
+    Bytes,
+    /// The length of a JavaScript string.
+    Utf16,
+}
+
+impl ReplyLimit {
+    pub fn size_of(self, text: &str) -> usize {
+        match self.unit {
+            SizeUnit::Bytes => text.len(),
+            SizeUnit::Utf16 => text.encode_utf16().count(),
+        }
+    }
+
+    /// The size of the longest note that can go out whole.
+    pub fn longest_hint(self) -> usize {
+        self.max_size - ROOM_AROUND_HINT
+    }
+
+    pub fn holds_hint(self, text: &str) -> bool {
+        self.size_of(text) <= self.longest_hint()
+    }
+}
+
+pub(crate) struct ReplyFormat {
+    /// Builds a reply that adds text for the model, from the event's name and that text.
+    pub context: fn(&str, &str) -> Value,
+    /// The JSON pointer to the text in such a reply.
+    pub context_pointer: &'static str,
+    /// Builds a reply that refuses a tool call, from the event's name and the reason.
+    pub refusal: fn(&str, &str) -> Value,
+    /// The field of a reply that the agent shows to the user.
+    pub shown_field: &'static str,
+}
+
+impl ReplyFormat {
+    /// The form that several agents share, in which all is under `hookSpecificOutput`.
+    pub const HOOK_SPECIFIC_OUTPUT: Self = Self {
+        context: additional_context,
+        context_pointer: "/hookSpecificOutput/additionalContext",
+        refusal: permission_denial,
+        shown_field: "systemMessage",
+    };
+
+    /// Adds the text for the user, and returns the line to print.
+    pub fn finish(&self, mut reply: Value, shown: Option<&str>) -> String {
+        if let Some(shown) = shown {
+            reply[self.shown_field] = shown.into();
+        }
+        reply.to_string()
+    }
+}
+
+fn additional_context(event_name: &str, context: &str) -> Value {
+    json!({ "hookSpecificOutput": { "hookEventName": event_name, "additionalContext": context } })
+}
+
+fn permission_denial(event_name: &str, reason: &str) -> Value {
+    json!({
+        "hookSpecificOutput": {
+            "hookEventName": event_name,
+            "permissionDecision": "deny",
+            "permissionDecisionReason": reason,
+        }
+    })
+}
