@@ -59,7 +59,7 @@ impl Matches {
             let matched = if is_always_on {
                 Some(String::new())
             } else {
-                input.meets(&rule.triggers)
+                input.first_match(&rule.triggers)
             };
             let Some(matched) = matched else { continue };
             let Some(found) = rule.note(context.paths) else {

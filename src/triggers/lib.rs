@@ -1,115 +1,101 @@
-//! Exact triggers: always-on notes, paths, keywords and commands. They need no model and no daemon.
+//! Matches a note's exact triggers, which are commands, paths and keywords, against an event. This
+//! needs no model and no daemon.
 
 mod command;
+mod keyword;
 mod path;
+mod script;
 
 use std::path::{Path, PathBuf};
 
-use oncue_base::text::squeeze;
 use oncue_conversation::action::Action;
 use oncue_notes::note::Triggers;
 use oncue_notes::project::Location;
 
-/// What a prompt or tool call offers to be matched.
+/// The commands, files and text of one prompt or tool call.
 pub struct TriggerInput<'a> {
-    place: &'a Location,
-    /// In lower case, with single spaces.
-    text: String,
+    location: &'a Location,
+    /// Each command is a list of its words.
     commands: Vec<Vec<String>>,
     files: Vec<PathBuf>,
+    /// Keywords are looked for in this text, which is normalized as they are.
+    text: String,
 }
 
 impl<'a> TriggerInput<'a> {
-    pub fn new(place: &'a Location, cwd: &Path, prompt: &str, actions: &[Action]) -> Self {
-        let (mut texts, mut commands, mut files) =
-            (vec![prompt.to_owned()], Vec::new(), Vec::new());
+    pub fn new(location: &'a Location, cwd: &Path, prompt: &str, actions: &[Action]) -> Self {
+        let mut commands = Vec::new();
+        let mut files = Vec::new();
+        let mut texts = vec![prompt.to_owned()];
+
         for action in actions {
             match action {
                 Action::Run { script, .. } => {
-                    let found = command::all_in(script);
+                    let found = script::commands(script);
                     texts.extend(found.iter().map(|words| words.join(" ")));
                     files.extend(path::touched_by(&found, cwd));
                     commands.extend(found);
                 }
-                Action::Read { path } | Action::Edit { path, .. } | Action::Write { path, .. } => {
-                    texts.push(
-                        Path::new(path)
-                            .strip_prefix(cwd)
-                            .unwrap_or(path.as_ref())
-                            .display()
-                            .to_string(),
-                    );
+                Action::Read { path } => {
+                    texts.push(relative_name(path, cwd));
                     files.push(path::absolute(path, cwd));
-                    if let Action::Edit { new: text, .. } | Action::Write { content: text, .. } =
-                        action
-                    {
-                        texts.push(text.clone());
-                    }
+                }
+                Action::Edit {
+                    path, new: content, ..
+                }
+                | Action::Write { path, content } => {
+                    texts.push(relative_name(path, cwd));
+                    texts.push(content.clone());
+                    files.push(path::absolute(path, cwd));
                 }
                 Action::Other { detail, .. } => texts.push(detail.clone()),
                 Action::Own { .. } => {}
             }
         }
+
         Self {
-            place,
-            text: squeeze(&texts.join(" ; ")).to_lowercase(),
+            location,
             commands,
             files,
+            text: keyword::normalize(&texts.join(" ; ")),
         }
     }
 
-    /// The first command, file or keyword that meets any of the triggers.
-    pub fn meets(&self, triggers: &Triggers) -> Option<String> {
-        let runs = |words: &&Vec<String>| {
-            triggers
-                .commands
-                .iter()
-                .any(|pattern| command::matches(pattern, words))
-        };
-        let touches = |file: &&PathBuf| {
-            triggers
-                .paths
-                .iter()
-                .any(|glob| path::matches(glob, file, self.place))
-        };
-        let says = |keyword: &&String| has_words(&self.text, &squeeze(keyword).to_lowercase());
-        (self.commands.iter().find(runs).map(|words| words.join(" ")))
-            .or_else(|| {
-                self.files
-                    .iter()
-                    .find(touches)
-                    .map(|file| file.display().to_string())
-            })
-            .or_else(|| triggers.keywords.iter().find(says).cloned())
+    /// Returns the first command, file or keyword that matches any of the triggers.
+    pub fn first_match(&self, triggers: &Triggers) -> Option<String> {
+        self.matching_command(&triggers.commands)
+            .or_else(|| self.matching_file(&triggers.paths))
+            .or_else(|| self.matching_keyword(&triggers.keywords))
+    }
+
+    fn matching_command(&self, patterns: &[String]) -> Option<String> {
+        for words in &self.commands {
+            let matches = |pattern: &String| command::matches(pattern, words);
+            if patterns.iter().any(matches) {
+                return Some(words.join(" "));
+            }
+        }
+        None
+    }
+
+    fn matching_file(&self, globs: &[String]) -> Option<String> {
+        for file in &self.files {
+            let matches = |glob: &String| path::matches(glob, file, self.location);
+            if globs.iter().any(matches) {
+                return Some(file.display().to_string());
+            }
+        }
+        None
+    }
+
+    fn matching_keyword(&self, keywords: &[String]) -> Option<String> {
+        let occurs = |word: &&String| keyword::occurs_in(&keyword::normalize(word), &self.text);
+        keywords.iter().find(occurs).cloned()
     }
 }
 
-fn has_words(text: &str, words: &str) -> bool {
-    // From here up lie the scripts that put no space between words.
-    let is_in_word = |letter: Option<char>| {
-        letter.is_some_and(|letter| letter.is_alphanumeric() && letter < '\u{2e80}')
-    };
-    text.match_indices(words).any(|(at, _)| {
-        let joins_before =
-            is_in_word(text[..at].chars().next_back()) && is_in_word(words.chars().next());
-        let joins_after = is_in_word(text[at + words.len()..].chars().next())
-            && is_in_word(words.chars().next_back());
-        !joins_before && !joins_after
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::has_words;
-
-    #[test]
-    fn a_keyword_is_whole_words() {
-        assert!(has_words("see github, then git.", "git") && has_words("a .env file", ".env"));
-        assert!(has_words("请部署一下", "部署") && has_words("in c++20", "c++"));
-        assert!(
-            !has_words("see github", "git")
-                && !has_words("legit", "git")
-                && !has_words("гитара", "гит")
-        );
-    }
+/// Leaves out the working directory, so that the names of its folders match no keyword.
+fn relative_name(file: &str, cwd: &Path) -> String {
+    let file = Path::new(file);
+    file.strip_prefix(cwd).unwrap_or(file).display().to_string()
 }

@@ -1,121 +1,161 @@
-//! Which files a command reads or changes, and whether a file meets a glob.
+//! Finds the files that commands read or change, and matches a file against a glob.
 
+use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use fast_glob::glob_match;
-
-use super::command::{program, unwrapped};
 use oncue_base::text::head;
 use oncue_notes::project::{LONGEST_PATH, Location, resolve};
 
-/// Programs whose operands are files that they read or change.
+use crate::command::{program_name, with_wrapped};
+
+/// The operands of these programs are files that they read or change.
 const FILE_PROGRAMS: &str =
     "cat bat head tail less more nl sed awk grep rg jq tee touch rm mv cp chmod patch diff source";
-const MOST_FILES: usize = 200;
+/// The first operand of these programs is a script or a pattern, and not a file.
+const PATTERN_PROGRAMS: [&str; 5] = ["sed", "awk", "grep", "rg", "jq"];
+const MAX_FILES: usize = 200;
 
-pub fn absolute(file: &str, cwd: &Path) -> PathBuf {
-    let file = head(file, LONGEST_PATH);
-    let at_home = file
-        .strip_prefix("~/")
-        .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let mut path = PathBuf::new();
-    for part in at_home.unwrap_or_else(|| cwd.join(file)).components() {
-        if part == Component::ParentDir {
-            path.pop();
-        } else {
-            path.push(part);
-        }
-    }
-    // The folder alone, so that a file that is a link keeps its own name.
-    path.parent()
-        .zip(path.file_name())
-        .map_or_else(|| path.clone(), |(folder, name)| resolve(folder).join(name))
-}
-
-pub fn touched_by(commands: &[Vec<String>], cwd: &Path) -> Vec<PathBuf> {
-    let (mut cwd, mut files) = (cwd.to_owned(), Vec::new());
-    for words in commands {
-        if let [name, folder] = words.as_slice()
-            && name == "cd"
-            && cwd.as_os_str().len() + folder.len() < LONGEST_PATH
-        {
-            cwd.push(folder);
-        }
-        let mut readers = unwrapped(words).filter(|words| {
-            FILE_PROGRAMS
-                .split(' ')
-                .any(|name| name == program(&words[0]))
-        });
-        let operands = readers.next().into_iter().flat_map(|words| {
-            let has_script = matches!(program(&words[0]), "sed" | "awk" | "grep" | "rg" | "jq");
-            words[1..]
-                .iter()
-                .filter(|word| !word.starts_with(['-', '<', '>']))
-                .skip(usize::from(has_script))
-                .map(String::as_str)
-        });
-        let redirected = words.iter().enumerate().filter_map(|(n, word)| {
-            let target = word.strip_prefix('>')?.trim_start_matches('>');
-            if target.is_empty() {
-                words.get(n + 1).map(String::as_str)
-            } else {
-                Some(target)
-            }
-        });
-        files.extend(
-            operands
-                .chain(redirected)
-                .take(MOST_FILES - files.len())
-                .map(|file| absolute(file, &cwd)),
-        );
-    }
-    files
-}
-
-/// As in `.gitignore`: a glob with no slash inside it matches at any depth, any other from the project's top, and one
-/// that matches a folder matches all that is in it.
-pub fn matches(glob: &str, file: &Path, place: &Location) -> bool {
+/// Reads a glob as `.gitignore` does. A glob with no slash inside it matches at any depth, and any
+/// other from the project's top. A glob that matches a folder matches all that is in it.
+pub fn matches(glob: &str, file: &Path, location: &Location) -> bool {
     let glob = glob.trim_end_matches('/');
-    let is_under = |glob: &str, path: &Path| {
-        path.ancestors()
-            .any(|path| glob_match(glob, path.as_os_str().as_encoded_bytes()))
-    };
-    if let Some(rest) = glob.strip_prefix("~/") {
-        return std::env::home_dir()
-            .and_then(|home| file.strip_prefix(resolve(&home)).ok())
-            .is_some_and(|path| is_under(rest, path));
+    if let Some(glob) = glob.strip_prefix("~/") {
+        return matches_in_home(glob, file);
     }
-    let mut inside = place
+
+    // A project may have several roots, and the file has a relative path from each that holds it.
+    let relative_paths: Vec<&Path> = location
         .roots()
         .filter_map(|root| file.strip_prefix(root).ok())
-        .peekable();
+        .collect();
+
     if !glob.contains('/') {
-        let names = inside
-            .peek()
-            .copied()
-            .or(file.file_name().map(Path::new))
-            .unwrap_or(file);
+        // Outside the project, only the file's own name counts.
+        let own_name = file.file_name().map_or(file, Path::new);
+        let names = relative_paths.first().copied().unwrap_or(own_name);
         return names
             .iter()
             .any(|name| glob_match(glob, name.as_encoded_bytes()));
     }
-    if inside.peek().is_none() {
-        return is_under(glob, file);
+
+    let from_top = glob.trim_start_matches("./").trim_start_matches('/');
+    if relative_paths.iter().any(|path| covers(from_top, path)) {
+        return true;
     }
-    let anchored = glob.trim_start_matches("./").trim_start_matches('/');
-    inside.any(|path| is_under(anchored, path)) || (glob.starts_with('/') && is_under(glob, file))
+
+    let may_be_absolute = relative_paths.is_empty() || glob.starts_with('/');
+    may_be_absolute && covers(glob, file)
+}
+
+fn matches_in_home(glob: &str, file: &Path) -> bool {
+    let Some(home) = env::home_dir() else {
+        return false;
+    };
+    file.strip_prefix(resolve(&home))
+        .is_ok_and(|path| covers(glob, path))
+}
+
+/// Returns true if the glob matches the path or any folder above it.
+fn covers(glob: &str, path: &Path) -> bool {
+    path.ancestors()
+        .any(|path| glob_match(glob, path.as_os_str().as_encoded_bytes()))
+}
+
+/// Returns the files that a script's commands read or change, following each `cd` among them.
+pub fn touched_by(commands: &[Vec<String>], cwd: &Path) -> Vec<PathBuf> {
+    let mut cwd = cwd.to_owned();
+    let mut files = Vec::new();
+
+    for words in commands {
+        if let [program, folder] = words.as_slice()
+            && program == "cd"
+            && cwd.as_os_str().len() + folder.len() < LONGEST_PATH
+        {
+            cwd.push(folder);
+        }
+
+        let mut names = file_operands(words);
+        names.extend(redirection_targets(words));
+        names.truncate(MAX_FILES - files.len());
+        files.extend(names.into_iter().map(|name| absolute(name, &cwd)));
+    }
+    files
+}
+
+fn file_operands(words: &[String]) -> Vec<&str> {
+    for command in with_wrapped(words) {
+        let program = program_name(&command[0]);
+        if !FILE_PROGRAMS.split(' ').any(|known| known == program) {
+            continue;
+        }
+
+        let patterns = usize::from(PATTERN_PROGRAMS.contains(&program));
+        return command[1..]
+            .iter()
+            .filter(|word| !word.starts_with(['-', '<', '>']))
+            .skip(patterns)
+            .map(String::as_str)
+            .collect();
+    }
+    Vec::new()
+}
+
+/// Returns each FILE of `>FILE`, `> FILE`, `>>FILE` and `>> FILE`.
+fn redirection_targets(words: &[String]) -> Vec<&str> {
+    let mut targets = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        if !word.starts_with('>') {
+            continue;
+        }
+
+        let attached = word.trim_start_matches('>');
+        if !attached.is_empty() {
+            targets.push(attached);
+        } else if let Some(next) = words.get(index + 1) {
+            targets.push(next);
+        }
+    }
+    targets
+}
+
+/// Returns the absolute path of a file as a command or a tool names it.
+pub fn absolute(file: &str, cwd: &Path) -> PathBuf {
+    let file = head(file, LONGEST_PATH);
+    let joined = if let Some(rest) = file.strip_prefix("~/")
+        && let Some(home) = env::home_dir()
+    {
+        home.join(rest)
+    } else {
+        cwd.join(file)
+    };
+
+    let mut path = PathBuf::new();
+    for component in joined.components() {
+        if component == Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(component);
+        }
+    }
+
+    // Only the folder is resolved, so that a file that is a symbolic link keeps its own name.
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => resolve(folder).join(name),
+        _ => path,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::command::all_in;
+    use crate::script::commands;
 
     const TOP: &str = "/absent/migrations/shop";
 
     #[test]
     fn globs_read_as_in_gitignore() {
-        let meets = |glob, file| {
+        let is_hit = |glob, file| {
             matches(
                 glob,
                 &absolute(file, TOP.as_ref()),
@@ -131,7 +171,7 @@ mod tests {
             "v1",
             "/absent/*/shop/db/**",
         ] {
-            assert!(meets(glob, "web/../db/v1/a.sql"), "{glob}");
+            assert!(is_hit(glob, "web/../db/v1/a.sql"), "{glob}");
         }
         for glob in [
             "*.sq",
@@ -140,7 +180,7 @@ mod tests {
             "migrations",
             "**/migrations/**",
         ] {
-            assert!(!meets(glob, "db/v1/a.sql"), "{glob}");
+            assert!(!is_hit(glob, "db/v1/a.sql"), "{glob}");
         }
     }
 
@@ -148,6 +188,6 @@ mod tests {
     fn a_shell_touches_the_files_that_it_reads_or_writes() {
         let script = "cd db && sed -n 1p a.sql | sudo tee b; grep c.sql d; ls e; make >f";
         let expected = ["a.sql", "b", "d", "f"].map(|name| Path::new(TOP).join("db").join(name));
-        assert_eq!(touched_by(&all_in(script), TOP.as_ref()), expected);
+        assert_eq!(touched_by(&commands(script), TOP.as_ref()), expected);
     }
 }
