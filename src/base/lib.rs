@@ -5,6 +5,7 @@ pub mod environment;
 pub mod files;
 pub mod paths;
 pub mod settings;
+pub mod subject;
 pub mod testing;
 pub mod text;
 pub mod version;

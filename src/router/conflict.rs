@@ -6,8 +6,8 @@
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use oncue_base::subject::own_subject;
 use oncue_base::text::excerpt;
-use oncue_import::own_subject;
 use oncue_notes::note::Note;
 use serde::{Deserialize, Serialize};
 
