@@ -1,38 +1,36 @@
-//! Reads the notes of cmr-memory. Its `config.json` holds an API key, and is never opened.
+//! Reads the notes of cmr-memory, which keeps them in numbered JSON files called chunks. Its
+//! `config.json` holds an API key, and is never opened.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
+use oncue_base::files;
+use oncue_notes::note::Note;
+use oncue_notes::store::Listing;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use oncue_base::files;
-use oncue_notes::note::Note;
-use oncue_notes::store::{Listing, Store};
+/// cmr-memory keeps its store in this folder of the user's home.
+pub const FOLDER_NAME: &str = ".claude-memory";
 
 #[derive(Deserialize)]
-struct Record {
+struct WireNote {
     #[serde(default)]
     id: String,
     content: String,
     when: String,
+    /// The time is in milliseconds since 1970.
     timestamp: Option<i64>,
 }
 
-/// The chunk files in order, if the path is such a store, its `chunks` folder or one chunk.
+/// Returns the chunks in order, if the path is cmr-memory's store, its `chunks` folder or a chunk.
 pub fn chunks_at(path: &Path) -> Option<Vec<PathBuf>> {
-    let number = |path: &Path| {
-        let name = path.file_name()?.to_str()?.to_lowercase();
-        name.strip_prefix("chunk-")?
-            .strip_suffix(".json")?
-            .parse::<u64>()
-            .ok()
-    };
-    if number(path).is_some() {
+    if chunk_number(path).is_some() {
         return Some(vec![path.to_owned()]);
     }
+
     let folder = if path.ends_with("chunks") {
         path.to_owned()
     } else {
@@ -42,74 +40,68 @@ pub fn chunks_at(path: &Path) -> Option<Vec<PathBuf>> {
         .ok()?
         .flatten()
         .map(|entry| entry.path())
+        .filter(|file| chunk_number(file).is_some())
         .collect();
-    chunks.retain(|path| number(path).is_some());
-    chunks.sort_by_key(|path| number(path));
+    chunks.sort_by_key(|chunk| chunk_number(chunk));
     Some(chunks)
 }
 
-/// cmr-memory never changes a note, so one that came in before stays as the user has it now, edited or forgotten.
-/// Returns the others, and the number of those.
-pub fn read_new(chunks: &[PathBuf], store: &Store) -> (Listing, usize) {
-    let (mut listing, mut known) = (Listing::default(), 0);
-    let mut ids = std::collections::HashSet::new();
-    for path in chunks {
-        let parse = |text: String| {
-            records_in(&text).with_context(|| format!("cannot read {}", path.display()))
-        };
-        let records = match files::read_text(path).and_then(parse) {
-            Ok(records) => records,
-            Err(error) => {
-                listing.errors.push(error);
-                continue;
-            }
-        };
-        for (number, record) in (1..).zip(records) {
-            match note_of(record).with_context(|| format!("{}, note {number}", path.display())) {
-                Ok(note)
-                    if store
-                        .existing(&note.id)
-                        .or_else(|| store.bin().existing(&note.id))
-                        .is_some() =>
-                {
-                    known += 1
-                }
-                Ok(note) if !ids.insert(note.id.clone()) => known += 1,
-                Ok(note) => listing.notes.push(note),
-                Err(error) => listing.errors.push(error),
-            }
+/// Returns the N of `chunk-N.json`.
+fn chunk_number(path: &Path) -> Option<u64> {
+    let name = path.file_name()?.to_str()?.to_lowercase();
+    let number = name.strip_prefix("chunk-")?.strip_suffix(".json")?;
+    number.parse().ok()
+}
+
+/// Returns the valid notes, and an error for each chunk or note that is not valid.
+pub(crate) fn read(chunks: &[PathBuf]) -> Listing {
+    let mut listing = Listing::default();
+    for chunk in chunks {
+        if let Err(error) = read_chunk(chunk, &mut listing) {
+            listing.errors.push(error);
         }
     }
-    (listing, known)
+    listing
 }
 
-/// An empty chunk may lack `notes`.
-fn records_in(chunk: &str) -> Result<Vec<Value>> {
-    let mut fields: Map<String, Value> = serde_json::from_str(chunk)?;
-    match (
-        fields.remove("notes"),
-        fields.keys().find(|key| *key != "meta"),
-    ) {
-        (Some(notes), _) => Ok(serde_json::from_value(notes)?),
-        (None, Some(other)) => bail!("it has {other:?}, but no \"notes\""),
-        (None, None) => Ok(Vec::new()),
+fn read_chunk(chunk: &Path, listing: &mut Listing) -> Result<()> {
+    let text = files::read_text(chunk)?;
+    let values = notes_in(&text).with_context(|| format!("cannot read {}", chunk.display()))?;
+
+    for (number, value) in (1..).zip(values) {
+        match parse_note(value).with_context(|| format!("{}, note {number}", chunk.display())) {
+            Ok(note) => listing.notes.push(note),
+            Err(error) => listing.errors.push(error),
+        }
     }
+    Ok(())
 }
 
-fn note_of(record: Value) -> Result<Note> {
-    let Record {
-        id,
-        content,
-        when,
-        timestamp,
-    } = serde_json::from_value(record)?;
-    let created = timestamp.and_then(|millis| Timestamp::from_millisecond(millis).ok());
-    Note {
-        id,
-        content,
-        when,
+fn notes_in(chunk: &str) -> Result<Vec<Value>> {
+    let mut fields: Map<String, Value> = serde_json::from_str(chunk)?;
+    if let Some(notes) = fields.remove("notes") {
+        return Ok(serde_json::from_value(notes)?);
+    }
+
+    // An empty chunk has no `notes`, but at most `meta`.
+    if let Some(other) = fields.keys().find(|&key| key != "meta") {
+        bail!("it has {other:?}, but no \"notes\"");
+    }
+    Ok(Vec::new())
+}
+
+fn parse_note(value: Value) -> Result<Note> {
+    let wire: WireNote = serde_json::from_value(value)?;
+    let created = wire
+        .timestamp
+        .and_then(|milliseconds| Timestamp::from_millisecond(milliseconds).ok());
+
+    let note = Note {
+        id: wire.id,
+        content: wire.content,
+        when: wire.when,
         created,
         ..Note::default()
-    }
-    .tidied()
+    };
+    note.tidied()
 }

@@ -8,7 +8,7 @@ use oncue_base::environment::Environment;
 use oncue_base::settings::{DeviceChoice, Settings};
 use oncue_conversation::feedback::Feedback;
 use oncue_daemon::JUDGE_SWITCHED_OFF;
-use oncue_import::record::Record;
+use oncue_import::record::ImportRecord;
 use oncue_inference::Backend;
 use oncue_inference::models::{Model, Models};
 use oncue_notes::project::Location;
@@ -55,14 +55,14 @@ impl Status {
     pub fn gather(environment: &Environment) -> Result<Self> {
         let paths = &environment.paths;
         let listing = Store::new(paths).list()?;
-        let (records, record_errors) = Record::all(paths);
+        let imports = ImportRecord::list(paths);
         let here = Location::here();
         let (team_notes, team_errors) = here
             .map(|here| team::shared(paths, &here))
             .unwrap_or_default();
 
         let mut errors = listing.errors;
-        errors.extend(record_errors);
+        errors.extend(imports.errors);
         errors.extend(Feedback::load(paths).errors);
         errors.extend(team_errors);
         let mut problems: Vec<_> = errors.iter().map(|error| format!("{error:#}")).collect();
@@ -71,7 +71,10 @@ impl Status {
         let daemon = DaemonHealth::check(environment);
         problems.extend(daemon.problem);
 
-        let changed = records.into_iter().filter(Record::has_changed);
+        let changed = imports
+            .records
+            .into_iter()
+            .filter(ImportRecord::source_has_changed);
         let mut status = Self {
             home: paths.home.clone(),
             models: paths.models.clone(),

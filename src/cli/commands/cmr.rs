@@ -11,7 +11,7 @@ use oncue_pipeline::nudge;
 
 use oncue_base::environment::Environment;
 use oncue_base::text::counted;
-use oncue_import::record::Record;
+use oncue_import::undo;
 use oncue_notes::store::Store;
 use oncue_notes::writer::Writer;
 
@@ -85,10 +85,7 @@ impl Reset {
             .iter()
             .filter_map(|path| writer.forget(path).err())
             .collect();
-        Record::all(paths)
-            .0
-            .iter()
-            .try_for_each(|record| record.delete(paths))?;
+        undo::delete_records(&mut writer)?;
 
         output::fail_on(&errors, "note")?;
         say!("Memory reset complete.");

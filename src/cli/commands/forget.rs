@@ -9,7 +9,7 @@ use crate::output;
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_base::text::counted;
-use oncue_import::record::Record;
+use oncue_import::undo;
 use oncue_notes::project::{Location, located};
 use oncue_notes::store::{self, Store};
 use oncue_notes::team;
@@ -86,27 +86,18 @@ pub fn forget(paths: &Paths, ids: &[String]) -> Result<()> {
 }
 
 fn take_back(paths: &Paths, source: &Path) -> Result<()> {
-    let (store, source, mut count) = (Store::new(paths), located(source)?, 0);
-    let mut writer = Writer::lock(paths)?;
-    let (mut records, errors) = Record::all(paths);
-    output::warn_of(&errors);
-    records.retain(|record| record.path.starts_with(&source));
+    let source = located(source)?;
+    let taken_back = undo::take_back(&mut Writer::lock(paths)?, &source)?;
+
+    output::warn_of(&taken_back.broken_records);
     ensure!(
-        !records.is_empty(),
+        taken_back.sources > 0,
         "nothing was imported from {}",
         source.display()
     );
-    for record in records {
-        for path in record.ids().filter_map(|id| store.existing(id)) {
-            writer.forget(&path)?;
-            count += 1;
-        }
-        record.delete(paths)?;
-    }
-    writer.finish();
     say!(
         "Forgot {} from {}; they are in `oncue list --forgotten`",
-        counted(count, "note"),
+        counted(taken_back.forgotten_notes, "note"),
         source.display()
     );
     Ok(())

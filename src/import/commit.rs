@@ -1,0 +1,66 @@
+//! Carries out a plan. Notes and records are separate files, so each kind of import saves them in
+//! the order after which a kill in between is mended by importing again.
+
+use anyhow::Result;
+use oncue_notes::store::Listing;
+use oncue_notes::writer::Writer;
+
+use crate::Report;
+use crate::plan::{Plan, Records};
+use crate::record::ImportRecord;
+
+pub fn commit(writer: &mut Writer, plan: Plan) -> Result<Report> {
+    let mut report = plan.report;
+    match plan.records {
+        Records::OfSources(records) => commit_sources(writer, &records, &mut report)?,
+        Records::OfNewIds(record) => commit_own_ids(writer, &record, &mut report)?,
+        Records::None => save_notes(writer, &mut report)?,
+    }
+    Ok(report)
+}
+
+/// The notes come first. A record of notes that were never saved would read as if the user had
+/// forgotten them.
+fn commit_sources(
+    writer: &mut Writer,
+    records: &[ImportRecord],
+    report: &mut Report,
+) -> Result<()> {
+    let errors_before = report.errors.len();
+    save_notes(writer, report)?;
+
+    // After a failed write the old records stay, so that the next import tries again.
+    if report.errors.len() > errors_before {
+        return Ok(());
+    }
+    for record in records {
+        record.save(writer.paths())?;
+    }
+    Ok(())
+}
+
+/// The record comes first. It has the ids that are new, and once their notes are saved, a second
+/// import could not tell which those were.
+fn commit_own_ids(writer: &mut Writer, record: &ImportRecord, report: &mut Report) -> Result<()> {
+    record.save(writer.paths())?;
+    save_notes(writer, report)
+}
+
+/// Saves the new and changed notes, forgets the removed ones, and completes the report.
+fn save_notes(writer: &mut Writer, report: &mut Report) -> Result<()> {
+    let saved = writer.import(Listing {
+        notes: report.notes.clone(),
+        errors: Vec::new(),
+    })?;
+    report.added = saved.added;
+    report.updated = saved.updated;
+    report.unchanged += saved.unchanged;
+    report.errors.extend(saved.errors);
+
+    for note in &report.removed {
+        if let Some(file) = writer.store().existing(&note.id) {
+            writer.forget(&file)?;
+        }
+    }
+    Ok(())
+}

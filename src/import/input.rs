@@ -1,0 +1,85 @@
+//! Reads whatever the user asked to import. This needs no lock, and may wait for standard input.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use oncue_base::files;
+use oncue_notes::project::located;
+use oncue_notes::store::Listing;
+use oncue_notes::store::import::parse_jsonl;
+
+use crate::discover::{self, Discovery};
+use crate::{Scope, cmr};
+
+pub enum Input {
+    /// Memory and rule files, whose notes get their ids from the import.
+    Markdown(Discovery),
+    /// The store of cmr-memory, whose notes have ids of their own.
+    Cmr { path: PathBuf, listing: Listing },
+    /// Notes as `export` writes them. Standard input has no path.
+    Jsonl {
+        path: Option<PathBuf>,
+        listing: Listing,
+    },
+}
+
+impl Input {
+    /// The path `-` stands for JSONL on standard input.
+    pub fn read(path: &Path, scope: &Scope) -> Result<Self> {
+        if path.as_os_str() == "-" {
+            let listing = read_jsonl(Path::new("/dev/stdin"), scope)?;
+            return Ok(Self::Jsonl {
+                path: None,
+                listing,
+            });
+        }
+
+        if let Some(chunks) = cmr::chunks_at(path)
+            && (!chunks.is_empty() || path.ends_with(cmr::FOLDER_NAME))
+        {
+            return Ok(Self::Cmr {
+                listing: moved_to(scope, cmr::read(&chunks))?,
+                path: located(path)?,
+            });
+        }
+
+        if path.is_dir() || discover::has_markdown_name(path) {
+            return Ok(Self::Markdown(discover::discover(path, scope)?));
+        }
+
+        Ok(Self::Jsonl {
+            listing: read_jsonl(path, scope)?,
+            path: Some(located(path)?),
+        })
+    }
+
+    /// Names what was read, but probably not as its author meant it.
+    pub fn warnings(&self) -> &[String] {
+        match self {
+            Self::Markdown(discovery) => &discovery.warnings,
+            Self::Cmr { .. } | Self::Jsonl { .. } => &[],
+        }
+    }
+}
+
+fn read_jsonl(path: &Path, scope: &Scope) -> Result<Listing> {
+    let text = files::read_text(path)?;
+    moved_to(scope, parse_jsonl(&text, &path.display().to_string()))
+}
+
+/// Moves the notes to the scope that the user chose, if there is one.
+fn moved_to(scope: &Scope, mut listing: Listing) -> Result<Listing> {
+    if !scope.is_chosen() {
+        return Ok(listing);
+    }
+
+    for note in &mut listing.notes {
+        ensure!(
+            note.metadata.team.is_none(),
+            "{} is a team's note, and stays with its repository",
+            note.id
+        );
+        note.project = scope.chosen_project();
+    }
+    Ok(listing)
+}

@@ -1,0 +1,115 @@
+//! Decides, field by field, what a new import takes from the file and what stays the user's.
+
+use oncue_notes::note::{Metadata, Note, Off};
+use oncue_notes::store;
+
+/// Returns the note that an import saves in place of a stored one which the user has not edited.
+/// What `review`, `mute` and `edit` have set beside its text and condition stays.
+///
+/// `file_ids` are the ids of all the file's notes. The patterns here name every field, so that a
+/// new field does not compile until its fate is decided.
+pub fn merge(incoming: Note, stored: &Note, file_ids: &[String]) -> Note {
+    let is_same_text = incoming.content == stored.content;
+    let replaces = merged_links(&incoming, stored, file_ids);
+
+    let Note {
+        id,
+        content,
+        when,
+        triggers,
+        project,
+        created: _,
+        metadata,
+        extra: _,
+    } = incoming;
+    let Metadata {
+        replaces: _,
+        correction,
+        priority,
+        confirmed,
+        expires: _,
+        anchor: _,
+        anchor_hash: _,
+        off,
+        source,
+        derived,
+        loaded,
+        team,
+    } = metadata;
+
+    // A changed text takes the file's priority, and counts as confirmed by the change.
+    let users = &stored.metadata;
+    let priority = if is_same_text {
+        users.priority
+    } else {
+        priority
+    };
+    let last_confirmed = if is_same_text {
+        users.confirmed
+    } else {
+        Some(store::now())
+    };
+
+    // A rule that the user has confirmed is off again once its text changes.
+    let off = match off {
+        Some(Off::Unconfirmed) if is_same_text => users.off,
+        None if users.off == Some(Off::Muted) => users.off,
+        _ => off,
+    };
+
+    Note {
+        id,
+        content,
+        when,
+        triggers,
+        project,
+        created: stored.created,
+        metadata: Metadata {
+            replaces,
+            correction,
+            priority,
+            confirmed: confirmed.max(last_confirmed),
+            expires: users.expires,
+            anchor: users.anchor.clone(),
+            anchor_hash: users.anchor_hash.clone(),
+            off,
+            source,
+            derived,
+            loaded,
+            team,
+        },
+        extra: stored.extra.clone(),
+    }
+}
+
+/// A note goes on replacing what it replaced, since the user may have made the link, and dropping
+/// it would put an outdated note back in force. Only a note that is rewritten so that it is no
+/// longer a correction loses its links, and then only those within its file.
+fn merged_links(incoming: &Note, stored: &Note, file_ids: &[String]) -> Vec<String> {
+    let is_retracted = stored.metadata.correction
+        && !incoming.metadata.correction
+        && incoming.content != stored.content;
+
+    let mut links = incoming.metadata.replaces.clone();
+    for old_id in &stored.metadata.replaces {
+        let is_dropped = is_retracted && file_ids.contains(old_id);
+        if !is_dropped && !links.contains(old_id) {
+            links.push(old_id.clone());
+        }
+    }
+    links
+}
+
+/// Returns an edited note switched off, if the file now deprecates its very text. A better
+/// condition from the user does not keep such a text in force.
+pub fn deprecated(incoming: &Note, mut edited: Note) -> Option<Note> {
+    let is_newly_deprecated = incoming.metadata.off == Some(Off::Deprecated)
+        && edited.metadata.off.is_none()
+        && edited.content == incoming.content;
+    if !is_newly_deprecated {
+        return None;
+    }
+
+    edited.metadata.off = Some(Off::Deprecated);
+    Some(edited)
+}

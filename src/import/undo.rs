@@ -1,0 +1,50 @@
+//! Takes imports back.
+
+use std::path::Path;
+
+use anyhow::Result;
+use oncue_notes::writer::Writer;
+
+use crate::record::ImportRecord;
+
+/// What came of taking back the imports from one file or folder.
+pub struct TakenBack {
+    /// This many imported files were at or under the path.
+    pub sources: usize,
+    pub forgotten_notes: usize,
+    /// Each error stands for a record that could not be read, whatever its source was.
+    pub broken_records: Vec<anyhow::Error>,
+}
+
+/// Forgets the notes of each file that was imported from at or under an absolute path.
+pub fn take_back(writer: &mut Writer, path: &Path) -> Result<TakenBack> {
+    let listing = ImportRecord::list(writer.paths());
+    let mut records = listing.records;
+    records.retain(|record| record.path.starts_with(path));
+
+    let mut forgotten_notes = 0;
+    for record in &records {
+        for note in &record.notes {
+            if let Some(file) = writer.store().existing(&note.id) {
+                writer.forget(&file)?;
+                forgotten_notes += 1;
+            }
+        }
+        // The record goes last, so that a second try can finish after a kill.
+        record.delete(writer.paths())?;
+    }
+
+    Ok(TakenBack {
+        sources: records.len(),
+        forgotten_notes,
+        broken_records: listing.errors,
+    })
+}
+
+/// Deletes the record of every import, so that the next import of any file counts as its first.
+pub fn delete_records(writer: &mut Writer) -> Result<()> {
+    for record in ImportRecord::list(writer.paths()).records {
+        record.delete(writer.paths())?;
+    }
+    Ok(())
+}
