@@ -22,7 +22,7 @@ pub struct Environment {
     /// The device that overrides the setting. It stays text until the settings are read, so that
     /// a misspelt name does not stop the commands that need no device.
     device: Option<String>,
-    /// Overrides both deadlines.
+    /// This overrides both deadlines.
     deadline_ms: Option<u64>,
 }
 

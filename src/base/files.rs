@@ -12,17 +12,21 @@ use tempfile::NamedTempFile;
 
 use crate::text::plain_line_ends;
 
-/// For imports and suites: some 500,000 notes.
+/// An import or a suite of this size has some 500,000 notes.
 const MAX_TEXT_FILE_BYTES: u64 = 128 << 20;
 const DRAFT_PREFIX: &str = ".draft-";
+/// No writer is still at work on a draft of this age.
+const DRAFT_LIFETIME: Duration = Duration::from_hours(24);
+const STREAM_BUFFER_BYTES: usize = 1 << 18;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// A UTF-8 file, less its byte-order mark and with plain line ends.
+/// Reads a UTF-8 file, less its byte-order mark and with plain line ends.
 pub fn read_text(path: &Path) -> Result<String> {
     read_text_up_to(path, MAX_TEXT_FILE_BYTES)
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Its errors leave it to the caller to name the file.
+/// Reads as `read_text` does, but leaves it to the caller to name the file in an error.
 pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
@@ -31,20 +35,23 @@ pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String> {
         "it is over the limit of {limit} bytes"
     );
     let text = String::from_utf8(bytes).context("it is not UTF-8 text: save it as that")?;
-    Ok(plain_line_ends(text.trim_start_matches('\u{feff}')))
+    Ok(plain_line_ends(text.trim_start_matches(BYTE_ORDER_MARK)))
 }
 
 /// The lines that are not blank, each with its number.
 pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     // Files that were joined have a byte-order mark at each one's start.
     (1..)
-        .zip(text.lines().map(|line| line.trim_start_matches('\u{feff}')))
+        .zip(
+            text.lines()
+                .map(|line| line.trim_start_matches(BYTE_ORDER_MARK)),
+        )
         .filter(|(_, line)| !line.trim().is_empty())
 }
 
 /// Passes all of a large file to `take`, piece by piece.
 fn stream(source: impl Read, mut take: impl FnMut(&[u8])) -> io::Result<()> {
-    let mut reader = BufReader::with_capacity(1 << 18, source);
+    let mut reader = BufReader::with_capacity(STREAM_BUFFER_BYTES, source);
     while let bytes @ [_, ..] = reader.fill_buf()? {
         take(bytes);
         let length = bytes.len();
@@ -69,16 +76,16 @@ pub fn crc32(source: impl Read) -> io::Result<u32> {
     Ok(hasher.finalize())
 }
 
-/// Differs whenever a file has been changed or replaced.
+/// A file's inode, length and change time. It differs whenever the file is changed or replaced.
 pub type FileStamp = [i64; 4];
 
 pub fn stamp(path: &Path) -> Option<FileStamp> {
-    let meta = fs::metadata(path).ok()?;
+    let metadata = fs::metadata(path).ok()?;
     Some([
-        meta.ino().cast_signed(),
-        meta.len().cast_signed(),
-        meta.ctime(),
-        meta.ctime_nsec(),
+        metadata.ino().cast_signed(),
+        metadata.len().cast_signed(),
+        metadata.ctime(),
+        metadata.ctime_nsec(),
     ])
 }
 
@@ -122,7 +129,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A hidden file beside `path` that holds the bytes, and is removed unless it is persisted.
+/// Writes the bytes to a hidden file beside `path`, which is removed unless it is persisted.
 pub fn draft(path: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
     create_private_dir(folder_of(path))?;
     let mut draft = tempfile::Builder::new()
@@ -134,27 +141,26 @@ pub fn draft(path: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
 
 /// Removes the drafts that killed writers left in the folder.
 pub fn remove_old_drafts(folder: &Path) {
-    remove_old(folder, DRAFT_PREFIX, Duration::from_secs(24 * 3600));
+    remove_old(folder, DRAFT_PREFIX, DRAFT_LIFETIME);
 }
 
 /// Removes the files whose names start so, and that have not changed for so long.
 pub fn remove_old(folder: &Path, prefix: &str, kept_for: Duration) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| {
-        entry
+    for entry in entries {
+        let has_prefix = entry
             .file_name()
             .as_encoded_bytes()
-            .starts_with(prefix.as_bytes())
-    }) {
-        let age = entry
-            .metadata()
-            .and_then(|meta| meta.modified())
-            .ok()
-            .and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > kept_for) {
+            .starts_with(prefix.as_bytes());
+        if has_prefix && age_of(&entry).is_some_and(|age| age > kept_for) {
             fs::remove_file(entry.path()).ok();
         }
     }
+}
+
+fn age_of(entry: &fs::DirEntry) -> Option<Duration> {
+    let modified = entry.metadata().ok()?.modified().ok()?;
+    modified.elapsed().ok()
 }
 
 /// Makes the folder's renames survive a power cut.

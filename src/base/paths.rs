@@ -38,10 +38,11 @@ impl Paths {
     }
 
     /// The triggers and topics that a hook reads.
-    pub fn compiled(&self) -> PathBuf {
+    pub fn trigger_cache(&self) -> PathBuf {
         self.cache().join("compiled")
     }
 
+    /// A summary of each note's file, from which the trigger cache is made.
     pub fn catalog(&self) -> PathBuf {
         self.cache().join("catalog")
     }
@@ -54,11 +55,12 @@ impl Paths {
         self.home.join("feedback")
     }
 
-    /// What each import gave.
+    /// The records of what each import gave.
     pub fn sources(&self) -> PathBuf {
         self.home.join("sources")
     }
 
+    /// Copies of imported files, less what became notes.
     pub fn slimmed(&self) -> PathBuf {
         self.home.join("slimmed")
     }
@@ -77,7 +79,7 @@ impl Paths {
     }
 
     /// Why a hook last gave up. Agents hide a hook's errors, so `status` shows this.
-    pub fn last_fault(&self) -> PathBuf {
+    pub fn last_hook_error(&self) -> PathBuf {
         self.home.join("state/last-fault")
     }
 

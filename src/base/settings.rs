@@ -13,6 +13,7 @@ use crate::version;
 
 pub const MOST_HINTS: usize = 5;
 pub const MOST_THREADS: usize = 256;
+const MAX_STRICTNESS: f64 = 3.0;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 pub(crate) const MAX_DEADLINE_MS: u64 = 600_000;
 
@@ -55,7 +56,7 @@ pub enum Nudge {
 pub struct Settings {
     pub judge: bool,
     pub max_hints: usize,
-    /// Added to the threshold's log-odds.
+    /// This is added to the threshold's log-odds.
     pub strictness: f64,
     pub deadline_ms: u64,
     pub prompt_deadline_ms: u64,
@@ -71,6 +72,7 @@ pub struct Settings {
     pub unknown: Vec<String>,
 }
 
+/// Each setting's name and meaning, as `oncue config` lists them.
 pub const SETTINGS: [(&str, &str); 12] = [
     ("judge", "false routes with the embedder alone"),
     ("max_hints", "the most hints for one event, 1 to 5"),
@@ -131,7 +133,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// The defaults, if there is no file.
+    /// Reads the settings, or returns the defaults if there is no file.
     pub fn load(path: &Path) -> Result<Self> {
         if !path.exists() {
             return Ok(Self::default());
@@ -142,53 +144,50 @@ impl Settings {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let table: toml::Table = text.parse()?;
-        let in_lower_case = |value: toml::Value| {
-            value
-                .as_str()
-                .map(|text| text.to_lowercase().into())
-                .unwrap_or(value)
-        };
-        let mut table: toml::Table = table
-            .into_iter()
-            .map(|(key, value)| (setting_name(&key), in_lower_case(value)))
-            .collect();
-        version::check(
-            table
-                .remove("format")
-                .and_then(|format| format.try_into().ok()),
-        )?;
+        let mut table = toml::Table::new();
+        for (key, mut value) in text.parse::<toml::Table>()? {
+            if let toml::Value::String(text) = &mut value {
+                *text = text.to_lowercase();
+            }
+            table.insert(setting_name(&key), value);
+        }
+        let format = table.remove("format");
+        version::check(format.and_then(|format| format.try_into().ok()))?;
+
         let unknown = table
             .keys()
             .filter(|key| !is_setting(key))
             .cloned()
             .collect();
-        let config = Self {
-            unknown,
-            ..table.try_into()?
-        };
+        let mut settings: Self = table.try_into()?;
+        settings.unknown = unknown;
+        settings.check()?;
+        Ok(settings)
+    }
+
+    fn check(&self) -> Result<()> {
         ensure!(
-            (1..=MOST_HINTS).contains(&config.max_hints),
+            (1..=MOST_HINTS).contains(&self.max_hints),
             "max_hints must be from 1 to {MOST_HINTS}"
         );
         ensure!(
-            (-3.0..=3.0).contains(&config.strictness),
-            "strictness must be from -3 to 3"
+            self.strictness.abs() <= MAX_STRICTNESS,
+            "strictness must be from -{MAX_STRICTNESS} to {MAX_STRICTNESS}"
         );
         ensure!(
-            config.deadline_ms.max(config.prompt_deadline_ms) <= MAX_DEADLINE_MS,
+            self.deadline_ms.max(self.prompt_deadline_ms) <= MAX_DEADLINE_MS,
             "a deadline must be at most {MAX_DEADLINE_MS} ms"
         );
         ensure!(
-            (1..=u32::MAX.into()).contains(&config.idle_seconds),
+            (1..=u32::MAX.into()).contains(&self.idle_seconds),
             "idle_seconds must be from 1 to {}",
             u32::MAX
         );
         ensure!(
-            config.threads <= MOST_THREADS,
+            self.threads <= MOST_THREADS,
             "threads must be at most {MOST_THREADS}"
         );
-        Ok(config)
+        Ok(())
     }
 
     /// The longest that a hook waits at a tool call.

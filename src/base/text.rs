@@ -3,6 +3,10 @@
 use sha2::{Digest, Sha256};
 
 const GAP: &str = " … ";
+/// A cut moves to the nearest space only if that drops fewer bytes than this.
+const LONGEST_DROPPED_WORD: usize = 16;
+/// An excerpt looks at this many times its own length of each end of a text.
+const MARGIN_FACTOR: usize = 8;
 
 /// The first `limit` characters.
 pub fn head(text: &str, limit: usize) -> &str {
@@ -34,7 +38,7 @@ pub fn squeeze(text: &str) -> String {
 /// `end` of its end, cut between words where there are any.
 pub fn excerpt(text: &str, start: usize, end: usize) -> String {
     // Squeezing megabytes to keep a line of them would be the hook's largest cost.
-    let margin = 8 * (start + end);
+    let margin = MARGIN_FACTOR * (start + end);
     let line = if head(text, 2 * margin).len() < text.len() {
         squeeze(&format!("{} {}", head(text, margin), tail(text, margin)))
     } else {
@@ -43,31 +47,36 @@ pub fn excerpt(text: &str, start: usize, end: usize) -> String {
     if line.chars().count() <= start + end + GAP.len() {
         return line;
     }
-    let (first, last) = (head(&line, start), tail(&line, end));
-    let first = first
-        .rsplit_once(' ')
-        .filter(|(_, cut)| cut.len() < 16)
-        .map_or(first, |(kept, _)| kept);
-    let last = last
-        .split_once(' ')
-        .filter(|(cut, _)| cut.len() < 16)
-        .map_or(last, |(_, kept)| kept);
+
+    let mut first = head(&line, start);
+    if let Some((kept, dropped)) = first.rsplit_once(' ')
+        && dropped.len() < LONGEST_DROPPED_WORD
+    {
+        first = kept;
+    }
+    let mut last = tail(&line, end);
+    if let Some((dropped, kept)) = last.split_once(' ')
+        && dropped.len() < LONGEST_DROPPED_WORD
+    {
+        last = kept;
+    }
     format!("{first}{GAP}{last}").trim().to_owned()
 }
 
 /// At most `most` overlapping pieces of `size` characters. They cover the text if so many can,
 /// and otherwise its two ends, where people put what they want.
 pub fn windows(text: &str, size: usize, most: usize) -> Vec<String> {
+    // Neighbouring pieces overlap by a sixth.
     let step = size * 5 / 6;
     let line = excerpt(text, step * most / 2, step * most / 2);
     let letters: Vec<char> = line.chars().collect();
-    if letters.len() <= size {
-        return if line.is_empty() {
-            Vec::new()
-        } else {
-            vec![line]
-        };
+    if letters.is_empty() {
+        return Vec::new();
     }
+    if letters.len() <= size {
+        return vec![line];
+    }
+
     let slack = letters.len() - size;
     let gaps = slack.div_ceil(step).min(most - 1).max(1);
     (0..=gaps)
@@ -77,15 +86,24 @@ pub fn windows(text: &str, size: usize, most: usize) -> Vec<String> {
 
 /// The text less each `<TAG>…</TAG>`.
 pub fn without_elements(text: &str, tags: &[&str]) -> String {
-    tags.iter().fold(text.to_owned(), |text, tag| {
-        let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
-        let mut pieces = text.split(&open);
-        let first = pieces.next();
-        first
-            .into_iter()
-            .chain(pieces.map(|piece| piece.split_once(&close).map_or(piece, |(_, after)| after)))
-            .collect()
-    })
+    let mut text = text.to_owned();
+    for tag in tags {
+        text = without_element(&text, tag);
+    }
+    text
+}
+
+/// An element that is never closed loses only its opening tag.
+fn without_element(text: &str, tag: &str) -> String {
+    let open = format!("<{tag}>");
+    let close = format!("</{tag}>");
+
+    let mut pieces = text.split(&open);
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        kept += piece.split_once(&close).map_or(piece, |(_, after)| after);
+    }
+    kept
 }
 
 /// A hash of some texts that is the same in every release.
@@ -95,18 +113,15 @@ pub fn fingerprint(parts: &[&str]) -> u64 {
         hasher.update(part);
         hasher.update([0]);
     }
-    hasher.finalize()[..8]
-        .iter()
-        .fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+    let digest = hasher.finalize();
+    u64::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
 }
 
 /// The text with its control characters spelled out, so that it cannot drive a terminal.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
-        // These reorder a line or are invisible, and could hide part of a note from whoever is asked to trust it.
-        let hides = matches!(letter, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
-        if hides || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
+        if can_hide_text(letter) || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
             safe.extend(letter.escape_default());
         } else {
             safe.push(letter);
@@ -115,11 +130,20 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// These characters reorder a line or are invisible. They could hide part of a note from whoever is
+/// asked to trust it.
+fn can_hide_text(letter: char) -> bool {
+    matches!(
+        letter,
+        '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}'
+    )
+}
+
 pub fn is_latin(letter: char) -> bool {
     matches!(letter, '\0'..='\u{24f}' | '\u{1e00}'..='\u{1eff}')
 }
 
-/// "1 note", "2 notes".
+/// Counts as in "1 note" and "2 notes".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -134,17 +158,18 @@ mod tests {
     fn every_cut_keeps_to_its_limit() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let (text, limit) = (awkward(&mut random, 200), random.usize(..40));
+            let text = awkward(&mut random, 200);
+            let limit = random.usize(..40);
             let kept = limit.min(text.chars().count());
             assert_eq!(head(&text, limit).chars().count(), kept);
             assert_eq!(tail(&text, limit).chars().count(), kept);
             assert!(excerpt(&text, limit, limit).chars().count() <= 2 * limit + GAP.len());
             let pieces = windows(&text, limit + 6, 4);
+            assert!(pieces.len() <= 4);
             assert!(
-                pieces.len() <= 4
-                    && pieces
-                        .iter()
-                        .all(|piece| piece.chars().count() <= limit + 6)
+                pieces
+                    .iter()
+                    .all(|piece| piece.chars().count() <= limit + 6)
             );
         }
     }

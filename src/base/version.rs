@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use crate::files;
 
-/// Of notes, settings, examples and the records of imports.
+/// This is the format of notes, settings, examples and the records of imports.
 pub const FORMAT: u64 = 1;
 
+/// The error for a file that a later oncue wrote.
 #[derive(Debug)]
 pub struct Newer(u64);
 
@@ -28,9 +29,10 @@ impl fmt::Display for Newer {
 }
 
 pub fn check(format: Option<u64>) -> Result<(), Newer> {
-    format
-        .filter(|&format| format > FORMAT)
-        .map_or(Ok(()), |format| Err(Newer(format)))
+    match format {
+        Some(format) if format > FORMAT => Err(Newer(format)),
+        _ => Ok(()),
+    }
 }
 
 /// Returns an error only if the read failed because the file has a newer format.

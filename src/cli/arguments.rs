@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-
 use oncue_notes::project::Location;
 
-/// Free text may start with a dash, but a lone flag in its place is a slip: a typo, or a value left out.
+/// Free text may start with a dash, but a lone flag in its place is a typo or a missing value.
 pub fn free_text(text: &str) -> Result<String> {
-    let is_flag = text.strip_prefix("--").is_some_and(|name| {
-        name.chars()
-            .all(|letter| letter.is_ascii_lowercase() || letter == '-')
-    });
+    let is_flag_letter = |letter: char| letter.is_ascii_lowercase() || letter == '-';
+    let is_flag = text
+        .strip_prefix("--")
+        .is_some_and(|name| name.chars().all(is_flag_letter));
     ensure!(
         !is_flag && text != "-",
         "that looks like a flag, where text was expected"
@@ -19,6 +18,7 @@ pub fn free_text(text: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
+/// The project that a folder from the command line belongs to.
 pub fn project_of(folder: &Path) -> Result<PathBuf> {
     let folder = folder
         .canonicalize()

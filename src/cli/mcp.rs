@@ -1,26 +1,31 @@
-//! The MCP server, through which an agent searches, reads and saves notes. Its stdout carries the protocol alone.
+//! The MCP server, through which an agent searches, reads and saves notes.
+//!
+//! Its stdout carries the protocol alone.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use oncue_base::environment::Environment;
+use oncue_base::text::{counted, excerpt};
+use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
+use oncue_notes::note::Note;
+use oncue_notes::project::Location;
+use oncue_notes::store::Store;
+use oncue_notes::topics;
+use oncue_operations::saving::{self, Destination};
+use oncue_operations::search;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use serde::Deserialize;
 
-use oncue_base::environment::Environment;
-use oncue_base::text::excerpt;
-use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
-use oncue_notes::note::{Metadata, Note, Triggers};
-use oncue_notes::project::Location;
-use oncue_notes::store::Store;
-use oncue_notes::topics;
-use oncue_operations::saving;
-use oncue_operations::search;
-
 const MOST_NOTES: usize = 50;
 /// In a list, a longer text is cut; `read_memory` gives it whole.
-const LISTED_CHARACTERS: usize = 600;
+const LISTED_TEXT: usize = 600;
+const LISTED_RULE: usize = 200;
+
+/// A tool's text for the agent, or else its error.
+type Reply = Result<String, String>;
 
 #[derive(Clone)]
 struct Server {
@@ -78,197 +83,210 @@ struct Topics {
 
 /// Serves on stdin and stdout until the client leaves.
 pub fn serve(environment: Environment) -> Result<()> {
-    let folder = std::env::var_os("CLAUDE_PROJECT_DIR")
-        .map_or_else(std::env::current_dir, |folder| Ok(folder.into()));
+    let folder = match std::env::var_os("CLAUDE_PROJECT_DIR") {
+        Some(folder) => folder.into(),
+        None => std::env::current_dir().context("cannot find the current folder")?,
+    };
     let server = Server {
         environment,
-        folder: folder.context("cannot find the current folder")?,
+        folder,
     };
+
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     let served = runtime.block_on(async {
-        anyhow::Ok(
-            server
-                .serve(rmcp::transport::stdio())
-                .await?
-                .waiting()
-                .await?,
-        )
+        let service = server.serve(rmcp::transport::stdio()).await?;
+        service.waiting().await?;
+        Ok(())
     });
     // A read of stdin cannot be cancelled, and would hold up an orderly shutdown.
     runtime.shutdown_background();
-    served.map(drop)
+    served
 }
 
 #[tool_router]
 impl Server {
     #[tool(
-        description = "Search the saved notes by meaning and by words. Best first; the last may be unrelated.",
+        description = "Search the saved notes by meaning and by words. \
+                       Best first; the last may be unrelated.",
         annotations(read_only_hint = true)
     )]
-    async fn search_memories(
-        &self,
-        Parameters(Search { query, limit }): Parameters<Search>,
-    ) -> Result<String, String> {
-        self.answer(move |environment, place| {
-            let found = search::search(
-                environment,
-                place,
-                &query,
-                limit.clamp(1, MOST_NOTES as i64) as usize,
-            )?;
-            Ok(listed(
-                &found
-                    .notes
-                    .into_iter()
-                    .map(|scored| scored.note)
-                    .collect::<Vec<_>>(),
-            ))
-        })
-        .await
+    async fn search_memories(&self, Parameters(request): Parameters<Search>) -> Reply {
+        self.answer(request, Search::run).await
     }
 
     #[tool(
-        description = "Save a note for later sessions, with the condition under which it should come back. It belongs to the current project unless `global` is true. Never save a secret.",
+        description = "Save a note for later sessions, with the condition under which it should \
+                       come back. It belongs to the current project unless `global` is true. \
+                       Never save a secret.",
         annotations(
             destructive_hint = false,
             idempotent_hint = true,
             open_world_hint = false
         )
     )]
-    async fn write_memory(&self, Parameters(write): Parameters<Write>) -> Result<String, String> {
-        self.answer(move |environment, place| {
-            if !write.replaces.is_empty() {
-                let old = Store::new(&environment.paths).get(&write.replaces)?;
-                ensure!(place.admits(&old), "{} belongs to another project", old.id);
-                ensure!(
-                    !write.global || old.project.is_none(),
-                    "a correction stays in its note's project: leave out `global`"
-                );
-            }
-            // A correction belongs where the note that it replaces does.
-            let project =
-                (!write.global && write.replaces.is_empty()).then(|| place.project.clone());
-            ensure!(
-                project.as_deref() != Some(Path::new("/")),
-                "this server runs in no project: set `global`"
-            );
-            let metadata = Metadata {
-                replaces: Vec::from_iter(Some(write.replaces).filter(|id| !id.is_empty())),
-                ..Metadata::default()
-            };
-            let triggers = Triggers {
-                paths: write.paths,
-                keywords: write.keywords,
-                ..Triggers::default()
-            };
-            let note = Note {
-                content: write.content,
-                when: write.when,
-                project,
-                triggers,
-                metadata,
-                ..Note::default()
-            };
-            let (saved, warnings) =
-                saving::save(environment, note, saving::Destination::Own, place)?;
-            Ok(warnings
-                .iter()
-                .fold(saved, |text, warning| format!("{text}\nWarning: {warning}")))
-        })
-        .await
+    async fn write_memory(&self, Parameters(request): Parameters<Write>) -> Reply {
+        self.answer(request, Write::run).await
     }
 
     #[tool(
         description = "Read one saved note whole, by its id.",
         annotations(read_only_hint = true)
     )]
-    async fn read_memory(
-        &self,
-        Parameters(Read { id }): Parameters<Read>,
-    ) -> Result<String, String> {
-        self.answer(move |environment, place| {
-            let store = Store::new(&environment.paths);
-            let (note, corrections) = (store.get(&id)?, Corrections::among(&store.list()?.notes));
-            match Audience::at(place.clone(), None).eligibility(&note, &corrections) {
-                Eligibility::ReplacedBy(latest) => {
-                    Ok(format!("That note was corrected by this one:\n{latest}"))
-                }
-                Eligibility::InForce => Ok(note.to_string()),
-                Eligibility::NotInForce(reason) => bail!("the note is not in force here: {reason}"),
-            }
-        })
-        .await
+    async fn read_memory(&self, Parameters(request): Parameters<Read>) -> Reply {
+        self.answer(request, Read::run).await
     }
 
     #[tool(
-        description = "List the topics of the notes that apply in this project, or one topic's notes.",
+        description = "List the topics of the notes that apply in this project, \
+                       or one topic's notes.",
         annotations(read_only_hint = true)
     )]
-    async fn list_topics(
-        &self,
-        Parameters(Topics { topic }): Parameters<Topics>,
-    ) -> Result<String, String> {
-        self.answer(move |environment, place| {
-            let mut notes = search::notes_in(&environment.paths, place)?.notes;
-            if topic.trim().is_empty() {
-                let line = topics::in_a_line(&topics::of_notes(&notes, topics::MANY));
-                return Ok(if line.is_empty() {
-                    "No topics yet.".to_owned()
-                } else {
-                    line
-                });
-            }
-            notes.retain(|note| topics::is_about(note, &topic));
-            Ok(listed(&notes))
-        })
-        .await
+    async fn list_topics(&self, Parameters(request): Parameters<Topics>) -> Reply {
+        self.answer(request, Topics::run).await
     }
 }
 
 #[tool_handler(
     name = "oncue",
-    instructions = "oncue keeps notes from earlier sessions. Those whose condition holds arrive by themselves. Use search_memories to look for others, and write_memory to save a correction or a hard-won fact, with a plain-English condition for when it matters."
+    instructions = "oncue keeps notes from earlier sessions. Those whose condition holds arrive by \
+                    themselves. Use search_memories to look for others, and write_memory to save \
+                    a correction or a hard-won fact, with a plain-English condition for when it \
+                    matters."
 )]
 impl ServerHandler for Server {}
 
 impl Server {
-    /// Off the protocol's thread, since a search may wait for the daemon to start.
-    async fn answer(
+    /// Runs a tool off the protocol's thread, since it may wait for the daemon or the writer.
+    async fn answer<Request: Send + 'static>(
         &self,
-        work: impl FnOnce(&Environment, &Location) -> Result<String> + Send + 'static,
-    ) -> Result<String, String> {
+        request: Request,
+        run: fn(Request, &Environment, &Location) -> Result<String>,
+    ) -> Reply {
         let Self {
             environment,
             folder,
         } = self.clone();
-        let done =
-            tokio::task::spawn_blocking(move || work(&environment, &Location::of(&folder))).await;
-        done.map_err(anyhow::Error::from)
-            .flatten()
-            .map_err(|error| format!("{error:#}"))
+        let work = move || run(request, &environment, &Location::of(&folder));
+        match tokio::task::spawn_blocking(work).await {
+            Ok(result) => result.map_err(|error| format!("{error:#}")),
+            Err(panic) => Err(panic.to_string()),
+        }
+    }
+}
+
+impl Search {
+    fn run(self, environment: &Environment, location: &Location) -> Result<String> {
+        let most = self.limit.clamp(1, MOST_NOTES as i64) as usize;
+        let found = search::search(environment, location, &self.query, most)?;
+
+        let mut warnings = Vec::new();
+        if let Some(error) = found.model_error {
+            warnings.push(format!("{error:#}"));
+        }
+        // A broken file may be another project's, so its error is not quoted.
+        if !found.broken.is_empty() {
+            let files = counted(found.broken.len(), "broken note");
+            warnings.push(format!("{files} could not be searched: see `oncue status`"));
+        }
+
+        let notes: Vec<Note> = found.notes.into_iter().map(|scored| scored.note).collect();
+        Ok(with_warnings(listed(&notes), &warnings))
+    }
+}
+
+impl Write {
+    fn run(self, environment: &Environment, location: &Location) -> Result<String> {
+        let mut note = Note {
+            content: self.content,
+            when: self.when,
+            ..Note::default()
+        };
+        note.triggers.paths = self.paths;
+        note.triggers.keywords = self.keywords;
+
+        if !self.replaces.is_empty() {
+            // A correction belongs where the note that it replaces does.
+            let old = Store::new(&environment.paths).get(&self.replaces)?;
+            ensure!(
+                location.admits(&old),
+                "{} belongs to another project",
+                old.id
+            );
+            ensure!(
+                !self.global || old.project.is_none(),
+                "a correction stays in its note's project: leave out `global`"
+            );
+            note.metadata.replaces.push(old.id);
+        } else if !self.global {
+            ensure!(
+                location.project != Path::new("/"),
+                "this server runs in no project: set `global`"
+            );
+            note.project = Some(location.project.clone());
+        }
+
+        let saved = saving::save(environment, note, Destination::Own, location)?;
+        Ok(with_warnings(saved.to_string(), &saved.warnings))
+    }
+}
+
+impl Read {
+    fn run(self, environment: &Environment, location: &Location) -> Result<String> {
+        let store = Store::new(&environment.paths);
+        let note = store.get(&self.id)?;
+        let corrections = Corrections::among(&store.list()?.notes);
+
+        match Audience::at(location.clone(), None).eligibility(&note, &corrections) {
+            Eligibility::InForce => Ok(note.to_string()),
+            Eligibility::ReplacedBy(latest) => {
+                Ok(format!("That note was corrected by this one:\n{latest}"))
+            }
+            Eligibility::NotInForce(reason) => bail!("the note is not in force here: {reason}"),
+        }
+    }
+}
+
+impl Topics {
+    fn run(self, environment: &Environment, location: &Location) -> Result<String> {
+        let mut notes = search::notes_in(&environment.paths, location)?.notes;
+        if !self.topic.trim().is_empty() {
+            notes.retain(|note| topics::is_about(note, &self.topic));
+            return Ok(listed(&notes));
+        }
+
+        let topics = topics::of_notes(&notes, topics::MANY);
+        if topics.is_empty() {
+            return Ok("No topics yet.".to_owned());
+        }
+        Ok(topics::in_a_line(&topics))
     }
 }
 
 fn listed(notes: &[Note]) -> String {
-    let line = |note: &Note| {
-        let (text, cue) = (
-            excerpt(&note.content, LISTED_CHARACTERS, 0),
-            excerpt(&note.firing_rule(), 200, 0),
-        );
-        format!("- [{}] {text} (when: {cue})", note.label())
-    };
-    let mut lines: Vec<String> = notes.iter().take(MOST_NOTES).map(line).collect();
-    lines.extend((notes.len() > MOST_NOTES).then(|| {
-        format!(
+    if notes.is_empty() {
+        return "No notes.".to_owned();
+    }
+
+    let mut lines = Vec::new();
+    for note in notes.iter().take(MOST_NOTES) {
+        let text = excerpt(&note.content, LISTED_TEXT, 0);
+        let rule = excerpt(&note.firing_rule(), LISTED_RULE, 0);
+        lines.push(format!("- [{}] {text} (when: {rule})", note.label()));
+    }
+    if notes.len() > MOST_NOTES {
+        lines.push(format!(
             "{} more; search_memories finds them.",
             notes.len() - MOST_NOTES
-        )
-    }));
-    if lines.is_empty() {
-        "No notes.".to_owned()
-    } else {
-        lines.join("\n")
+        ));
     }
+    lines.join("\n")
+}
+
+fn with_warnings(mut text: String, warnings: &[String]) -> String {
+    for warning in warnings {
+        text += &format!("\nWarning: {warning}");
+    }
+    text
 }

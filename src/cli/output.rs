@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
-
 use oncue_base::text::{counted, printable};
 use oncue_notes::note::Note;
+use oncue_operations::saving::Saved;
+use serde::Serialize;
 
+/// Prints a line that may hold users' text, with its control characters spelled out.
 pub fn line(text: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(text))
 }
@@ -21,13 +22,13 @@ pub fn raw_line(text: &str) -> io::Result<()> {
 
 /// A hint's probability, or "exact" for one that a trigger gave.
 pub fn probability(probability: Option<f32>) -> String {
-    probability.map_or_else(
-        || "exact".to_owned(),
-        |probability| format!("{probability:.2}"),
-    )
+    match probability {
+        Some(probability) => format!("{probability:.2}"),
+        None => "exact".to_owned(),
+    }
 }
 
-/// One line of JSON.
+/// Prints one line of JSON.
 pub fn json(value: &impl Serialize) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
 }
@@ -37,9 +38,9 @@ pub fn complain(level: &str, message: &str) {
 }
 
 pub fn warn_of(errors: &[anyhow::Error]) {
-    errors
-        .iter()
-        .for_each(|error| complain("warning", &format!("{error:#}")));
+    for error in errors {
+        complain("warning", &format!("{error:#}"));
+    }
 }
 
 /// Reports the errors of a command that did the rest of its work, and fails if there are any.
@@ -56,28 +57,36 @@ pub fn fail_on(errors: &[anyhow::Error], noun: &str) -> Result<()> {
 /// Fails with the last of the errors, after reporting the others.
 pub fn fail_with(mut errors: Vec<anyhow::Error>) -> Result<()> {
     let last = errors.pop();
-    errors
-        .iter()
-        .for_each(|error| complain("error", &format!("{error:#}")));
+    for error in errors {
+        complain("error", &format!("{error:#}"));
+    }
     last.map_or(Ok(()), Err)
 }
 
-/// The answer in lower case, or None at the end of input.
+/// Returns the answer in lower case, or None at the end of input.
 pub fn ask(question: &str) -> Result<Option<String>> {
-    write!(io::stdout(), "{question}").and_then(|()| io::stdout().flush())?;
-    Ok(io::stdin()
-        .lines()
-        .next()
-        .transpose()?
-        .map(|answer| answer.trim().to_lowercase()))
+    write!(io::stdout(), "{question}")?;
+    io::stdout().flush()?;
+
+    let answer = io::stdin().lines().next().transpose()?;
+    Ok(answer.map(|answer| answer.trim().to_lowercase()))
 }
 
-/// With a blank line between them.
+/// Prints the notes, with a blank line between them.
 pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, if_none: &str) -> Result<()> {
     let texts: Vec<String> = notes.into_iter().map(Note::to_string).collect();
-    Ok(line(&if texts.is_empty() {
-        if_none.to_owned()
+    if texts.is_empty() {
+        line(if_none)?;
     } else {
-        texts.join("\n\n")
-    })?)
+        line(&texts.join("\n\n"))?;
+    }
+    Ok(())
+}
+
+pub fn saved(saved: &Saved) -> Result<()> {
+    line(&saved.to_string())?;
+    for warning in &saved.warnings {
+        complain("warning", warning);
+    }
+    Ok(())
 }

@@ -68,7 +68,7 @@ impl HookReport {
     pub fn record(&self, paths: &Paths, agent: AgentName) {
         let now = Timestamp::now();
         if let Some(error) = &self.error
-            && let Ok(mut file) = files::open_private(&paths.last_fault())
+            && let Ok(mut file) = files::open_private(&paths.last_hook_error())
             && file.set_len(0).is_ok()
         {
             write!(file, "{now:.0} {error:#}").ok();

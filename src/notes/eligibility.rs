@@ -232,3 +232,87 @@ impl fmt::Display for Exclusion {
 pub fn team_hash(text: &str) -> String {
     files::sha256(text.trim().as_bytes()).expect("reading memory cannot fail")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing::{Home, note};
+
+    /// Returns the id of what Claude gets in `/shop` for the first of the notes, whose id is `a`.
+    fn given<const N: usize>(notes: [Value; N]) -> Result<String, Exclusion> {
+        let mut notes = notes.map(|mut fields| {
+            fields["when"] = "x".into();
+            note(fields)
+        });
+        notes[0].id = "a".into();
+
+        let audience = Audience::at(Location::of("/shop".as_ref()), Some("claude".into()));
+        let given = audience.resolve(notes[0].clone(), &Corrections::among(&notes))?;
+        Ok(given.id)
+    }
+
+    #[test]
+    fn each_exclusion_is_named() {
+        for (fields, exclusion) in [
+            (json!({"project": "/blog"}), Exclusion::OtherProject),
+            (json!({"off": "muted"}), Exclusion::Muted),
+            (json!({"off": "unconfirmed"}), Exclusion::Unconfirmed),
+            (json!({"off": "deprecated"}), Exclusion::Deprecated),
+            (json!({"expires": "2020-01-01"}), Exclusion::Expired),
+            (
+                json!({"team": {"file": "a.md", "hash": "0"}}),
+                Exclusion::TeamFileChanged,
+            ),
+        ] {
+            assert_eq!(given([fields]), Err(exclusion));
+        }
+    }
+
+    #[test]
+    fn the_latest_correction_goes_out_even_for_an_expired_note() {
+        let notes = [
+            json!({"expires": "2020-01-01"}),
+            json!({"id": "b", "replaces": "a"}),
+            json!({"id": "c", "replaces": "b"}),
+        ];
+        assert_eq!(given(notes).unwrap(), "c");
+    }
+
+    #[test]
+    fn another_projects_correction_does_not_count() {
+        let correction = json!({"replaces": "a", "project": "/blog"});
+        assert_eq!(given([json!({}), correction]).unwrap(), "a");
+    }
+
+    #[test]
+    fn an_expired_correction_does_not_bring_back_the_old_note() {
+        let correction = json!({"replaces": "a", "expires": "2020-01-01"});
+        assert_eq!(
+            given([json!({}), correction]),
+            Err(Exclusion::CorrectionExpired)
+        );
+    }
+
+    #[test]
+    fn a_cycle_of_corrections_ends() {
+        let notes = [
+            json!({"replaces": "b"}),
+            json!({"id": "b", "replaces": "a"}),
+        ];
+        assert_eq!(given(notes), Err(Exclusion::CorrectionCycle));
+    }
+
+    #[test]
+    fn an_agent_is_not_given_a_line_while_it_loads_that_line() {
+        let home = Home::with([]);
+        let source = home.here.top().join("CLAUDE.md");
+        let fields = json!({"source": source, "loaded": {"by": "claude", "line": "Use pnpm"}});
+
+        std::fs::write(&source, "- Use pnpm").unwrap();
+        assert_eq!(given([fields.clone()]), Err(Exclusion::LoadedByAgent));
+        std::fs::write(&source, "slimmed").unwrap();
+        assert_eq!(given([fields]).unwrap(), "a");
+    }
+}

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::note::Note;
 
-/// No longer path can be opened. One from an event is cut to this, since resolving it takes a call for each folder.
+/// No longer path can be opened. A path from an event is cut to this, since resolving it takes a
+/// system call for each folder.
 pub const LONGEST_PATH: usize = 4096;
 
 /// Where an event happens.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Location {
     folder: PathBuf,
-    /// The git repository's main checkout, which its worktrees share; or else the folder itself.
+    /// The git repository's main checkout, which its worktrees share. Outside git it is the folder.
     pub project: PathBuf,
     /// The top of the git checkout or worktree that the folder is in.
     pub checkout: Option<PathBuf>,
@@ -28,10 +29,10 @@ impl Location {
         let checkout = folder
             .ancestors()
             .find(|ancestor| ancestor.join(".git").exists());
-        let project = checkout.map_or_else(
-            || folder.clone(),
-            |top| main_checkout(top).unwrap_or_else(|| top.to_owned()),
-        );
+        let project = match checkout {
+            Some(top) => main_checkout(top).unwrap_or_else(|| top.to_owned()),
+            None => folder.clone(),
+        };
         Self {
             checkout: checkout.map(Path::to_owned),
             folder,
@@ -39,11 +40,10 @@ impl Location {
         }
     }
 
-    /// Of the current folder.
+    /// The location of the current folder.
     pub fn here() -> Result<Self> {
-        Ok(Self::of(
-            &std::env::current_dir().context("cannot find the current folder")?,
-        ))
+        let folder = std::env::current_dir().context("cannot find the current folder")?;
+        Ok(Self::of(&folder))
     }
 
     pub fn name(&self) -> String {
@@ -58,7 +58,7 @@ impl Location {
         self.is_in(note.project.as_deref())
     }
 
-    /// No scope is everywhere.
+    /// Whether this is inside the folder `scope`. Everything is inside None.
     pub fn is_in(&self, scope: Option<&Path>) -> bool {
         scope.is_none_or(|scope| self.project.starts_with(scope) || self.folder.starts_with(scope))
     }
@@ -83,42 +83,37 @@ impl Location {
 
 /// The path with the symlinks in its existing part resolved.
 pub fn resolve(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|start| {
-        let rest = path.strip_prefix(start).ok()?;
-        Some(
-            fs::canonicalize(start)
-                .ok()?
-                .components()
-                .chain(rest.components())
-                .collect(),
-        )
-    });
-    resolved.unwrap_or_else(|| path.to_owned())
+    for start in path.ancestors() {
+        if let Ok(resolved) = fs::canonicalize(start)
+            && let Ok(rest) = path.strip_prefix(start)
+        {
+            return resolved.components().chain(rest.components()).collect();
+        }
+    }
+    path.to_owned()
 }
 
-/// Absolute, and still under its own name if it is a link: CLAUDE.md often is.
+/// Makes a path absolute. A file that is a link, as CLAUDE.md often is, keeps its own name.
 pub fn located(path: &Path) -> Result<PathBuf> {
     let path =
         std::path::absolute(path).with_context(|| format!("cannot find {}", path.display()))?;
-    let parts = path
-        .parent()
-        .zip(path.file_name())
-        .filter(|_| !path.is_dir());
-    Ok(parts.map_or_else(
-        || resolve(&path),
-        |(folder, name)| resolve(folder).join(name),
-    ))
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if !path.is_dir() => Ok(resolve(folder).join(name)),
+        _ => Ok(resolve(&path)),
+    }
 }
 
-/// For a linked worktree, whose `.git` is a file that points into the main repository.
+/// Finds the main checkout of a linked worktree, whose `.git` is a file that points into it.
 fn main_checkout(worktree: &Path) -> Option<PathBuf> {
     let pointer = fs::read_to_string(worktree.join(".git")).ok()?;
-    let own = worktree.join(pointer.strip_prefix("gitdir:")?.trim());
-    let common =
-        fs::canonicalize(own.join(fs::read_to_string(own.join("commondir")).ok()?.trim())).ok()?;
-    Some(if common.ends_with(".git") {
-        common.parent()?.to_owned()
+    let git_folder = worktree.join(pointer.strip_prefix("gitdir:")?.trim());
+
+    let common_pointer = fs::read_to_string(git_folder.join("commondir")).ok()?;
+    let common = fs::canonicalize(git_folder.join(common_pointer.trim())).ok()?;
+    if common.ends_with(".git") {
+        Some(common.parent()?.to_owned())
     } else {
-        common
-    })
+        // A bare repository has no checkout of its own.
+        Some(common)
+    }
 }

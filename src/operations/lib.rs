@@ -1,6 +1,7 @@
 //! Work that commands and MCP tools share, and that needs the daemon or the models.
 
 pub mod bundle;
+pub mod config;
 pub mod doctor;
 pub mod health;
 pub mod review;

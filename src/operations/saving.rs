@@ -1,202 +1,220 @@
-//! Saving a note, from the command line or from an agent, and what its writer should be warned of.
+//! Saving a note, from the command line or from an agent, and what its author should be warned of.
 
 use std::collections::HashSet;
+use std::fmt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-
+use anyhow::Result;
 use oncue_agents::Agent;
 use oncue_base::environment::Environment;
+use oncue_base::paths::Paths;
 use oncue_base::text::{excerpt, is_latin};
 use oncue_base::words::{Term, is_everyday, terms};
 use oncue_daemon::Client;
 use oncue_notes::eligibility::{Audience, Corrections};
-use oncue_notes::note::{Note, Triggers};
+use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_notes::store::Store;
-use oncue_notes::team;
+use oncue_notes::team::{self, SecretPolicy};
 use oncue_notes::trigger_cache::TriggerCache;
+use oncue_notes::upkeep;
 use oncue_notes::writer::{Added, Writer};
+use oncue_pipeline::SAVED_PREFIX;
 use oncue_router::conflict::{Conflict, Relation};
 use oncue_router::is_too_broad;
 
 const MOST_ALWAYS_ON: usize = 6;
 /// A store up to this size is read, to see whether a daemon is worth starting for a comparison.
 const SMALL_STORE: usize = 2000;
-const COMPARING_ONE: Duration = Duration::from_secs(3);
+const TIME_TO_COMPARE_ONE: Duration = Duration::from_secs(3);
+const QUOTED_CHARACTERS: usize = 120;
 
 /// Where a new note goes.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Destination {
     Own,
-    /// The repository's `.oncue`; if forced, even with what looks like a secret.
-    Team {
-        force: bool,
-    },
+    /// The repository's `.oncue`.
+    Team(SecretPolicy),
 }
 
-/// Returns the line that says so, which the hook reads too, and any warnings.
+/// A saved note. Its `Display` form tells the author so, and the hook reads that too.
+pub struct Saved {
+    pub note: Note,
+    pub outcome: Outcome,
+    pub warnings: Vec<String>,
+}
+
+pub enum Outcome {
+    Written,
+    AlreadyThere,
+    Shared { file: PathBuf },
+}
+
+pub struct Comparison {
+    pub conflicts: Vec<Conflict>,
+    /// So many of the notes were compared in the time.
+    pub compared: usize,
+}
+
+/// Saves a new note, and compares it with the others.
 pub fn save(
     environment: &Environment,
     mut note: Note,
-    shelf: Destination,
+    destination: Destination,
     here: &Location,
-) -> Result<(String, Vec<String>)> {
-    let paths = &environment.paths;
-    let store = Store::new(paths);
-    for id in std::mem::take(&mut note.metadata.replaces) {
-        let old = store.get(&id)?;
-        ensure!(
-            old.id != note.id,
-            "a note cannot replace itself: use `oncue edit`"
-        );
-        if note.when.is_empty() && note.triggers == Triggers::default() {
-            (note.when, note.triggers) = (old.when, old.triggers);
-        }
-        note.project = note.project.or(old.project);
-        note.metadata.replaces.push(old.id);
+) -> Result<Saved> {
+    // A note that is plainly invalid should not even create the home.
+    if note.metadata.replaces.is_empty() {
+        note.clone().tidied()?;
     }
-    note.clone().tidied()?;
-    let mut writer = Writer::lock(paths)?;
-    let (note, line) = match shelf {
+
+    let mut writer = Writer::lock(&environment.paths)?;
+    upkeep::complete_correction(writer.store(), &mut note)?;
+    let (note, outcome) = match destination {
         Destination::Own => match writer.add(note)? {
-            Added::New(note) => {
-                let line = format!("Saved {}", note.id);
-                (note, line)
-            }
-            Added::Twin(note) => {
-                let line = format!("Already saved as {}", note.id);
-                (note, line)
-            }
+            Added::New(note) => (note, Outcome::Written),
+            Added::Twin(note) => (note, Outcome::AlreadyThere),
         },
-        Destination::Team { force } => {
-            team::share(&mut writer, here, note, force).map(|(note, file)| {
-                let line = format!("Saved {}\nCommit {} to share it", note.id, file.display());
-                (note, line)
-            })?
+        Destination::Team(secrets) => {
+            let shared = team::share(&mut writer, here, note, secrets)?;
+            (shared.note, Outcome::Shared { file: shared.path })
         }
     };
-    let compiled = writer.finish();
-    let mut warnings = warnings(&note, &compiled);
-    // The writer may be an agent, which must not be shown a note that is not in force here.
-    let (audience, none) = (
-        Audience::at(
-            note.project
-                .as_deref()
-                .map_or_else(|| here.clone(), Location::of),
-            None,
-        ),
-        Corrections::default(),
-    );
-    let found = conflicts(environment, &[note], &compiled, COMPARING_ONE).0;
-    warnings.extend(
-        found
-            .iter()
-            .filter(|conflict| audience.is_in_force(&conflict.other, &none))
-            .map(describe),
-    );
-    Ok((line, warnings))
+    let cache = writer.finish();
+
+    let mut saved = Saved::new(note, outcome, &cache, here);
+    saved
+        .warnings
+        .extend(conflict_warnings(environment, &saved.note, &cache, here));
+    Ok(saved)
 }
 
-/// Saves a changed note over its file. A team's note changes in the repository too.
-pub fn update(writer: &mut Writer, note: Note, here: &Location, force: bool) -> Result<Note> {
-    let note = note.tidied()?;
-    if note.metadata.team.is_some() {
-        let is_there = team::file_of(&note, here).is_some_and(|file| file.exists());
-        ensure!(
-            is_there,
-            "{} is a team's note, and its file in .oncue is gone",
-            note.id
-        );
-        return Ok(team::share(writer, here, note, force)?.0);
-    }
-    writer.put(&note)?;
-    Ok(note)
-}
-
-/// The conflicts found within the time, and how many of the notes were compared. The notes are saved whatever happens here.
-pub fn conflicts(
+/// Compares saved notes with the store, for as long as `time` allows.
+pub fn compare(
     environment: &Environment,
     notes: &[Note],
-    compiled: &TriggerCache,
+    cache: &TriggerCache,
     time: Duration,
-) -> (Vec<Conflict>, usize) {
-    let paths = &environment.paths;
-    let (client, until) = (Client::new(environment), Instant::now() + time);
-    let subject = |note: &Note| -> HashSet<Term> {
-        terms(&format!("{} {}", note.when, note.content))
-            .into_iter()
-            .filter(|&term| !is_everyday(term))
-            .collect()
+) -> Comparison {
+    let until = Instant::now() + time;
+    let client = Client::new(environment);
+    let is_worth_it = match notes {
+        [] => false,
+        _ if client.is_running() => true,
+        _ if cache.notes > SMALL_STORE => false,
+        [note] => has_a_neighbour(&environment.paths, note),
+        _ => true,
     };
-    let has_a_neighbour = || {
-        let own = subject(&notes[0]);
-        Store::new(paths)
-            .list()
-            .unwrap_or_default()
-            .notes
-            .iter()
-            .any(|other| other.id != notes[0].id && !own.is_disjoint(&subject(other)))
-    };
-    let is_worth_it = !notes.is_empty()
-        && (client.is_running()
-            || (compiled.notes <= SMALL_STORE && (notes.len() > 1 || has_a_neighbour())));
-    let (mut found, mut compared) = (Vec::<Conflict>::new(), 0);
-    for note in notes
-        .iter()
-        .take_while(|_| is_worth_it && Instant::now() < until)
-    {
+
+    let mut found: Vec<Conflict> = Vec::new();
+    let mut compared = 0;
+    for note in notes {
+        if !is_worth_it || Instant::now() >= until {
+            break;
+        }
+        // The notes are saved whatever happens here.
         let Ok(conflicts) = client.conflicts(note, until) else {
             break;
         };
-        let is_known = |new: &Conflict, found: &[Conflict]| {
-            found
-                .iter()
-                .any(|old| old.note.id == new.other.id && old.other.id == new.note.id)
-        };
-        found.extend(
-            conflicts
-                .into_iter()
-                .filter(|new| !is_known(new, &found))
-                .collect::<Vec<_>>(),
-        );
+        for new in conflicts {
+            let mirrors =
+                |old: &Conflict| old.note.id == new.other.id && old.other.id == new.note.id;
+            if !found.iter().any(mirrors) {
+                found.push(new);
+            }
+        }
         compared += 1;
     }
-    (found, compared)
+    Comparison {
+        conflicts: found,
+        compared,
+    }
 }
 
-pub fn describe(
-    Conflict {
-        relation,
-        note,
-        other,
-    }: &Conflict,
-) -> String {
-    let (id, other_id, text) = (&note.id, &other.id, excerpt(&other.content, 120, 0));
-    match relation {
+/// Says what the conflict is, and which command settles it.
+pub fn describe(conflict: &Conflict) -> String {
+    let id = &conflict.note.id;
+    let other = &conflict.other.id;
+    let text = excerpt(&conflict.other.content, QUOTED_CHARACTERS, 0);
+    match conflict.relation {
         Relation::Contradiction => format!(
-            "{id} may contradict {other_id} ({text}); if it replaces that: oncue review --supersede {other_id} {id}"
+            "{id} may contradict {other} ({text}); \
+             if it replaces that: oncue review --supersede {other} {id}"
         ),
-        Relation::Duplicate => {
-            format!(
-                "{id} may be a duplicate of {other_id} ({text}); if so: oncue review --merge {other_id} {id}"
-            )
+        Relation::Duplicate => format!(
+            "{id} may be a duplicate of {other} ({text}); if so: oncue review --merge {other} {id}"
+        ),
+    }
+}
+
+impl Saved {
+    /// Adds the warnings that need no model.
+    pub fn new(note: Note, outcome: Outcome, cache: &TriggerCache, here: &Location) -> Self {
+        let mut warnings = own_warnings(&note);
+        if note.triggers.always {
+            warnings.extend(crowding_warning(cache, &location_of(&note, here)));
+        }
+        Self {
+            note,
+            outcome,
+            warnings,
         }
     }
 }
 
-pub fn warnings(note: &Note, compiled: &TriggerCache) -> Vec<String> {
+impl fmt::Display for Saved {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let id = &self.note.id;
+        match &self.outcome {
+            Outcome::Written => write!(out, "{SAVED_PREFIX}{id}")?,
+            Outcome::AlreadyThere => write!(out, "Already saved as {id}")?,
+            Outcome::Shared { file } => {
+                write!(
+                    out,
+                    "{SAVED_PREFIX}{id}\nCommit {} to share it",
+                    file.display()
+                )?;
+            }
+        }
+
+        if let Some(end) = self.note.metadata.expires
+            && !self.note.metadata.has_expired()
+        {
+            write!(
+                out,
+                "\nIt expires on {}",
+                end.strftime("%Y-%m-%d at %H:%M UTC")
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn own_warnings(note: &Note) -> Vec<String> {
     let mut warnings = Vec::new();
-    let letters = || note.when.chars().filter(|letter| letter.is_alphabetic());
-    if 2 * letters().filter(|&letter| is_latin(letter)).count() < letters().count() {
-        warnings.push("the models read English, and will judge a condition in this script badly or not at all".into());
+    if is_mostly_other_script(&note.when) {
+        warnings.push(
+            "the models read English, and will judge a condition in this script badly or not at all"
+                .to_owned(),
+        );
     }
     if !note.when.is_empty() && !note.triggers.is_exact() && is_too_broad(&note.when) {
-        let advice = "name a topic, action or file, or make it an --always note";
-        warnings.push(format!(
-            "this condition is so broad that it would hold nearly always: {advice}"
-        ));
+        warnings.push(
+            "this condition is so broad that it would hold nearly always: \
+             name a topic, action or file, or make it an --always note"
+                .to_owned(),
+        );
     }
+    if note
+        .extra
+        .keys()
+        .any(|key| key.eq_ignore_ascii_case("command"))
+    {
+        warnings
+            .push("`command` is only a field of your own: the trigger is `commands`".to_owned());
+    }
+
     let limit = Agent::default().reply_limit();
     if !limit.holds_hint(&note.content) {
         warnings.push(format!(
@@ -205,26 +223,62 @@ pub fn warnings(note: &Note, compiled: &TriggerCache) -> Vec<String> {
         ));
     }
     if note.metadata.has_expired() {
-        warnings.push("it has already expired, so it will not be given".into());
-    }
-    if note.triggers.always {
-        let place = Location::of(
-            &note
-                .project
-                .clone()
-                .or_else(|| std::env::current_dir().ok())
-                .unwrap_or_default(),
-        );
-        let count = compiled
-            .rules
-            .iter()
-            .filter(|rule| rule.triggers.always && place.is_in(rule.project.as_deref()))
-            .count();
-        if count > MOST_ALWAYS_ON {
-            warnings.push(format!(
-                "{count} notes are now always on here, and past {MOST_ALWAYS_ON} they crowd the agent's context: give some a condition"
-            ));
-        }
+        warnings.push("it has already expired, so it will not be given".to_owned());
     }
     warnings
+}
+
+fn is_mostly_other_script(text: &str) -> bool {
+    let letters = text.chars().filter(|letter| letter.is_alphabetic());
+    let latin = letters.clone().filter(|&letter| is_latin(letter));
+    2 * latin.count() < letters.count()
+}
+
+fn crowding_warning(cache: &TriggerCache, location: &Location) -> Option<String> {
+    let always_on = cache.rules.iter().filter(|rule| rule.triggers.always);
+    let count = always_on
+        .filter(|rule| location.is_in(rule.project.as_deref()))
+        .count();
+    (count > MOST_ALWAYS_ON).then(|| {
+        format!(
+            "{count} notes are now always on here, and past {MOST_ALWAYS_ON} they crowd the \
+             agent's context: give some a condition"
+        )
+    })
+}
+
+/// The author may be an agent, which must not be shown a note that is not in force for it.
+fn conflict_warnings(
+    environment: &Environment,
+    note: &Note,
+    cache: &TriggerCache,
+    here: &Location,
+) -> Vec<String> {
+    let notes = std::slice::from_ref(note);
+    let mut found = compare(environment, notes, cache, TIME_TO_COMPARE_ONE).conflicts;
+
+    let audience = Audience::at(location_of(note, here), None);
+    found.retain(|conflict| audience.is_in_force(&conflict.other, &Corrections::default()));
+    found.iter().map(describe).collect()
+}
+
+fn location_of(note: &Note, here: &Location) -> Location {
+    note.project
+        .as_deref()
+        .map_or_else(|| here.clone(), Location::of)
+}
+
+/// Whether another note shares a telling word with this one.
+fn has_a_neighbour(paths: &Paths, note: &Note) -> bool {
+    let subject = subject_of(note);
+    let others = Store::new(paths).list().unwrap_or_default().notes;
+    others
+        .iter()
+        .any(|other| other.id != note.id && !subject.is_disjoint(&subject_of(other)))
+}
+
+fn subject_of(note: &Note) -> HashSet<Term> {
+    let mut subject = terms(&format!("{} {}", note.when, note.content));
+    subject.retain(|&term| !is_everyday(term));
+    subject
 }

@@ -1,10 +1,8 @@
-//! Search on demand. Unlike routing it reads a note's text too, and always answers with the best there is.
+//! Search on demand. Unlike routing, it has no threshold, and answers with the best that there is.
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
-
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_base::text::excerpt;
@@ -14,15 +12,21 @@ use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_notes::store::{Listing, Store};
+use serde::Serialize;
 
-/// What having all of the query's words is worth, beside a cosine.
+/// Having all of the query's words adds this much to a note's cosine.
 const WORDS_WEIGHT: f32 = 0.4;
+/// So many characters of a long query's start, and of its end, are searched for.
+const QUERY_START: usize = 600;
+const QUERY_END: usize = 200;
 
 pub struct Found {
-    /// Best first.
+    /// The best note comes first.
     pub notes: Vec<Scored>,
-    /// Broken files, and why the search went by words alone if it did.
-    pub errors: Vec<anyhow::Error>,
+    /// Why the search went by words alone, if it did.
+    pub model_error: Option<anyhow::Error>,
+    /// An error for each file that could not be read.
+    pub broken: Vec<anyhow::Error>,
 }
 
 #[derive(Serialize)]
@@ -32,84 +36,110 @@ pub struct Scored {
     pub score: f32,
 }
 
-/// The notes in force in a place, newest first.
-pub fn notes_in(paths: &Paths, place: &Location) -> Result<Listing> {
-    let mut listing = Store::new(paths).list()?;
-    let (audience, corrections) = (
-        Audience::at(place.clone(), None),
-        Corrections::among(&listing.notes),
-    );
-    listing
-        .notes
-        .retain(|note| audience.is_in_force(note, &corrections));
-    Ok(listing)
-}
-
 pub fn search(
     environment: &Environment,
-    place: &Location,
+    location: &Location,
     query: &str,
     most: usize,
 ) -> Result<Found> {
-    let paths = &environment.paths;
-    let query = excerpt(query, 600, 200);
+    let query = excerpt(query, QUERY_START, QUERY_END);
     ensure!(!query.is_empty(), "the query is empty");
-    let Listing {
-        mut notes,
-        mut errors,
-    } = Store::new(paths).list()?;
+
     // A replaced note is searched too, and stands for its correction.
-    let (audience, corrections) = (
-        Audience::at(place.clone(), None),
-        Corrections::among(&notes),
-    );
+    let Listing { mut notes, errors } = Store::new(&environment.paths).list()?;
+    let audience = Audience::at(location.clone(), None);
+    let corrections = Corrections::among(&notes);
     notes.retain(|note| {
         !matches!(
             audience.eligibility(note, &corrections),
             Eligibility::NotInForce(_)
         )
     });
-    let mut nearness: HashMap<String, f32> = HashMap::new();
+
+    let mut cosines = HashMap::new();
+    let mut model_error = None;
     if !notes.is_empty() {
-        match Client::new(environment).nearest(&query, place, most) {
-            Ok(nearest) => nearness.extend(nearest),
-            Err(error) => errors.push(error.context("searching by words alone")),
+        match Client::new(environment).nearest(&query, location, most) {
+            Ok(nearest) => cosines.extend(nearest),
+            Err(error) => model_error = Some(error.context("searching by words alone")),
         }
     }
-    let (wanted, far) = (
-        terms(&query),
-        nearness.values().copied().reduce(f32::min).unwrap_or(0.0),
-    );
-    let shared: Vec<HashSet<Term>> = notes
-        .iter()
-        .map(|note| &terms(&format!("{} {}", note.firing_rule(), note.content)) & &wanted)
-        .collect();
-    let rarity = |term: &Term| {
-        let count = shared.iter().filter(|terms| terms.contains(term)).count();
-        (*term, (1.0 + notes.len() as f32 / count.max(1) as f32).ln())
-    };
-    let rarities: HashMap<Term, f32> = wanted.iter().map(rarity).collect();
-    let all: f32 = rarities.values().sum();
-    let score = |note: &Note, shared: &HashSet<Term>| {
-        let words = shared.iter().map(|term| rarities[term] / all).sum::<f32>();
-        nearness.get(&note.id).unwrap_or(&far) + WORDS_WEIGHT * words
-    };
-    let mut scored: Vec<Scored> = notes
-        .into_iter()
-        .zip(&shared)
-        .filter_map(|(note, shared)| {
-            Some(Scored {
-                score: score(&note, shared),
-                note: audience.resolve(note, &corrections).ok()?,
-            })
-        })
-        .collect();
-    scored.sort_by(|a, b| b.score.total_cmp(&a.score));
+
+    let mut found = Vec::new();
     let mut seen = HashSet::new();
-    scored.retain(|one| seen.insert(one.note.id.clone()));
-    scored.truncate(most);
+    for Scored { note, score } in ranked(notes, &query, &cosines) {
+        if let Ok(note) = audience.resolve(note, &corrections)
+            && seen.insert(note.id.clone())
+        {
+            found.push(Scored { note, score });
+        }
+    }
+    found.truncate(most);
     Ok(Found {
-        notes: scored,
-        errors,
+        notes: found,
+        model_error,
+        broken: errors,
     })
+}
+
+/// Lists the notes that are in force at the location, newest first.
+pub fn notes_in(paths: &Paths, location: &Location) -> Result<Listing> {
+    let mut listing = Store::new(paths).list()?;
+    let audience = Audience::at(location.clone(), None);
+    let corrections = Corrections::among(&listing.notes);
+    listing
+        .notes
+        .retain(|note| audience.is_in_force(note, &corrections));
+    Ok(listing)
+}
+
+/// Sorts the notes by their cosine and words. A note with no cosine gets the lowest of the others'.
+fn ranked(notes: Vec<Note>, query: &str, cosines: &HashMap<String, f32>) -> Vec<Scored> {
+    let lowest_cosine = cosines.values().copied().reduce(f32::min).unwrap_or(0.0);
+    let shares = word_shares(&notes, query);
+
+    let mut scored = Vec::new();
+    for (note, share) in notes.into_iter().zip(shares) {
+        let cosine = cosines.get(&note.id).unwrap_or(&lowest_cosine);
+        let score = cosine + WORDS_WEIGHT * share;
+        scored.push(Scored { note, score });
+    }
+    scored.sort_by(|a, b| b.score.total_cmp(&a.score));
+    scored
+}
+
+/// Returns each note's share of the query's words, in which a rare word counts for more.
+fn word_shares(notes: &[Note], query: &str) -> Vec<f32> {
+    let wanted = terms(query);
+    let matched_in =
+        |note: &Note| &terms(&format!("{} {}", note.firing_rule(), note.content)) & &wanted;
+    let matches: Vec<HashSet<Term>> = notes.iter().map(matched_in).collect();
+
+    let mut rarities = HashMap::new();
+    for term in &wanted {
+        let count = matches
+            .iter()
+            .filter(|matched| matched.contains(term))
+            .count();
+        rarities.insert(term, (1.0 + notes.len() as f32 / count.max(1) as f32).ln());
+    }
+    let total: f32 = rarities.values().sum();
+
+    let share = |matched: &HashSet<Term>| matched.iter().map(|term| rarities[term] / total).sum();
+    matches.iter().map(share).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_no_cosines_the_rarest_word_wins() {
+        let notes = ["file size", "file name", "argon2 cost"].map(|text| Note {
+            content: text.into(),
+            ..Note::default()
+        });
+        let ranked = ranked(notes.into(), "argon2 file", &HashMap::new());
+        assert_eq!(ranked[0].note.content, "argon2 cost");
+    }
 }

@@ -85,7 +85,7 @@ impl Status {
             process: daemon.process,
             device: None,
             device_reason: None,
-            last_hook_error: std::fs::read_to_string(paths.last_fault()).ok(),
+            last_hook_error: std::fs::read_to_string(paths.last_hook_error()).ok(),
             problems,
             changed_sources: changed.map(|record| record.path).collect(),
             untrusted: team_notes.iter().filter(|note| note.is_waiting()).count(),

@@ -1,17 +1,17 @@
 //! `oncue bench`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
-use crate::output;
 use oncue_base::environment::Environment;
 use oncue_base::files;
-
 use oncue_base::settings::MOST_THREADS;
 use oncue_evaluation::bench::{self, ROUNDS, Report};
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Bench {
@@ -25,25 +25,20 @@ pub struct Bench {
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
     /// Use so many threads, whatever the setting
-    #[arg(long, conflicts_with = "compare", value_parser = clap::value_parser!(u16).range(1..=MOST_THREADS as i64))]
+    #[arg(long, conflicts_with = "compare")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=MOST_THREADS as i64))]
     threads: Option<u16>,
 }
 
 impl Bench {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let read = |path: &PathBuf| {
-            let report = serde_json::from_str::<Report>(&files::read_text(path)?);
-            report.with_context(|| {
-                format!(
-                    "{} is not a result of this version's `oncue bench --json`",
-                    path.display()
-                )
-            })
-        };
         let reports = if self.compare.is_empty() {
             vec![self.measure(environment)?]
         } else {
-            self.compare.iter().map(read).collect::<Result<_>>()?
+            self.compare
+                .iter()
+                .map(|path| read_report(path))
+                .collect::<Result<_>>()?
         };
         match reports.as_slice() {
             [report] if self.json => output::json(report)?,
@@ -51,22 +46,33 @@ impl Bench {
             [report] => describe(report)?,
             _ => say!("{}", bench::table(&reports)),
         }
-        self.chart.map_or(Ok(()), |path| {
-            files::replace(&path, bench::chart(&reports).as_bytes())
-        })
+
+        if let Some(path) = self.chart {
+            files::replace(&path, bench::chart(&reports).as_bytes())?;
+        }
+        Ok(())
     }
 
     fn measure(&self, environment: &Environment) -> Result<Report> {
-        let config = environment.settings()?;
+        let settings = environment.settings()?;
         let threads =
-            oncue_inference::use_threads(self.threads.map_or(config.threads, usize::from));
+            oncue_inference::use_threads(self.threads.map_or(settings.threads, usize::from));
         let spinner = ProgressBar::new_spinner()
             .with_message("Timing, for about a minute. Keep the machine quiet.");
         spinner.enable_steady_tick(Duration::from_secs(1));
-        let report = bench::measure(&environment.paths, config.device, threads);
+        let report = bench::measure(&environment.paths, settings.device, threads);
         spinner.finish_and_clear();
         report
     }
+}
+
+fn read_report(path: &Path) -> Result<Report> {
+    serde_json::from_str(&files::read_text(path)?).with_context(|| {
+        format!(
+            "{} is not a result of this version's `oncue bench --json`",
+            path.display()
+        )
+    })
 }
 
 fn describe(report: &Report) -> Result<()> {

@@ -1,16 +1,13 @@
 //! `oncue config`
 
-use anyhow::{Context, Result, ensure};
-use toml_edit::{DocumentMut, Item, Value};
-
-use super::cmr::ProviderFlags;
-use crate::output;
+use anyhow::Result;
 use oncue_base::environment::Environment;
-use oncue_base::files;
 use oncue_base::paths::Paths;
-use oncue_base::settings::{self, MOST_HINTS, SETTINGS, is_setting, setting_name};
-use oncue_base::version;
-use oncue_inference::Backend;
+use oncue_base::settings::{SETTINGS, Settings};
+use oncue_operations::config::{change, known_name};
+
+use super::cmr::ConfigFlags;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Config {
@@ -19,16 +16,8 @@ pub struct Config {
     /// Print a JSON object
     #[arg(long, global = true)]
     json: bool,
-    /// The same as `set max_hints N`
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    max_hints: Option<u32>,
-    /// The same as `set nudge always` or `set nudge off`
-    #[arg(long, value_parser = ["on", "off"])]
-    reminder: Option<String>,
-    #[arg(long, hide = true, value_parser = clap::value_parser!(u32).range(1..))]
-    reasoning_pairs: Option<u32>,
     #[command(flatten)]
-    provider: ProviderFlags,
+    cmr: ConfigFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -56,105 +45,41 @@ enum Command {
 impl Config {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
-        let current = || {
-            anyhow::Ok(serde_json::to_value(settings::Settings::load(
-                &paths.config(),
-            )?)?)
-        };
-        if self.take_cmr_flags(paths)? && self.command.is_none() {
-            return Ok(());
-        }
-        let (name, value) = match self.command {
-            None if self.json => return output::json(&current()?),
-            None => {
-                let values = current()?;
-                say!("# {}", paths.config().display());
-                for (name, meaning) in SETTINGS {
-                    say!("{:<26} # {meaning}", format!("{name} = {}", values[name]));
-                }
+        if self.cmr.is_given() {
+            self.cmr.apply(paths)?;
+            if self.command.is_none() {
                 return Ok(());
             }
-            Some(Command::Get { name }) => return output::json(&current()?[known(&name)?]),
-            Some(Command::Set { name, value }) => (known(&name)?, Some(value)),
-            Some(Command::Unset { name }) => (known(&name)?, None),
-        };
-        change(paths, &name, value.as_deref())?;
-        say!("{name} = {}", current()?[&name]);
-        Ok(())
-    }
+        }
 
-    /// Returns whether there were any.
-    fn take_cmr_flags(&self, paths: &Paths) -> Result<bool> {
-        if let Some(wanted) = self.max_hints {
-            change(
-                paths,
-                "max_hints",
-                Some(&MOST_HINTS.min(wanted as usize).to_string()),
-            )?;
-            if wanted as usize > MOST_HINTS {
-                output::complain(
-                    "warning",
-                    &format!("max_hints is now {MOST_HINTS}, the most that an event gets"),
-                );
-            }
+        match self.command {
+            None if self.json => output::json(&stored_values(paths)?),
+            None => print_all(paths),
+            Some(Command::Get { name }) => output::json(&stored_values(paths)?[known_name(&name)?]),
+            Some(Command::Set { name, value }) => set(paths, &name, Some(&value)),
+            Some(Command::Unset { name }) => set(paths, &name, None),
         }
-        if let Some(reminder) = &self.reminder {
-            change(
-                paths,
-                "nudge",
-                Some(if reminder == "on" { "always" } else { "off" }),
-            )?;
-        }
-        let has_changed = self.max_hints.is_some() || self.reminder.is_some();
-        if has_changed {
-            say!("Updated configuration.");
-        }
-        if self.reasoning_pairs.is_some() {
-            say!(
-                "No --reasoning-pairs is needed: oncue's models were tuned to read the request and the last step."
-            );
-        }
-        Ok(self.provider.dismiss()? || has_changed || self.reasoning_pairs.is_some())
     }
 }
 
-fn known(name: &str) -> Result<String> {
-    let name = setting_name(name);
-    ensure!(
-        is_setting(&name),
-        "there is no setting {name}; there are {}",
-        SETTINGS.map(|(name, _)| name).join(", ")
-    );
-    Ok(name)
+fn print_all(paths: &Paths) -> Result<()> {
+    let values = stored_values(paths)?;
+    say!("# {}", paths.config().display());
+    for (name, meaning) in SETTINGS {
+        let assignment = format!("{name} = {}", values[name]);
+        say!("{assignment:<26} # {meaning}");
+    }
+    Ok(())
 }
 
-/// Keeps the file's comments and order, and leaves it alone if the result would be unsound.
-fn change(paths: &Paths, name: &str, value: Option<&str>) -> Result<()> {
-    let path = paths.config();
-    version::spare_newer(settings::Settings::load(&path))?;
-    let text = if path.exists() {
-        files::read_text(&path)?
-    } else {
-        String::new()
-    };
-    let mut document: DocumentMut = text
-        .parse()
-        .with_context(|| format!("bad settings in {}", path.display()))?;
-    document.retain(|key, _| setting_name(key) != name || (key == name && value.is_some()));
-    if let Some(value) = value {
-        let mut new: Value = value
-            .to_lowercase()
-            .parse()
-            .unwrap_or_else(|_| value.to_lowercase().into());
-        if let Some(old) = document.get(name).and_then(Item::as_value) {
-            *new.decor_mut() = old.decor().clone();
-        }
-        document[name] = Item::Value(new);
-    }
-    let unchanged = || format!("{} was left as it is", path.display());
-    let changed = settings::Settings::parse(&document.to_string()).with_context(unchanged)?;
-    if name == "device" {
-        Backend::open(changed.device).with_context(unchanged)?;
-    }
-    files::replace(&path, document.to_string().as_bytes())
+fn set(paths: &Paths, name: &str, value: Option<&str>) -> Result<()> {
+    let name = known_name(name)?;
+    change(paths, &name, value)?;
+    say!("{name} = {}", stored_values(paths)?[&name]);
+    Ok(())
+}
+
+/// The settings as the file has them, without the overrides of flags and variables.
+fn stored_values(paths: &Paths) -> Result<serde_json::Value> {
+    Ok(serde_json::to_value(Settings::load(&paths.config())?)?)
 }

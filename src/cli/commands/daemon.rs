@@ -1,7 +1,6 @@
 //! `oncue daemon`
 
 use anyhow::Result;
-
 use oncue_base::environment::Environment;
 use oncue_base::settings::DeviceChoice;
 use oncue_base::text::counted;
@@ -25,38 +24,46 @@ pub enum Command {
 impl Command {
     pub fn run(self, environment: &Environment) -> Result<()> {
         match self {
-            Self::Start { wait } => {
-                let (device, client) = (environment.settings()?.device, Client::new(environment));
-                if device != DeviceChoice::Auto && !client.is_running() {
-                    Backend::open(device)?;
-                }
-                let status = if wait {
-                    client.start_and_wait()?
-                } else {
-                    client.start()?
-                };
-                let indexed = if wait {
-                    format!(", with {} indexed", counted(status.indexed, "note"))
-                } else {
-                    String::new()
-                };
-                say!("The daemon is running as pid {}{indexed}", status.pid);
-                if let Some(reason) = status.judge_off {
-                    say!("The embedder routes alone, since {reason}");
-                }
-            }
-            Self::Stop => {
-                say!(
-                    "The daemon {}",
-                    if Client::new(environment).stop()? {
-                        "has stopped"
-                    } else {
-                        "was not running"
-                    }
-                )
-            }
-            Self::Run => oncue_daemon::serve(environment)?,
+            Self::Start { wait } => start(environment, wait),
+            Self::Stop => stop(environment),
+            Self::Run => oncue_daemon::serve(environment),
         }
-        Ok(())
     }
+}
+
+fn start(environment: &Environment, wait: bool) -> Result<()> {
+    let client = Client::new(environment);
+    let device = environment.settings()?.device;
+    if device != DeviceChoice::Auto && !client.is_running() {
+        // A device that is missing is reported here, and not only in the daemon's log.
+        Backend::open(device)?;
+    }
+
+    let status = if wait {
+        client.start_and_wait()?
+    } else {
+        client.start()?
+    };
+    if wait {
+        let notes = counted(status.indexed, "note");
+        say!(
+            "The daemon is running as pid {}, with {notes} indexed",
+            status.pid
+        );
+    } else {
+        say!("The daemon is running as pid {}", status.pid);
+    }
+    if let Some(reason) = status.judge_off {
+        say!("The embedder routes alone, since {reason}");
+    }
+    Ok(())
+}
+
+fn stop(environment: &Environment) -> Result<()> {
+    if Client::new(environment).stop()? {
+        say!("The daemon has stopped");
+    } else {
+        say!("The daemon was not running");
+    }
+    Ok(())
 }

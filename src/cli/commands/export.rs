@@ -1,15 +1,16 @@
 //! `oncue export`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-
-use crate::output;
 use oncue_base::environment::Environment;
 use oncue_base::files;
 use oncue_base::text::counted;
+use oncue_notes::note::Note;
 use oncue_notes::store::Store;
 use oncue_notes::store::import::parse_jsonl;
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -19,32 +20,39 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let paths = &environment.paths;
-        let listing = Store::new(paths).list()?;
-        if let Some(file) = self.file.filter(|file| file.as_os_str() != "-") {
-            let before = if file.is_file() {
-                files::read_text(&file)?
-            } else {
-                String::new()
-            };
-            ensure!(
-                parse_jsonl(&before, "").errors.is_empty(),
-                "{} is there already, and is not an earlier export: give another file",
-                file.display()
-            );
-            let lines = listing
-                .notes
-                .iter()
-                .map(|note| Ok(serde_json::to_string(note)? + "\n"));
-            files::replace(&file, lines.collect::<Result<String>>()?.as_bytes())?;
-            say!(
-                "Exported {} to {}",
-                counted(listing.notes.len(), "note"),
-                file.display()
-            );
-        } else {
-            listing.notes.iter().try_for_each(output::json)?;
+        let listing = Store::new(&environment.paths).list()?;
+        match self.file {
+            Some(file) if file.as_os_str() != "-" => {
+                write_file(&file, &listing.notes)?;
+                say!(
+                    "Exported {} to {}",
+                    counted(listing.notes.len(), "note"),
+                    file.display()
+                );
+            }
+            _ => {
+                for note in &listing.notes {
+                    output::json(note)?;
+                }
+            }
         }
         output::fail_on(&listing.errors, "broken note")
     }
+}
+
+fn write_file(file: &Path, notes: &[Note]) -> Result<()> {
+    if file.is_file() {
+        ensure!(
+            parse_jsonl(&files::read_text(file)?, "").errors.is_empty(),
+            "{} is there already, and is not an earlier export: give another file",
+            file.display()
+        );
+    }
+
+    let mut text = String::new();
+    for note in notes {
+        text += &serde_json::to_string(note)?;
+        text.push('\n');
+    }
+    files::replace(file, text.as_bytes())
 }

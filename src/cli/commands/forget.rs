@@ -1,19 +1,18 @@
 //! `oncue forget`, and `oncue restore`, which undoes it.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-
-use crate::output;
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_base::text::counted;
 use oncue_import::undo;
 use oncue_notes::project::{Location, located};
-use oncue_notes::store::{self, Store};
-use oncue_notes::team;
+use oncue_notes::store::Store;
+use oncue_notes::upkeep::{self, Forgotten};
 use oncue_notes::writer::Writer;
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Forget {
@@ -34,50 +33,54 @@ pub struct Restore {
 
 impl Forget {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let paths = &environment.paths;
-        self.source.map_or_else(
-            || forget(paths, &self.ids),
-            |source| take_back(paths, &source),
-        )
+        match self.source {
+            Some(source) => take_back(&environment.paths, &source),
+            None => forget_ids(&environment.paths, &self.ids),
+        }
     }
 }
 
-/// Nothing is forgotten unless every id is known.
-pub fn forget(paths: &Paths, ids: &[String]) -> Result<()> {
-    let mut writer = Writer::lock(paths)?;
-    let store = Store::new(paths);
-    let found: BTreeSet<_> = ids.iter().map(|id| store.find(id)).collect::<Result<_>>()?;
-    let here = Location::here().unwrap_or_default();
-    let notes: Vec<_> = found
-        .iter()
-        .filter_map(|path| store::read(path).ok())
-        .collect();
-    let ids = found
-        .iter()
-        .map(|path| team::forget(&mut writer, path, &here))
-        .collect::<Result<Vec<_>>>()?;
-    writer.finish();
-    for id in ids {
-        say!(
-            "Forgot {id}; `oncue restore {}` brings it back",
-            shlex::try_quote(&id)?
-        );
+impl Restore {
+    pub fn run(self, environment: &Environment) -> Result<()> {
+        let paths = &environment.paths;
+        let here = Location::here().unwrap_or_default();
+
+        // Nothing is restored unless every id is known.
+        let forgotten = Store::new(paths).bin();
+        for id in &self.ids {
+            forgotten.find(id)?;
+        }
+
+        for id in &self.ids {
+            let id = upkeep::restore(&mut Writer::lock(paths)?, &here, id)?;
+            say!("Restored {id}");
+        }
+        Ok(())
     }
-    for note in &notes {
-        for old in note
-            .metadata
-            .replaces
-            .iter()
-            .filter(|old| store.existing(old).is_some())
-        {
+}
+
+pub fn forget_ids(paths: &Paths, ids: &[String]) -> Result<()> {
+    let here = Location::here().unwrap_or_default();
+    let forgotten = upkeep::forget(&mut Writer::lock(paths)?, &here, ids)?;
+
+    for Forgotten {
+        id,
+        uncorrected,
+        team_file,
+    } in forgotten
+    {
+        let quoted = shlex::try_quote(&id)?;
+        say!("Forgot {id}; `oncue restore {quoted}` brings it back");
+        for old in uncorrected {
             output::complain(
                 "warning",
-                &format!("{old}, which {} replaced, is in force again", note.id),
+                &format!("{old}, which {id} replaced, is in force again"),
             );
         }
-        if let Some(file) = team::file_of(note, &here).filter(|file| !file.exists()) {
+        if let Some(file) = team_file {
             say!(
-                "Commit the removal of {} to forget it for the team; `oncue mute` silences a note for you alone",
+                "Commit the removal of {} to forget it for the team; \
+                 `oncue mute` silences a note for you alone",
                 file.display()
             );
         }
@@ -88,42 +91,17 @@ pub fn forget(paths: &Paths, ids: &[String]) -> Result<()> {
 fn take_back(paths: &Paths, source: &Path) -> Result<()> {
     let source = located(source)?;
     let taken_back = undo::take_back(&mut Writer::lock(paths)?, &source)?;
-
     output::warn_of(&taken_back.broken_records);
     ensure!(
         taken_back.sources > 0,
         "nothing was imported from {}",
         source.display()
     );
+
     say!(
         "Forgot {} from {}; they are in `oncue list --forgotten`",
         counted(taken_back.forgotten_notes, "note"),
         source.display()
     );
     Ok(())
-}
-
-impl Restore {
-    pub fn run(self, environment: &Environment) -> Result<()> {
-        let paths = &environment.paths;
-        let store = Store::new(paths);
-        let mut writer = Writer::lock(paths)?;
-        // Nothing is restored unless every id is known.
-        self.ids
-            .iter()
-            .try_for_each(|id| store.bin().find(id).map(drop))?;
-        for id in &self.ids {
-            let id = writer.restore(id)?;
-            let (note, here) = (store.get(&id).ok(), Location::here().unwrap_or_default());
-            if let Some(note) = note.filter(|note| {
-                note.metadata.off.is_none()
-                    && team::file_of(note, &here).is_some_and(|file| !file.exists())
-            }) {
-                team::share(&mut writer, &here, note, true)?;
-            }
-            say!("Restored {id}");
-        }
-        writer.finish();
-        Ok(())
-    }
 }

@@ -160,8 +160,10 @@ impl Import {
 
     fn warn_of_conflicts(&self, environment: &Environment, notes: &[Note]) -> Result<()> {
         let triggers = TriggerCache::load(&environment.paths, None);
-        let (conflicts, checked) =
-            saving::conflicts(environment, notes, &triggers, CONFLICT_CHECK_TIME);
+        let saving::Comparison {
+            conflicts,
+            compared: checked,
+        } = saving::compare(environment, notes, &triggers, CONFLICT_CHECK_TIME);
         for conflict in &conflicts {
             output::complain("warning", &saving::describe(conflict));
         }

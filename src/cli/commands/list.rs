@@ -1,10 +1,10 @@
 //! `oncue list`
 
 use anyhow::Result;
-
-use crate::output;
 use oncue_base::environment::Environment;
 use oncue_notes::store::Store;
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct List {
@@ -21,24 +21,25 @@ pub struct List {
 
 impl List {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let paths = &environment.paths;
-        let store = Store::new(paths);
-        let listing = if self.forgotten { store.bin() } else { store }.list()?;
+        let store = Store::new(&environment.paths);
+        let (listing, if_none) = if self.forgotten {
+            (store.bin().list()?, "No forgotten notes.")
+        } else {
+            (store.list()?, "No notes yet.")
+        };
         output::warn_of(&listing.errors);
-        let shown = &listing.notes[..self.limit.unwrap_or(usize::MAX).min(listing.notes.len())];
+
+        let shown: Vec<_> = listing
+            .notes
+            .iter()
+            .take(self.limit.unwrap_or(usize::MAX))
+            .collect();
         if self.json {
-            return output::json(&shown);
+            output::json(&shown)
+        } else if shown.is_empty() && !listing.notes.is_empty() {
+            Ok(())
+        } else {
+            output::notes(shown, if_none)
         }
-        if shown.is_empty() && !listing.notes.is_empty() {
-            return Ok(());
-        }
-        output::notes(
-            shown,
-            if self.forgotten {
-                "No forgotten notes."
-            } else {
-                "No notes yet."
-            },
-        )
     }
 }

@@ -16,55 +16,55 @@ pub fn completions(shell: clap_complete::Shell) -> Result<()> {
 
 /// One page, with a section for each command.
 pub fn man() -> Result<()> {
-    let (mut command, mut page) = (Cli::command().disable_help_subcommand(true), Vec::new());
+    let mut command = Cli::command().disable_help_subcommand(true);
     command.build();
+
+    let mut page = Vec::new();
     let top = Man::new(command.clone());
-    for section in [
-        Man::render_title,
-        Man::render_name_section,
-        Man::render_synopsis_section,
-        Man::render_options_section,
-    ] {
-        section(&top, &mut page)?;
-    }
-    describe(&command, &mut page)?;
+    top.render_title(&mut page)?;
+    top.render_name_section(&mut page)?;
+    top.render_synopsis_section(&mut page)?;
+    top.render_options_section(&mut page)?;
+    add_subcommands(&command, &mut page)?;
     Ok(std::io::stdout().write_all(&page)?)
 }
 
-fn describe(parent: &clap::Command, page: &mut Vec<u8>) -> Result<()> {
-    for command in parent
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set())
-    {
-        let title = command.get_bin_name().unwrap_or_default().to_uppercase();
-        let own = command.clone().mut_args(|arg| {
-            if arg.is_global_set() || arg.get_id() == "help" {
-                arg.hide(true)
-            } else {
-                arg
-            }
-        });
-        let (man, mut roff) = (Man::new(own), Vec::new());
-        for section in [
-            Man::render_synopsis_section,
-            Man::render_description_section,
-            Man::render_options_section,
-        ] {
-            section(&man, &mut roff)?;
+fn add_subcommands(parent: &clap::Command, page: &mut Vec<u8>) -> Result<()> {
+    for command in parent.get_subcommands() {
+        if !command.is_hide_set() {
+            add_section(command, page)?;
+            add_subcommands(command, page)?;
         }
-        writeln!(page, ".SH \"{title}\"")?;
-        for line in String::from_utf8(roff)?.lines() {
-            writeln!(
-                page,
-                "{}",
-                if line.starts_with(".SH ") {
-                    ".PP"
-                } else {
-                    line
-                }
-            )?;
-        }
-        describe(command, page)?;
     }
     Ok(())
+}
+
+fn add_section(command: &clap::Command, page: &mut Vec<u8>) -> Result<()> {
+    let mut roff = Vec::new();
+    let man = Man::new(command.clone().mut_args(hide_if_common));
+    man.render_synopsis_section(&mut roff)?;
+    man.render_description_section(&mut roff)?;
+    man.render_options_section(&mut roff)?;
+
+    let title = command.get_bin_name().unwrap_or_default().to_uppercase();
+    writeln!(page, ".SH \"{title}\"")?;
+    for line in String::from_utf8(roff)?.lines() {
+        // The command's own headings become paragraphs of its section.
+        let line = if line.starts_with(".SH ") {
+            ".PP"
+        } else {
+            line
+        };
+        writeln!(page, "{line}")?;
+    }
+    Ok(())
+}
+
+/// The top of the page already has the flags that every command takes.
+fn hide_if_common(argument: clap::Arg) -> clap::Arg {
+    if argument.is_global_set() || argument.get_id() == "help" {
+        argument.hide(true)
+    } else {
+        argument
+    }
 }

@@ -21,6 +21,7 @@ mod list;
 mod log;
 mod manual;
 mod models;
+mod note_flags;
 mod past_event;
 mod replay;
 mod retrieve;
@@ -46,10 +47,12 @@ use teach::Verdict;
 #[derive(Parser)]
 #[command(name = "oncue", version)]
 pub struct Cli {
-    /// Forbid downloads, as HF_HUB_OFFLINE=1 does. Only `models pull`, `init` and `demo` ever make one
+    /// Forbid downloads, as HF_HUB_OFFLINE=1 does. Only `models pull`, `init` and `demo` ever make
+    /// one
     #[arg(long, global = true)]
     offline: bool,
-    /// Where the models run, whatever the setting. A daemon keeps the choice that it was started with
+    /// Where the models run, whatever the setting. A daemon keeps the choice that it was started
+    /// with
     #[arg(long, global = true, value_enum, ignore_case = true)]
     device: Option<DeviceChoice>,
     #[command(subcommand)]
@@ -185,10 +188,11 @@ impl Cli {
     }
 
     pub fn run(self) -> Result<()> {
-        let environment = match Environment::resolve(GlobalFlags {
+        let flags = GlobalFlags {
             offline: self.offline,
             device: self.device,
-        }) {
+        };
+        let environment = match Environment::resolve(flags) {
             Ok(environment) => environment,
             // With no home there is nothing to hint, and the hook must not fail.
             Err(_) if is_run_as_hook() => return Ok(()),
@@ -252,8 +256,8 @@ impl Upkeep {
         match self {
             Self::Review(command) => command.run(environment),
             Self::Trust(command) => command.run(environment),
-            Self::Mute(command) => command.run(environment, true),
-            Self::Unmute(command) => command.run(environment, false),
+            Self::Mute(command) => command.mute(environment),
+            Self::Unmute(command) => command.unmute(environment),
             Self::Topics(command) => command.run(environment),
             Self::Restore(command) => command.run(environment),
             Self::Export(command) => command.run(environment),
@@ -295,12 +299,10 @@ fn help_template() -> String {
 
 fn group_help<Group: Subcommand>(heading: &str) -> String {
     let mut text = format!("{heading}:\n");
-    for command in Group::augment_subcommands(clap::Command::new("group")).get_subcommands() {
-        text += &format!(
-            "  {:<12} {}\n",
-            command.get_name(),
-            command.get_about().unwrap_or_default()
-        );
+    let group = Group::augment_subcommands(clap::Command::new("group"));
+    for command in group.get_subcommands() {
+        let about = command.get_about().unwrap_or_default();
+        text += &format!("  {:<12} {about}\n", command.get_name());
     }
     text + "\n"
 }

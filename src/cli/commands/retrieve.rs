@@ -25,11 +25,13 @@ const MOST_JUDGED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Retrieve {
-    /// What you might say to your agent. Without it, a hook's event is read from stdin, and answered as `hook` would
+    /// What you might say to your agent. Without it, a hook's event is read from stdin, and
+    /// answered as `hook` would
     #[arg(allow_hyphen_values = true, value_parser = free_text)]
     query: Option<String>,
     /// Print at most N notes, whatever `max_hints` is
-    #[arg(long, visible_alias = "limit", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, visible_alias = "limit", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     max: Option<u32>,
     /// Print what this agent would get, which leaves out the notes that it loads by itself
     #[arg(long, value_enum, ignore_case = true)]
@@ -99,44 +101,33 @@ impl Retrieve {
 
     fn print(&self, hints: &[&NoteDecision], environment: &Environment) -> Result<()> {
         if self.json {
-            let records = hints.iter().map(
-                |NoteDecision {
-                     note, probability, ..
-                 }| {
-                    json!({
-                        "id": note.id,
-                        "content": note.content,
-                        "when": note.when,
-                        "probability": probability.unwrap_or(1.0),
-                        "correction": note.metadata.is_correction(),
-                    })
-                },
-            );
-            return output::json(&records.collect::<Vec<_>>());
+            let records: Vec<_> = hints.iter().map(|hint| as_json(hint)).collect();
+            return output::json(&records);
         }
-        if hints.is_empty() {
-            let has_no_notes = Store::new(&environment.paths).is_empty();
-            say!(
-                "{}",
-                if has_no_notes {
-                    "No notes yet."
-                } else {
-                    "No matches."
-                }
-            );
+
+        if hints.is_empty() && Store::new(&environment.paths).is_empty() {
+            say!("No notes yet.");
+        } else if hints.is_empty() {
+            say!("No matches.");
         }
         for NoteDecision { note, .. } in hints {
-            let correction = if note.metadata.is_correction() {
-                "Correction: "
+            let date = note.date().unwrap_or_default();
+            if note.metadata.is_correction() {
+                say!("[{date}] Correction: {}", note.content);
             } else {
-                ""
-            };
-            say!(
-                "[{}] {correction}{}",
-                note.date().unwrap_or_default(),
-                note.content
-            );
+                say!("[{date}] {}", note.content);
+            }
         }
         Ok(())
     }
+}
+
+fn as_json(hint: &NoteDecision) -> serde_json::Value {
+    json!({
+        "id": hint.note.id,
+        "content": hint.note.content,
+        "when": hint.note.when,
+        "probability": hint.probability.unwrap_or(1.0),
+        "correction": hint.note.metadata.is_correction(),
+    })
 }

@@ -1,12 +1,13 @@
 //! `oncue search` and `oncue topics`
 
 use anyhow::Result;
-
-use crate::output;
 use oncue_base::environment::Environment;
+use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_notes::topics;
 use oncue_operations::search;
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Search {
@@ -33,7 +34,9 @@ pub struct Topics {
 impl Search {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let found = search::search(environment, &Location::here()?, &self.query, self.limit)?;
-        output::warn_of(&found.errors);
+        output::warn_of(&found.broken);
+        output::warn_of(found.model_error.as_slice());
+
         if self.json {
             return output::json(&found.notes);
         }
@@ -46,18 +49,24 @@ impl Search {
 
 impl Topics {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let paths = &environment.paths;
-        let mut listing = search::notes_in(paths, &Location::here()?)?;
+        let listing = search::notes_in(&environment.paths, &Location::here()?)?;
         output::warn_of(&listing.errors);
-        if let Some(topic) = &self.topic {
-            listing.notes.retain(|note| topics::is_about(note, topic));
-            return if self.json {
-                output::json(&listing.notes)
-            } else {
-                output::notes(&listing.notes, "No notes on that topic.")
-            };
+        match &self.topic {
+            Some(topic) => self.print_notes_on(topic, listing.notes),
+            None => self.print_topics(&listing.notes),
         }
-        let topics = topics::of_notes(&listing.notes, topics::MANY);
+    }
+
+    fn print_notes_on(&self, topic: &str, mut notes: Vec<Note>) -> Result<()> {
+        notes.retain(|note| topics::is_about(note, topic));
+        if self.json {
+            return output::json(&notes);
+        }
+        output::notes(&notes, "No notes on that topic.")
+    }
+
+    fn print_topics(&self, notes: &[Note]) -> Result<()> {
+        let topics = topics::of_notes(notes, topics::MANY);
         if self.json {
             return output::json(&topics);
         }

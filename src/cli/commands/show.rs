@@ -1,10 +1,10 @@
 //! `oncue show`
 
 use anyhow::Result;
-
-use crate::output;
 use oncue_base::environment::Environment;
 use oncue_notes::store::{self, Store};
+
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Show {

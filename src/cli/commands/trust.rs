@@ -3,15 +3,15 @@
 use std::io::IsTerminal;
 
 use anyhow::{Context, Result};
+use oncue_base::environment::Environment;
+use oncue_base::paths::Paths;
+use oncue_notes::project::Location;
+use oncue_notes::team::{self, Shared};
+use oncue_notes::upkeep;
+use oncue_notes::writer::Writer;
 use serde_json::json;
 
 use crate::output;
-use oncue_base::environment::Environment;
-use oncue_notes::note::{Off, Team};
-use oncue_notes::project::Location;
-use oncue_notes::store::Store;
-use oncue_notes::team::{self, Shared};
-use oncue_notes::writer::Writer;
 
 #[derive(clap::Args)]
 pub struct Trust {
@@ -35,100 +35,124 @@ pub struct Mute {
 impl Trust {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
-        let (mut shared, errors) = team::shared(paths, &Location::here()?);
+        let here = Location::here()?;
+        let waiting = self.waiting(paths, &here)?;
+
+        if self.json {
+            print_json(&waiting)
+        } else if waiting.is_empty() {
+            say!("No team note is waiting here.");
+            Ok(())
+        } else if self.all || !self.ids.is_empty() {
+            accept_all(paths, &here, &waiting)
+        } else if std::io::stdin().is_terminal() {
+            ask_about_each(paths, &here, &waiting)
+        } else {
+            show_all(&waiting)
+        }
+    }
+
+    /// Returns the waiting notes: those that were named, or else all.
+    fn waiting(&self, paths: &Paths, here: &Location) -> Result<Vec<Shared>> {
+        let (mut shared, errors) = team::shared(paths, here);
         output::warn_of(&errors);
-        let file = |id: &String| {
+
+        let mut named = Vec::new();
+        for id in &self.ids {
             let one = team::named(&shared, id).with_context(|| {
                 format!("this repository's .oncue has no note {id}, or several that start so")
             })?;
-            Ok(one.path.clone())
-        };
-        let chosen = self.ids.iter().map(file).collect::<Result<Vec<_>>>()?;
-        shared.retain(|one| one.is_waiting() && (chosen.is_empty() || chosen.contains(&one.path)));
-        if self.json {
-            let record = |one: &Shared| json!({ "file": one.path, "note": one.note, "before": one.accepted });
-            return output::json(&shared.iter().map(record).collect::<Vec<_>>());
+            named.push(one.path.clone());
         }
-        let is_decided = self.all || !self.ids.is_empty();
-        let asks = !is_decided && std::io::stdin().is_terminal();
-        for one in &shared {
-            say!(
-                "{} {}\n{}",
-                if one.accepted.is_some() {
-                    "Changed:"
-                } else {
-                    "New:"
-                },
-                one.path.display(),
-                one.note
-            );
-            if let Some(before) = one
-                .accepted
-                .as_ref()
-                .filter(|before| before.content != one.note.content)
-            {
-                say!("  it said before: {}", before.content);
-            }
-            if is_decided
-                || (asks
-                    && output::ask("Let your agent be given this? [y/N] ")?
-                        .is_some_and(|answer| answer.starts_with('y')))
-            {
-                one.accept(&mut Writer::lock(paths)?)?;
-                say!("Trusted {}", one.note.id);
-            }
-            say!("");
-        }
+        shared.retain(|one| one.is_waiting() && (named.is_empty() || named.contains(&one.path)));
+        Ok(shared)
+    }
+}
 
-        if shared.is_empty() {
-            say!("No team note is waiting here.");
-        } else if !is_decided && !asks {
-            say!(
-                "These are off. Accept them with `oncue trust ID` or `oncue trust --all`, or hide one with `oncue mute ID`."
-            );
+impl Mute {
+    pub fn mute(self, environment: &Environment) -> Result<()> {
+        let here = Location::here()?;
+        let ids = upkeep::mute(&mut Writer::lock(&environment.paths)?, &here, &self.ids)?;
+        for id in ids {
+            say!("Muted {id}");
+        }
+        Ok(())
+    }
+
+    pub fn unmute(self, environment: &Environment) -> Result<()> {
+        let here = Location::here()?;
+        let ids = upkeep::unmute(&mut Writer::lock(&environment.paths)?, &here, &self.ids)?;
+        for id in ids {
+            say!("Unmuted {id}");
         }
         Ok(())
     }
 }
 
-impl Mute {
-    /// Only the user's own store changes, whoever wrote the note.
-    pub fn run(self, environment: &Environment, mutes: bool) -> Result<()> {
-        let paths = &environment.paths;
-        let mut writer = Writer::lock(paths)?;
-        let (store, (shared, _)) = (Store::new(paths), team::shared(paths, &Location::here()?));
-        let find = |id: &String| match team::named(&shared, id).filter(|one| one.accepted.is_none())
-        {
-            // The copy has no hash, so it is never trusted.
-            Some(Shared { note, .. }) if store.existing(id).is_none() => {
-                let mut note = note.clone();
-                note.metadata.team = note.metadata.team.map(|team| Team {
-                    hash: String::new(),
-                    ..team
-                });
-                Ok(note)
-            }
-            _ => store.get(id),
-        };
-        for mut note in self.ids.iter().map(find).collect::<Result<Vec<_>>>()? {
-            note.metadata.off = if mutes {
-                note.metadata.off.or(Some(Off::Muted))
-            } else {
-                note.metadata.off.filter(|off| *off != Off::Muted)
-            };
-            let is_untrusted = note
-                .metadata
-                .team
-                .as_ref()
-                .is_some_and(|team| team.hash.is_empty());
-            if mutes || !is_untrusted {
-                writer.put(&note)?;
-            } else if let Some(copy) = store.existing(&note.id) {
-                writer.remove(&copy)?;
-            }
-            say!("{} {}", if mutes { "Muted" } else { "Unmuted" }, note.id);
-        }
+fn print_json(waiting: &[Shared]) -> Result<()> {
+    let record = |one: &Shared| json!({"file": one.path, "note": one.note, "before": one.accepted});
+    output::json(&waiting.iter().map(record).collect::<Vec<_>>())
+}
 
-        Ok(())
+/// The notes are shown before the lock is taken, since a pager may hold up the output.
+fn accept_all(paths: &Paths, here: &Location, waiting: &[Shared]) -> Result<()> {
+    for one in waiting {
+        show(one)?;
     }
+
+    let mut writer = Writer::lock(paths)?;
+    let accepted: Vec<_> = waiting
+        .iter()
+        .map(|one| one.accept(&mut writer, here))
+        .collect();
+    drop(writer);
+
+    let mut errors = Vec::new();
+    for result in accepted {
+        match result {
+            Ok(copy) => say!("Trusted {}", copy.id),
+            Err(error) => errors.push(error),
+        }
+    }
+    output::fail_with(errors)
+}
+
+fn ask_about_each(paths: &Paths, here: &Location, waiting: &[Shared]) -> Result<()> {
+    for one in waiting {
+        show(one)?;
+        let answer = output::ask("Let your agent be given this? [y/N] ")?;
+        if answer.is_some_and(|answer| answer.starts_with('y')) {
+            let copy = one.accept(&mut Writer::lock(paths)?, here)?;
+            say!("Trusted {}", copy.id);
+        }
+        say!("");
+    }
+    Ok(())
+}
+
+fn show_all(waiting: &[Shared]) -> Result<()> {
+    for one in waiting {
+        show(one)?;
+    }
+    say!(
+        "These are off. Accept them with `oncue trust ID` or `oncue trust --all`, \
+         or hide one with `oncue mute ID`."
+    );
+    Ok(())
+}
+
+fn show(one: &Shared) -> Result<()> {
+    let heading = if one.accepted.is_some() {
+        "Changed"
+    } else {
+        "New"
+    };
+    say!("{heading}: {}\n{}", one.path.display(), one.note);
+    if let Some(before) = &one.accepted
+        && before.content != one.note.content
+    {
+        say!("  it said before: {}", before.content);
+    }
+    say!("");
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! `oncue why`
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_conversation::journal::EventRecord;
@@ -21,7 +21,8 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Why {
-    /// A note, which may or may not have fired. Without one, the notes that were nearest at the last event
+    /// A note, which may or may not have fired. Without one, the notes that were nearest at the last
+    /// event
     id: Option<String>,
     /// The event's number, as `log` shows it
     #[arg(long, value_name = "N")]
@@ -83,14 +84,11 @@ impl Why {
 
 fn find_note(paths: &Paths, id: &str) -> Result<Note> {
     let (shared, _) = team::shared(paths, &Location::here()?);
-    Store::new(paths)
-        .get(id)
-        .map_err(|error| match team::named(&shared, id) {
-            Some(_) => {
-                anyhow!("{id} is a team note, and is off until `oncue trust` has accepted it")
-            }
-            None => error,
-        })
+    let note = Store::new(paths).get(id);
+    if note.is_err() && team::named(&shared, id).is_some() {
+        bail!("{id} is a team note, and is off until `oncue trust` has accepted it");
+    }
+    note
 }
 
 /// How the note scores at the moment when the judge is made to read it.
@@ -100,33 +98,24 @@ fn judge(
     record: &EventRecord,
     moment: Moment,
 ) -> Option<Score> {
-    let query = Query::new(
-        moment,
-        Location::of(&record.event.cwd),
-        &environment.settings().ok()?,
-    );
-    Client::new(environment)
-        .score(Query {
-            forced: Some(note.id.clone()),
-            ..query
-        })
-        .ok()?
+    let settings = environment.settings().ok()?;
+    let mut query = Query::new(moment, Location::of(&record.event.cwd), &settings);
+    query.forced = Some(note.id.clone());
+    Client::new(environment).score(query).ok()?
 }
 
 fn print(explanations: &[Explanation], record: &EventRecord) -> Result<()> {
-    for Explanation {
-        id,
-        given,
-        stage,
-        reason,
-        scores,
-    } in explanations
-    {
-        say!(
-            "{id}: {}. Stage {stage}: {reason}",
-            if *given { "given" } else { "not given" }
-        );
-        if let Some(score) = scores {
+    for explanation in explanations {
+        let Explanation {
+            id, stage, reason, ..
+        } = explanation;
+        let verdict = if explanation.given {
+            "given"
+        } else {
+            "not given"
+        };
+        say!("{id}: {verdict}. Stage {stage}: {reason}");
+        if let Some(score) = &explanation.scores {
             say!("  {}", describe(score, record.threshold));
         }
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use oncue_base::text::excerpt;
+use oncue_notes::note::parse_time;
 use oncue_notes::note::split_list;
-use oncue_notes::store::format::timestamp;
 
 /// These keys say when a rule applies.
 pub const ACTIVATION_KEYS: [&str; 7] = [
@@ -217,7 +217,7 @@ pub fn warnings(text: &str) -> Vec<String> {
         if DATE_KEYS.contains(&key.as_str())
             && let date = fields.text(key)
             && !date.is_empty()
-            && let Err(error) = timestamp(&date)
+            && let Err(error) = parse_time(&date)
         {
             let date = excerpt(&date, MAX_QUOTED_BYTES, 0);
             warnings.push(format!("`{key}: {date}` is left out, since {error}"));

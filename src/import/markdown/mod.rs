@@ -17,8 +17,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use oncue_base::text::excerpt;
 use oncue_base::words::terms;
+use oncue_notes::note::parse_time;
 use oncue_notes::note::{ALTERNATIVES, Metadata, Note, Off};
-use oncue_notes::store::format::timestamp;
 
 use crate::format::{Format, lower_case_name};
 use frontmatter::{DATE_KEYS, Document};
@@ -66,7 +66,7 @@ pub fn parse(path: &Path, text: &str, format: Format, blurb: &str) -> Result<Vec
 
     let file_date = DATE_KEYS
         .iter()
-        .find_map(|key| timestamp(&document.fields.text(key)).ok());
+        .find_map(|key| parse_time(&document.fields.text(key)).ok());
     for parsed in &mut notes {
         parsed.line += document.lines_before_body;
 

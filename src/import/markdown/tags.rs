@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use oncue_notes::store::format::timestamp;
+use oncue_notes::note::parse_time;
 use regex::{Captures, Regex};
 
 use crate::regex;
@@ -97,7 +97,7 @@ impl TaggedText {
     fn read_detail_lines(&mut self, block: &str) {
         for detail in DETAIL_LINE.captures_iter(block) {
             match (&detail["key"], &detail["value"]) {
-                ("last_validated", date) => self.confirmed = timestamp(date).ok(),
+                ("last_validated", date) => self.confirmed = parse_time(date).ok(),
                 ("confidence", "experimental" | "provisional") => self.priority = LOW_PRIORITY,
                 ("confidence", "hardened") => self.priority = HIGH_PRIORITY,
                 _ => {}
@@ -133,7 +133,7 @@ impl TaggedText {
     /// Returns the text that stands in the tag's place.
     fn apply_tag(&mut self, tag: &Captures) -> String {
         if let Some(date) = tag.name("date") {
-            self.confirmed = self.confirmed.max(timestamp(date.as_str()).ok());
+            self.confirmed = self.confirmed.max(parse_time(date.as_str()).ok());
         }
 
         match tag["name"].to_uppercase().as_str() {

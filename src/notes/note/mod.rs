@@ -1,62 +1,120 @@
-//! A note: a text, and the condition under which an agent should see it.
+//! A note: a text, and the firing rule that says when an agent should see it.
+//!
+//! The serde form of [`Note`] is that of its file's frontmatter, of JSONL and of `--json`. A new
+//! field needs only its line in one of the structs here, and its flag. The compiler then points to
+//! each policy that must decide on it, since those name every field.
 
+mod display;
+mod lenient;
 mod metadata;
 mod triggers;
 
-use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use oncue_base::text::{excerpt, fingerprint, plain_line_ends, squeeze};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use metadata::{AgentName, Loaded, Metadata, Off, Team, anchor_hash, parse_priority};
+pub use metadata::{
+    AgentName, Loaded, Metadata, Off, Team, anchor_hash, parse_priority, parse_time,
+};
 pub use triggers::{Triggers, split_list};
 
-use oncue_base::text::{excerpt, fingerprint, plain_line_ends, squeeze};
+use crate::project::Location;
 
 pub const MAX_TEXT_BYTES: usize = 64 * 1024;
 pub const MAX_CONDITION_BYTES: usize = 4096;
-/// Parts the conditions of a note whose `when` is derived.
+/// This separates the conditions in a derived `when`.
 pub const ALTERNATIVES: &str = "; ";
+/// The models read so many characters of a long condition's start.
+pub(crate) const CONDITION_START: usize = 380;
+/// They read so many of its end, where exceptions stand.
+const CONDITION_END: usize = 170;
 const MAX_ID_BYTES: usize = 120;
-/// For all the other fields together.
+/// This limits the project, the metadata and the user's own fields together.
 const MAX_FIELD_BYTES: usize = 32 * 1024;
 const MOST_ALTERNATIVES: usize = 32;
 const DEEPEST_FIELD: usize = 16;
+const UUID_LENGTH: usize = 36;
+const UUID_START: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Note {
+    #[serde(deserialize_with = "lenient::text")]
     pub id: String,
+    #[serde(deserialize_with = "lenient::text")]
     pub content: String,
-    /// Empty in a note that has only triggers.
+    /// The condition. It is empty in a note that has only triggers.
+    #[serde(deserialize_with = "lenient::text")]
     pub when: String,
+    /// Further conditions, which a merge adds. Each is judged by itself, and any one will do.
+    #[serde(deserialize_with = "lenient::list", skip_serializing_if = "is_default")]
+    pub or_when: Vec<String>,
     #[serde(flatten)]
     pub triggers: Triggers,
     /// The folder that the note is confined to. Without one it applies everywhere.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        deserialize_with = "lenient::optional_text",
+        skip_serializing_if = "is_default"
+    )]
     pub project: Option<PathBuf>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "lenient::time", skip_serializing_if = "is_default")]
     pub created: Option<Timestamp>,
     #[serde(flatten)]
     pub metadata: Metadata,
-    /// Fields that oncue has no use for, kept as the user wrote them.
+    /// The user's own fields. This must come last, to get only what no other field has taken.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
 }
 
+/// The ledger knows a note by this hash of its text. So an edited note is news, and two notes with
+/// one text are one hint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TextKey(pub u64);
+
 impl Note {
-    /// Trims the note, gives it an id if it has none, and checks it.
+    /// Trims the note, checks it, and gives it an id if it has none.
     pub fn tidied(mut self) -> Result<Self> {
         self.content = plain_line_ends(self.content.trim());
         self.when = plain_line_ends(self.when.trim());
+
         ensure!(
             !self.content.is_empty(),
             "the note's text is empty (`content` in JSONL)"
         );
         self.triggers.check(!self.when.is_empty())?;
+        self.check_further_conditions()?;
+        self.check_limits()?;
+
+        if self.id.is_empty() {
+            self.id = self.derived_id();
+        }
+        check_id(&self.id)?;
+        Ok(self)
+    }
+
+    fn check_further_conditions(&self) -> Result<()> {
+        ensure!(
+            self.or_when.is_empty() || !self.when.is_empty(),
+            "`or_when` adds to `when`, which is empty"
+        );
+        ensure!(
+            self.or_when
+                .iter()
+                .all(|condition| !condition.trim().is_empty()),
+            "a condition in `or_when` is empty"
+        );
+        ensure!(
+            self.or_when.len() <= MOST_ALTERNATIVES,
+            "`or_when` is over the limit of {MOST_ALTERNATIVES} conditions"
+        );
+        Ok(())
+    }
+
+    fn check_limits(&self) -> Result<()> {
         ensure!(
             self.content.len() <= MAX_TEXT_BYTES,
             "the note's text is over the limit of {MAX_TEXT_BYTES} bytes"
@@ -66,8 +124,13 @@ impl Note {
             "the condition is over the limit of {MAX_CONDITION_BYTES} bytes"
         );
         ensure!(
-            serde_json::to_vec(&(&self.project, &self.metadata, &self.extra))?.len()
-                <= MAX_FIELD_BYTES,
+            self.or_when.concat().len() <= MAX_CONDITION_BYTES,
+            "`or_when` is over the limit of {MAX_CONDITION_BYTES} bytes"
+        );
+
+        let other_fields = serde_json::to_vec(&(&self.project, &self.metadata, &self.extra))?;
+        ensure!(
+            other_fields.len() <= MAX_FIELD_BYTES,
             "the note's other fields are over the limit of {MAX_FIELD_BYTES} bytes"
         );
         ensure!(
@@ -76,94 +139,165 @@ impl Note {
                 .all(|value| depth(value) <= DEEPEST_FIELD),
             "a field nests past the limit of {DEEPEST_FIELD} levels"
         );
-        if self.id.is_empty() {
-            // Derived from the note, so that saving it twice saves it once.
-            let project = self
-                .project
-                .as_deref()
-                .map(|path| path.to_string_lossy())
-                .unwrap_or_default();
-            self.id = format!(
-                "{:010x}",
-                fingerprint(&[
-                    &self.content,
-                    &(self.firing_rule() + &self.metadata.replaces.concat()),
-                    &project
-                ]) >> 24
-            );
-        }
-        check_id(&self.id)?;
-        Ok(self)
+        Ok(())
     }
 
-    /// Whether the two say the same in the same cases, whenever they were written.
+    /// An id comes from what the note says, so that saving it twice saves it once.
+    fn derived_id(&self) -> String {
+        const DIGITS: usize = 10;
+
+        let rule = self.firing_rule() + &self.metadata.replaces.concat();
+        let project = self.project.clone().unwrap_or_default();
+        let hash = fingerprint(&[&self.content, &rule, &project.to_string_lossy()]);
+        format!("{hash:016x}")[..DIGITS].to_owned()
+    }
+
+    /// Whether the two are equal in all but the time when they were written.
     pub fn says_the_same(&self, other: &Self) -> bool {
-        *self
-            == Self {
-                created: self.created,
-                ..other.clone()
-            }
+        let mut other = other.clone();
+        other.created = self.created;
+        *self == other
     }
 
     /// Whether `new` is this note over again. Muting or confirming a note does not make it another.
     pub(crate) fn is_twin_of(&self, new: &Self) -> bool {
-        let mut new = new.clone();
-        new.metadata.off = self.metadata.off;
-        new.metadata.confirmed = self.metadata.confirmed;
-        self.says_the_same(&new)
+        let Self {
+            id,
+            content,
+            when,
+            or_when,
+            triggers,
+            project,
+            created: _,
+            metadata,
+            extra,
+        } = new;
+        self.id == *id
+            && self.content == *content
+            && self.when == *when
+            && self.or_when == *or_when
+            && self.triggers == *triggers
+            && self.project == *project
+            && self.metadata.is_twin_of(metadata)
+            && self.extra == *extra
     }
 
-    /// Each is judged apart, and any will do. A condition that someone wrote is one, whatever its punctuation.
+    /// Whether the two have one text and one firing rule. If not, the writer keeps the old one.
+    pub(crate) fn has_wording_of(&self, other: &Self) -> bool {
+        let Self {
+            content,
+            when,
+            or_when,
+            triggers,
+            id: _,
+            project: _,
+            created: _,
+            metadata: _,
+            extra: _,
+        } = other;
+        self.content == *content
+            && self.when == *when
+            && self.or_when == *or_when
+            && self.triggers == *triggers
+    }
+
+    /// Each of these is judged by itself, and any one will do. A `when` that someone wrote is one
+    /// condition, whatever its punctuation.
     pub fn conditions(&self) -> Vec<&str> {
-        if self.metadata.derived {
+        let mut conditions = if self.metadata.derived {
             self.when
                 .split(ALTERNATIVES)
                 .take(MOST_ALTERNATIVES)
                 .collect()
         } else {
-            vec![&self.when]
-        }
+            vec![self.when.as_str()]
+        };
+        conditions.extend(self.or_when.iter().map(String::as_str));
+        conditions
+    }
+
+    /// Where the note's anchor is for someone who works `here`.
+    pub(crate) fn anchor_path(&self, here: &Location) -> Option<PathBuf> {
+        let anchor = self.metadata.anchor.as_ref()?;
+        Some(here.top_of(self.project.as_deref()).join(anchor))
     }
 
     pub fn key(&self) -> TextKey {
         TextKey::of(&self.content)
     }
 
-    /// The day it was written, in UTC.
+    /// The day when it was written, in UTC.
     pub fn date(&self) -> Option<String> {
-        self.created
-            .map(|time| time.strftime("%Y-%m-%d").to_string())
+        Some(self.created?.strftime("%Y-%m-%d").to_string())
     }
 
-    /// How a hint names it: its id and date. Of a UUID, the start is enough to find it by.
+    /// A hint names the note by its id and date. The start of a UUID is enough to find it by.
     pub fn label(&self) -> String {
-        let is_uuid = self.id.len() == 36
+        let is_uuid = self.id.len() == UUID_LENGTH
             && self
                 .id
                 .chars()
                 .all(|letter| letter.is_ascii_hexdigit() || letter == '-');
-        let id = if is_uuid { &self.id[..8] } else { &self.id };
-        self.date()
-            .map_or_else(|| id.to_owned(), |date| format!("{id}, {date}"))
-    }
+        let id = if is_uuid {
+            &self.id[..UUID_START]
+        } else {
+            &self.id
+        };
 
-    /// When it fires, in a line: its condition, and any triggers.
-    pub fn firing_rule(&self) -> String {
-        let lists = self
-            .triggers
-            .lists()
-            .into_iter()
-            .filter(|(_, list)| !list.is_empty());
-        let exact: Vec<String> = lists
-            .map(|(name, list)| format!("{name} {}", list.join(", ")))
-            .collect();
-        match (exact.join("; or "), &self.when) {
-            _ if self.triggers.always => "always".to_owned(),
-            (exact, _) if self.triggers.guard => format!("guards {exact}"),
-            (exact, when) if exact.is_empty() || when.is_empty() => exact + when,
-            (exact, when) => format!("{when} (only on {exact})"),
+        match self.date() {
+            Some(date) => format!("{id}, {date}"),
+            None => id.to_owned(),
         }
     }
+
+    /// Its conditions and triggers in a line. Ids are derived from this, so its form is fixed.
+    pub fn firing_rule(&self) -> String {
+        let exact = self.triggers.in_a_line();
+        let mut conditions = self.when.clone();
+        for further in &self.or_when {
+            conditions += &format!("; or {further}");
+        }
+
+        if self.triggers.always {
+            "always".to_owned()
+        } else if self.triggers.guard {
+            format!("guards {exact}")
+        } else if exact.is_empty() {
+            conditions
+        } else if conditions.is_empty() {
+            exact
+        } else {
+            format!("{conditions} (only on {exact})")
+        }
+    }
+}
+
+impl TextKey {
+    pub fn of(content: &str) -> Self {
+        Self(fingerprint(&[&squeeze(content)]))
+    }
+}
+
+/// A condition as both models read it.
+pub fn condition_line(when: &str) -> String {
+    excerpt(when, CONDITION_START, CONDITION_END)
+}
+
+/// An id is its file's name, so it must not be able to name a file elsewhere.
+pub fn check_id(id: &str) -> Result<()> {
+    const QUOTED_CHARACTERS: usize = 60;
+
+    let is_forbidden = |letter: char| letter.is_control() || matches!(letter, '/' | '\\');
+    let is_valid = (1..=MAX_ID_BYTES).contains(&id.len())
+        && !id.starts_with('.')
+        && !id.contains(is_forbidden);
+    ensure!(
+        is_valid,
+        "{:?} cannot be an id: use up to {MAX_ID_BYTES} bytes, \
+         with no slash, control character or leading dot",
+        excerpt(id, QUOTED_CHARACTERS, 0)
+    );
+    Ok(())
 }
 
 fn depth(value: &Value) -> usize {
@@ -174,76 +308,6 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-impl fmt::Display for Note {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let date = self
-            .date()
-            .map(|date| format!("[{date}] "))
-            .unwrap_or_default();
-        writeln!(
-            out,
-            "{date}{}\n  when: {}",
-            self.content,
-            squeeze(&self.firing_rule())
-        )?;
-        if let Some(project) = &self.project {
-            writeln!(out, "  project: {}", project.display())?;
-        }
-        for (name, value) in serde_json::json!(self.metadata)
-            .as_object()
-            .into_iter()
-            .flatten()
-        {
-            let text = match value {
-                _ if name == "anchor_hash" => continue,
-                Value::Array(ids) => ids
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .collect::<Vec<_>>()
-                    .join(", "),
-                Value::Object(fields) => fields
-                    .values()
-                    .next()
-                    .and_then(Value::as_str)
-                    .unwrap_or_default()
-                    .to_owned(),
-                _ => value
-                    .as_str()
-                    .map_or_else(|| value.to_string(), str::to_owned),
-            };
-            writeln!(
-                out,
-                "  {}: {text}",
-                if name == "loaded" { "loaded by" } else { name }
-            )?;
-        }
-        write!(out, "  id: {}", self.id)
-    }
-}
-
-/// What the ledger knows a note by. It depends on the text alone, so an edited note is news,
-/// and two notes with one text are one hint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct TextKey(pub u64);
-
-impl TextKey {
-    pub fn of(content: &str) -> Self {
-        Self(fingerprint(&[&squeeze(content)]))
-    }
-}
-
-/// A condition as both models read it. A long one keeps its end, where exceptions stand.
-pub fn condition_line(when: &str) -> String {
-    excerpt(when, 380, 170)
-}
-
-/// An id is its file's name, so it must not be able to name a file elsewhere.
-pub fn check_id(id: &str) -> Result<()> {
-    let odd = |c: char| c.is_control() || matches!(c, '/' | '\\');
-    ensure!(
-        !id.is_empty() && id.len() <= MAX_ID_BYTES && !id.starts_with('.') && !id.contains(odd),
-        "{:?} cannot be an id: use up to {MAX_ID_BYTES} bytes, with no slash, control character or leading dot",
-        excerpt(id, 60, 0)
-    );
-    Ok(())
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -3,25 +3,32 @@
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::MAX_CONDITION_BYTES;
+use super::{MAX_CONDITION_BYTES, is_default, lenient};
 
-/// A match tries each, at every event.
+/// Matching a glob tries each combination of its braces' choices, at every event.
 const MOST_GLOB_CHOICES: usize = 1000;
 
-/// What can be matched with no model. Any one path, keyword or command will do; beside a condition, both must hold.
+/// What can be matched with no model. Any one path, keyword or command will do. Beside a condition,
+/// a trigger must match and the condition must hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Triggers {
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "is_default")]
     pub always: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        deserialize_with = "lenient::comma_list",
+        skip_serializing_if = "is_default"
+    )]
     pub paths: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        deserialize_with = "lenient::comma_list",
+        skip_serializing_if = "is_default"
+    )]
     pub keywords: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "lenient::list", skip_serializing_if = "is_default")]
     pub commands: Vec<String>,
-    /// Refuse the call once, instead of hinting after it.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    /// A guard refuses the call once, instead of hinting after it.
+    #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "is_default")]
     pub guard: bool,
 }
 
@@ -38,6 +45,17 @@ impl Triggers {
         ]
     }
 
+    /// Lists the paths, keywords and commands as in "paths *.rs; or keywords a, b".
+    pub(super) fn in_a_line(&self) -> String {
+        let mut parts = Vec::new();
+        for (name, list) in self.lists() {
+            if !list.is_empty() {
+                parts.push(format!("{name} {}", list.join(", ")));
+            }
+        }
+        parts.join("; or ")
+    }
+
     pub(super) fn check(&self, has_condition: bool) -> Result<()> {
         let items = || self.lists().into_iter().flat_map(|(_, list)| list);
         ensure!(
@@ -49,21 +67,9 @@ impl Triggers {
             "the triggers are over the limit of {MAX_CONDITION_BYTES} bytes"
         );
         for glob in &self.paths {
-            fast_glob::validate(glob)
-                .map_err(|error| anyhow!("{glob:?} is not a glob: {error}"))?;
-            let choices = glob
-                .split('{')
-                .skip(1)
-                .map(|rest| rest.split('}').next().unwrap_or(rest).split(',').count());
-            ensure!(
-                choices.fold(1, usize::saturating_mul) <= MOST_GLOB_CHOICES,
-                "a glob's braces combine past the limit of {MOST_GLOB_CHOICES} choices"
-            );
-            ensure!(
-                !glob.starts_with('!'),
-                "{glob:?} is not a glob that oncue takes: name the files that do match"
-            );
+            check_glob(glob)?;
         }
+
         ensure!(
             !self.guard || !self.paths.is_empty() || !self.commands.is_empty(),
             "a guard needs a command or paths"
@@ -78,22 +84,50 @@ impl Triggers {
         );
         ensure!(
             has_condition || self.always || self.is_exact(),
-            "the note's condition (`when`) is empty, and it has no trigger (`always`, `paths`, `keywords`, `command`) instead"
+            "the note's condition (`when`) is empty, and it has no trigger \
+             (`always`, `paths`, `keywords`, `commands`) instead"
         );
         Ok(())
     }
 }
 
+fn check_glob(glob: &str) -> Result<()> {
+    fast_glob::validate(glob).map_err(|error| anyhow!("{glob:?} is not a glob: {error}"))?;
+
+    let mut combinations: usize = 1;
+    for after_brace in glob.split('{').skip(1) {
+        let choices = after_brace.split('}').next().unwrap_or(after_brace);
+        combinations = combinations.saturating_mul(choices.split(',').count());
+    }
+    ensure!(
+        combinations <= MOST_GLOB_CHOICES,
+        "a glob's braces combine past the limit of {MOST_GLOB_CHOICES} choices"
+    );
+    ensure!(
+        !glob.starts_with('!'),
+        "{glob:?} is not a glob that oncue takes: name the files that do match"
+    );
+    Ok(())
+}
+
 /// Splits at the commas outside braces, which a glob uses for its own choices.
 pub fn split_list(list: &str) -> Vec<String> {
+    let mut items = Vec::new();
+    let mut item_start = 0;
     let mut depth = 0;
-    let items = list.split(|letter| {
-        depth += i32::from(letter == '{') - i32::from(letter == '}');
-        letter == ',' && depth == 0
-    });
-    items
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
-        .map(str::to_owned)
-        .collect()
+    for (at, letter) in list.char_indices() {
+        match letter {
+            '{' => depth += 1,
+            '}' => depth -= 1,
+            ',' if depth == 0 => {
+                items.push(list[item_start..at].trim());
+                item_start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    items.push(list[item_start..].trim());
+
+    items.retain(|item| !item.is_empty());
+    items.into_iter().map(str::to_owned).collect()
 }

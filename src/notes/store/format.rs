@@ -1,78 +1,101 @@
 //! A note as Markdown with YAML frontmatter. Its id is the file's name, and is not in the file.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
-use serde_json::{Map, Value};
-
-use crate::note::{Metadata, Note, Triggers, parse_priority, split_list};
 use oncue_base::version::{self, FORMAT};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
-const LIFE_FIELDS: [&str; 12] = [
-    "replaces",
-    "correction",
-    "priority",
-    "confirmed",
-    "expires",
-    "anchor",
-    "anchor_hash",
-    "off",
-    "source",
-    "derived",
-    "loaded",
-    "team",
-];
-const KNOWN_FIELDS: [&str; 11] = [
-    "format", "id", "content", "when", "always", "paths", "keywords", "commands", "guard",
-    "project", "created",
-];
+use crate::note::Note;
 
-pub fn render(note: &Note) -> String {
-    let mut text = format!("---\nformat: {FORMAT}\n");
-    if !note.when.is_empty() {
-        text += &format!("when: {}\n", yaml(&note.when.as_str().into()));
-    }
-    for (key, value) in serde_json::json!(note.triggers)
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
-        text += &format!("{key}: {}\n", yaml(value));
-    }
-    if let Some(project) = &note.project {
-        text += &format!("project: {}\n", yaml(&project.to_string_lossy().into()));
-    }
-    if let Some(created) = note.created {
-        text += &format!("created: {created}\n");
-    }
-    for (key, value) in serde_json::json!(note.metadata)
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
-        text += &format!("{key}: {}\n", yaml(value));
-    }
-    for (key, value) in &note.extra {
-        text += &format!("{}: {}\n", yaml(&key.as_str().into()), yaml(value));
-    }
-    format!("{text}---\n{}\n", note.content)
+const FENCE: &str = "---";
+const FORMAT_FIELD: &str = "format";
+
+type Fields = Map<String, Value>;
+
+/// A note's file, cut at its fences.
+struct Parts {
+    frontmatter: String,
+    body: String,
 }
 
-/// JSON is YAML that stays on one line, once the characters that only YAML minds are escaped.
-fn yaml(value: &Value) -> String {
-    let escape = |letter: char| match letter {
-        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-            format!("\\u{:04x}", letter as u32)
-        }
-        _ => letter.to_string(),
-    };
-    value.to_string().chars().map(escape).collect()
-}
-
+/// Reads a note's file.
 pub fn parse(id: &str, text: &str) -> Result<Note> {
+    let Parts { frontmatter, body } = split(text)?;
+    ensure!(
+        !frontmatter.lines().any(is_condition_cut_short),
+        "`when` contains \" #\", which YAML reads as a comment: put the value in quotes"
+    );
+
+    let mut note = from_fields(parse_yaml(&frontmatter)?)?;
+    note.id = id.to_owned();
+    note.content = body;
+    note.tidied()
+}
+
+/// Reads the fields of a frontmatter or of a line of JSONL. The note is not yet tidied.
+pub fn from_fields(fields: Fields) -> Result<Note> {
+    let mut fields: Fields = fields
+        .into_iter()
+        .map(|(key, value)| (field_name(key), value))
+        .collect();
+    check_format(fields.shift_remove(FORMAT_FIELD))?;
+
+    let note = Note::deserialize(&fields).map_err(|error| name_bad_field(&fields, error))?;
+    ensure!(
+        note.project.as_ref().is_none_or(|path| path.is_absolute()),
+        "`project` must be an absolute path"
+    );
+    Ok(note)
+}
+
+/// Writes a note's file.
+pub fn render(note: &Note) -> String {
+    let fields = frontmatter_of(note);
+    let lines = fields
+        .iter()
+        .map(|(name, value)| render_field(note, name, value));
+    join(&lines.collect::<String>(), note)
+}
+
+/// Writes a note's file with the least change to its old text, so that comments and untouched
+/// fields stay as they were typed. Returns None if the old text does not allow that.
+pub fn rewrite(old_text: &str, note: &Note) -> Option<String> {
+    let old_fields = frontmatter_of(&parse(&note.id, old_text).ok()?);
+    let mut unwritten = frontmatter_of(note);
+
+    let mut frontmatter = String::new();
+    for block in blocks(&split(old_text).ok()?.frontmatter) {
+        let Some(key) = parse_yaml(&block).ok()?.keys().next().cloned() else {
+            frontmatter += &block;
+            continue;
+        };
+        let name = field_name(key);
+        let value = unwritten.shift_remove(&name);
+        if value.as_ref() == old_fields.get(&name) {
+            frontmatter += &block;
+            continue;
+        }
+
+        if let Some(value) = value {
+            frontmatter += &render_field(note, &name, &value);
+        }
+        frontmatter.extend(
+            block
+                .split_inclusive('\n')
+                .filter(|line| line.starts_with('#')),
+        );
+    }
+    for (name, value) in &unwritten {
+        frontmatter += &render_field(note, name, value);
+    }
+
+    let text = join(&frontmatter, note);
+    (parse(&note.id, &text).ok()? == *note).then_some(text)
+}
+
+fn split(text: &str) -> Result<Parts> {
+    let is_fence = |line: &str| line.trim_end() == FENCE;
     let mut lines = text.trim_start().split_inclusive('\n');
-    let is_fence = |line: &str| line.trim_end() == "---";
     ensure!(
         lines.next().is_some_and(is_fence),
         "it does not start with `---`, a `when:` line and `---`"
@@ -81,145 +104,127 @@ pub fn parse(id: &str, text: &str) -> Result<Note> {
         lines.clone().any(is_fence),
         "its frontmatter has no closing `---`"
     );
-    let frontmatter: String = lines.by_ref().take_while(|line| !is_fence(line)).collect();
-    // YAML would take the rest of "fixing #12" for a comment.
-    let is_cut = |value: &str| {
-        !value.trim_start().starts_with(['"', '\'']) && value.replace(" # ", "").contains(" #")
-    };
-    let mut values = frontmatter.lines().filter_map(|line| line.split_once(':'));
-    ensure!(
-        !values.any(|(key, value)| key.eq_ignore_ascii_case("when") && is_cut(value)),
-        "quote its `when`, which has a #"
-    );
-    // The blank line stands for the fence, so that an error's line number is the file's.
-    let fields: Option<Map<String, Value>> = serde_saphyr::from_str(&format!("\n{frontmatter}")).map_err(|error| {
-        let cause = error.to_string();
-        anyhow!(
-            "its frontmatter is not YAML (quote a value that has a colon, or starts with a sign such as *): {}",
-            cause.lines().next().unwrap_or_default()
-        )
-    })?;
-    let note = from_fields(fields.unwrap_or_default())?;
-    Note {
-        id: id.to_owned(),
-        content: lines.collect(),
-        ..note
-    }
-    .tidied()
-}
 
-/// A note from the fields of a frontmatter or of a JSONL record. It is not yet checked.
-pub fn from_fields(fields: Map<String, Value>) -> Result<Note> {
-    let (mut known, mut extra) = (Map::new(), Map::new());
-    for (key, value) in fields {
-        match key.to_lowercase() {
-            name if KNOWN_FIELDS.contains(&name.as_str())
-                || LIFE_FIELDS.contains(&name.as_str()) =>
-            {
-                known.insert(name, value)
-            }
-            _ => extra.insert(key, value),
-        };
-    }
-    let text = |name: &str| match known.get(name) {
-        None | Some(Value::Null) => Ok(None),
-        Some(Value::String(text)) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
-        Some(Value::Number(number)) => Ok(Some(number.to_string())),
-        Some(_) => bail!("`{name}` must be text"),
-    };
-    let flag = |name: &str| match known.get(name) {
-        None | Some(Value::Null) => Ok(false),
-        Some(value) => value
-            .to_string()
-            .trim_matches('"')
-            .to_lowercase()
-            .parse()
-            .with_context(|| format!("`{name}` must be true or false")),
-    };
-    let list = |name: &str| -> Result<Vec<String>> {
-        let item = |item: &Value| {
-            item.as_str()
-                .map(str::to_owned)
-                .or_else(|| item.as_i64().map(|number| number.to_string()))
-        };
-        match known.get(name) {
-            Some(Value::Array(items)) => items
-                .iter()
-                .map(item)
-                .collect::<Option<_>>()
-                .with_context(|| format!("`{name}` must list texts: quote each item")),
-            _ if name == "commands" => Ok(text(name)?.into_iter().collect()),
-            _ => Ok(split_list(&text(name)?.unwrap_or_default())),
-        }
-    };
-    version::check(
-        text("format")?
-            .map(|format| format.parse())
-            .transpose()
-            .context("`format` must be a whole number")?,
-    )?;
-    let project = text("project")?.map(std::path::PathBuf::from);
-    ensure!(
-        project.as_ref().is_none_or(|path| path.is_absolute()),
-        "`project` must be an absolute path"
-    );
-    let time = |name: &str| {
-        text(name)?
-            .map(|time| timestamp(&time).with_context(|| format!("bad `{name}`")))
-            .transpose()
-    };
-    let metadata = Metadata {
-        replaces: list("replaces")?,
-        correction: flag("correction")?,
-        priority: text("priority")?
-            .map(|priority| parse_priority(&priority))
-            .transpose()?
-            .unwrap_or(0),
-        confirmed: time("confirmed")?,
-        expires: time("expires")?,
-        anchor: text("anchor")?.map(Into::into),
-        anchor_hash: text("anchor_hash")?,
-        off: serde_json::from_value(text("off")?.map(|off| off.to_lowercase()).into())
-            .context("bad `off`")?,
-        source: text("source")?.map(Into::into),
-        derived: flag("derived")?,
-        loaded: serde_json::from_value(known.get("loaded").cloned().into())
-            .context("bad `loaded`")?,
-        team: serde_json::from_value(known.get("team").cloned().into()).context("bad `team`")?,
-    };
-    Ok(Note {
-        metadata,
-        id: text("id")?.unwrap_or_default(),
-        content: text("content")?.unwrap_or_default(),
-        when: text("when")?.unwrap_or_default(),
-        triggers: Triggers {
-            always: flag("always")?,
-            paths: list("paths")?,
-            keywords: list("keywords")?,
-            commands: list("commands")?,
-            guard: flag("guard")?,
-        },
-        project,
-        created: time("created")?,
-        extra,
+    let frontmatter = lines.by_ref().take_while(|line| !is_fence(line)).collect();
+    Ok(Parts {
+        frontmatter,
+        body: lines.collect(),
     })
 }
 
-pub fn timestamp(text: &str) -> Result<Timestamp> {
-    let in_utc = |_| {
-        text.parse::<DateTime>()?
-            .to_zoned_datetime(TimeZone::UTC)
-            .map(|time| time.timestamp())
+fn join(frontmatter: &str, note: &Note) -> String {
+    format!("{FENCE}\n{frontmatter}{FENCE}\n{}\n", note.content)
+}
+
+/// Cuts a frontmatter before each of its keys.
+fn blocks(frontmatter: &str) -> Vec<String> {
+    let mut blocks: Vec<String> = Vec::new();
+    for line in frontmatter.split_inclusive('\n') {
+        let continues = line.starts_with([' ', '\t', '\n', '#', '-', ']', '}']);
+        match blocks.last_mut() {
+            Some(block) if continues => *block += line,
+            _ => blocks.push(line.to_owned()),
+        }
+    }
+    blocks
+}
+
+/// YAML would take the end of `when: fixing #12` for a comment. A # between spaces is meant as one.
+fn is_condition_cut_short(line: &str) -> bool {
+    let Some((key, value)) = line.split_once(':') else {
+        return false;
     };
-    text.parse()
-        .or_else(in_utc)
-        .context("it must be a date such as 2026-01-31")
+    let is_quoted = value.trim_start().starts_with(['"', '\'']);
+    key.eq_ignore_ascii_case("when") && !is_quoted && value.replace(" # ", "").contains(" #")
+}
+
+fn parse_yaml(frontmatter: &str) -> Result<Fields> {
+    // The blank line stands for the fence, so that an error's line number is the file's.
+    match serde_saphyr::from_str::<Option<Fields>>(&format!("\n{frontmatter}")) {
+        Ok(fields) => Ok(fields.unwrap_or_default()),
+        Err(error) => bail!(
+            "its frontmatter is not YAML (quote a value that has a colon, \
+             or starts with a sign such as *): {}",
+            error.to_string().lines().next().unwrap_or_default()
+        ),
+    }
+}
+
+/// oncue's fields may be written in any case, and the user's own keep theirs.
+fn field_name(key: String) -> String {
+    let lowercase = key.to_lowercase();
+    if lowercase == key || lowercase == FORMAT_FIELD {
+        return lowercase;
+    }
+    let is_users_own =
+        read_alone(&lowercase, &Value::Null).is_ok_and(|note| !note.extra.is_empty());
+    if is_users_own { key } else { lowercase }
+}
+
+/// Serde does not say which field of a flattened struct was bad, so each is tried alone.
+fn name_bad_field(fields: &Fields, error: serde_json::Error) -> anyhow::Error {
+    for (name, value) in fields {
+        if let Err(cause) = read_alone(name, value) {
+            return anyhow!("bad `{name}`: {cause}");
+        }
+    }
+    error.into()
+}
+
+fn read_alone(name: &str, value: &Value) -> serde_json::Result<Note> {
+    serde_json::from_value(json!({ name: value }))
+}
+
+fn check_format(format: Option<Value>) -> Result<()> {
+    let digits = match format {
+        None | Some(Value::Null) => return Ok(()),
+        Some(Value::String(text)) if text.is_empty() => return Ok(()),
+        Some(Value::String(text)) => text,
+        Some(value) => value.to_string(),
+    };
+    let format = digits.parse().context("`format` must be a whole number")?;
+    Ok(version::check(Some(format))?)
+}
+
+fn frontmatter_of(note: &Note) -> Fields {
+    let Value::Object(mut fields) = json!(note) else {
+        unreachable!("a struct is a JSON object");
+    };
+    fields.shift_remove("id");
+    fields.shift_remove("content");
+    if note.when.is_empty() {
+        fields.shift_remove("when");
+    }
+    fields.shift_insert(0, FORMAT_FIELD.to_owned(), FORMAT.into());
+    fields
+}
+
+fn render_field(note: &Note, name: &str, value: &Value) -> String {
+    match value {
+        _ if note.extra.contains_key(name) => format!("{}: {}\n", yaml(&name.into()), yaml(value)),
+        Value::String(time) if name == "created" => format!("{name}: {time}\n"),
+        _ => format!("{name}: {}\n", yaml(value)),
+    }
+}
+
+/// JSON is YAML that stays on one line, once the characters that only YAML minds are escaped.
+fn yaml(value: &Value) -> String {
+    let escape = |letter: char| match letter {
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(letter))
+        }
+        _ => letter.to_string(),
+    };
+    value.to_string().chars().map(escape).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use jiff::Timestamp;
     use oncue_base::testing::awkward;
+
+    use super::*;
+    use crate::note::Off;
 
     #[test]
     fn any_text_and_condition_round_trip() {
@@ -228,14 +233,15 @@ mod tests {
             let mut note = Note {
                 content: awkward(&mut random, 12),
                 when: awkward(&mut random, 12),
+                created: Timestamp::from_second(random.i64(0..2_000_000_000)).ok(),
                 ..Note::default()
             };
             note.extra
                 .insert("tags".into(), vec![awkward(&mut random, 4)].into());
-            note.triggers.keywords = (0..random.usize(..3))
-                .map(|_| awkward(&mut random, 4))
-                .collect();
-            note.created = Timestamp::from_second(random.i64(0..2_000_000_000)).ok();
+            for _ in 0..random.usize(..3) {
+                note.triggers.keywords.push(awkward(&mut random, 4));
+            }
+
             if let Ok(note) = note.tidied() {
                 assert_eq!(parse(&note.id, &render(&note)).unwrap(), note);
             }
@@ -243,33 +249,60 @@ mod tests {
     }
 
     #[test]
-    fn reads_a_file_written_by_hand() {
-        let note = parse(
-            "a",
-            "\n--- \nWhen: 404\ncreated: 2026-01-31\n\n---\n\ntext\n---\nmore\n\n",
-        )
-        .unwrap();
-        assert_eq!(
-            (note.when.as_str(), note.content.as_str()),
-            ("404", "text\n---\nmore")
-        );
-        assert_eq!(note.date().unwrap(), "2026-01-31");
+    fn a_file_keeps_its_form() {
+        let text = "---\nformat: 1\nwhen: \"x\"\npaths: [\"*.rs\"]\nproject: \"/shop\"\n\
+                    created: 2026-01-31T00:00:00Z\npriority: 1\n\"Owner\": \"ops\"\n---\ntext\n";
+        assert_eq!(render(&parse("a", text).unwrap()), text);
     }
 
     #[test]
-    fn a_broken_file_names_its_fault() {
+    fn a_file_written_by_hand_is_read_leniently() {
+        let text = "\n--- \nWhen: 404\nCREATED: 2026-01-31\nKeywords: a, b\ncommands: echo a,b\n\
+                    paths:\nguard: \"False\"\npriority: High\noff: Muted\nOwner: ops\n\n\
+                    ---\n\ntext\n---\nmore\n\n";
+        let expected = json!({
+            "id": "a",
+            "content": "text\n---\nmore",
+            "when": "404",
+            "keywords": ["a", "b"],
+            "commands": ["echo a,b"],
+            "created": "2026-01-31T00:00:00Z",
+            "priority": 1,
+            "off": "muted",
+            "Owner": "ops",
+        });
+        assert_eq!(json!(parse("a", text).unwrap()), expected);
+    }
+
+    #[test]
+    fn a_broken_file_names_its_error() {
         for (text, cause) in [
             ("just text", "does not start"),
             ("---\nwhen: x\ntext", "no closing"),
             ("---\nwhen: a: b\n---\ntext", "not YAML"),
-            ("---\nwhen: fixing #12\n---\ntext", "quote"),
-            ("---\nkeywords: [3.10]\n---\ntext", "quote"),
-            ("---\n---\ntext", "condition"),
+            ("---\nwhen: fixing #12\n---\ntext", "in quotes"),
+            ("---\nkeywords: [3.10]\n---\ntext", "bad `keywords`"),
+            ("---\nwhen: x\nExpires: soon\n---\ntext", "bad `expires`"),
+            ("---\nwhen: x\nteam: 3\n---\ntext", "bad `team`"),
+            ("---\ncommand: make\n---\ntext", "`commands`"),
             ("---\nwhen: x\n---\n", "text is empty"),
-            ("---\nformat: 2\nwhen: x\n---\ntext", "upgrade oncue"),
+            ("---\nformat: 2\nwhen: [x]\n---\ntext", "upgrade oncue"),
         ] {
             let error = parse("a", text).unwrap_err().to_string();
             assert!(error.contains(cause), "{text:?}: {error}");
         }
+    }
+
+    #[test]
+    fn a_rewrite_touches_only_the_fields_that_changed() {
+        let kept = "# on the version\nversion: 1.10 # not 1.1\nticket: 01234\nid: JIRA-12\n";
+        let old = format!("---\n# reviewed\nKeywords:\n- a\n{kept}---\ntext\n");
+        let mut note = parse("a", &old).unwrap();
+        note.triggers.keywords = vec!["b".into()];
+        note.metadata.off = Some(Off::Muted);
+
+        let added = "format: 1\noff: \"muted\"\n";
+        let expected = format!("---\n# reviewed\nkeywords: [\"b\"]\n{kept}{added}---\ntext\n");
+        assert_eq!(rewrite(&old, &note).unwrap(), expected);
     }
 }

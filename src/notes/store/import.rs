@@ -1,46 +1,66 @@
-//! Imports notes from JSONL, as `export` writes it.
+//! Reads notes from JSONL, as `export` writes it.
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow, bail};
-
-use super::{Listing, format};
+use anyhow::{Context, Result, anyhow};
 use oncue_base::files;
 
-/// The sound records, and an error for each other line. `source` names the text in those.
+use super::{Listing, format};
+use crate::note::Note;
+
+/// Where an id was first met.
+struct FirstUse {
+    line_number: usize,
+    note_index: usize,
+}
+
+/// Returns the valid notes, and an error for each other line. Errors call the text `source`.
 pub fn parse_jsonl(text: &str, source: &str) -> Listing {
     let mut listing = Listing::default();
-    let mut seen: HashMap<String, (usize, usize)> = HashMap::new();
     if text.trim_start().starts_with('[') {
-        listing.errors.push(anyhow!(
-            "{source} is a JSON array: put one note's object on each line instead"
-        ));
+        let error = anyhow!("{source} is a JSON array: put one note's object on each line instead");
+        listing.errors.push(error);
         return listing;
     }
-    for (number, line) in files::numbered_lines(text) {
-        let mut take = || -> Result<()> {
-            let note =
-                format::from_fields(serde_json::from_str(line).context("not a JSON object")?)?
-                    .tidied()?;
-            if !note.extra.is_empty() {
-                format::parse(&note.id, &format::render(&note))
-                    .context("its own fields cannot be kept")?;
+
+    let mut first_uses: HashMap<String, FirstUse> = HashMap::new();
+    for (line_number, line) in files::numbered_lines(text) {
+        let at_line = |error: anyhow::Error| error.context(format!("{source}, line {line_number}"));
+        let note = match parse_line(line) {
+            Ok(note) => note,
+            Err(error) => {
+                listing.errors.push(at_line(error));
+                continue;
             }
-            match seen.get(&note.id) {
-                Some(&(_, at)) if listing.notes[at].says_the_same(&note) => {}
-                Some((first, _)) => bail!("line {first} has the id {} too", note.id),
-                None => {
-                    seen.insert(note.id.clone(), (number, listing.notes.len()));
-                    listing.notes.push(note);
-                }
-            }
-            Ok(())
         };
-        if let Err(error) = take() {
-            listing
-                .errors
-                .push(error.context(format!("{source}, line {number}")));
+
+        match first_uses.get(&note.id) {
+            Some(first) if listing.notes[first.note_index].says_the_same(&note) => {}
+            Some(first) => {
+                let error = anyhow!("line {} has the id {} too", first.line_number, note.id);
+                listing.errors.push(at_line(error));
+            }
+            None => {
+                let note_index = listing.notes.len();
+                first_uses.insert(
+                    note.id.clone(),
+                    FirstUse {
+                        line_number,
+                        note_index,
+                    },
+                );
+                listing.notes.push(note);
+            }
         }
     }
     listing
+}
+
+fn parse_line(line: &str) -> Result<Note> {
+    let fields = serde_json::from_str(line).context("not a JSON object")?;
+    let note = format::from_fields(fields)?.tidied()?;
+    if !note.extra.is_empty() {
+        format::parse(&note.id, &format::render(&note)).context("its own fields cannot be kept")?;
+    }
+    Ok(note)
 }

@@ -1,4 +1,4 @@
-//! Notes as files: one each, named after its id. They are the truth, and all else is a cache.
+//! Reading the notes: a file each, named after its id. They are the truth, and all else is a cache.
 
 pub mod format;
 pub mod import;
@@ -9,14 +9,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-
-use crate::note::{MAX_TEXT_BYTES, Note, check_id};
 use oncue_base::files;
 use oncue_base::paths::Paths;
 
-const MAX_FILE_BYTES: u64 = 4 * MAX_TEXT_BYTES as u64;
-pub const SHORTEST_PREFIX: usize = 4;
+use crate::note::{MAX_TEXT_BYTES, Note, check_id};
 
+/// The start of an id names its note once it has so many characters.
+pub const SHORTEST_PREFIX: usize = 4;
+const MAX_FILE_BYTES: u64 = 4 * MAX_TEXT_BYTES as u64;
+const EXTENSIONS: [&str; 4] = ["md", "MD", "Md", "mD"];
+
+/// A folder of notes. Only a [`Writer`](crate::writer::Writer) changes it.
 pub struct Store {
     folder: PathBuf,
     forgotten: PathBuf,
@@ -50,27 +53,25 @@ impl Store {
     }
 
     pub fn files(&self) -> Result<Vec<PathBuf>> {
-        let entries = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.with_context(|| format!("cannot read {}", self.folder.display()))?,
-        };
-        Ok(entries
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| id_of(path).is_some())
-            .collect())
+        match note_files(&self.folder) {
+            Ok(files) => Ok(files.collect()),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            Err(error) => {
+                Err(error).with_context(|| format!("cannot read {}", self.folder.display()))
+            }
+        }
     }
 
     /// Looks no further than the first note, so that a hook can afford to ask.
     pub fn is_empty(&self) -> bool {
-        !fs::read_dir(&self.folder)
+        note_files(&self.folder)
             .into_iter()
             .flatten()
-            .flatten()
-            .any(|entry| id_of(&entry.path()).is_some())
+            .next()
+            .is_none()
     }
 
-    /// Newest first.
+    /// Reads every note, and puts the newest first.
     pub fn list(&self) -> Result<Listing> {
         let mut listing = Listing::default();
         for path in self.files()? {
@@ -79,6 +80,7 @@ impl Store {
                 Err(error) => listing.errors.push(error),
             }
         }
+
         listing
             .notes
             .sort_by(|a, b| b.created.cmp(&a.created).then_with(|| a.id.cmp(&b.id)));
@@ -91,21 +93,19 @@ impl Store {
         if let Some(path) = self.existing(id) {
             return Ok(path);
         }
+
         let mut matches = self.files()?;
-        matches.retain(|path| {
-            id.len() >= SHORTEST_PREFIX && id_of(path).is_some_and(|whole| whole.starts_with(id))
-        });
+        matches.retain(|path| id_of(path).is_some_and(|whole| is_prefix(id, whole)));
         match matches.as_slice() {
-            [] if self.folder != self.forgotten && self.bin().existing(id).is_some() => {
+            [path] => Ok(path.clone()),
+            [] if self.bin().existing(id).is_some() => {
                 bail!("no note has the id {id}, which is forgotten: `oncue restore` brings it back")
             }
-            [] if id.len() < SHORTEST_PREFIX => {
-                bail!(
-                    "no note has the id {id}; the start of an id must have {SHORTEST_PREFIX} characters or more"
-                )
-            }
+            [] if id.len() < SHORTEST_PREFIX => bail!(
+                "no note has the id {id}; \
+                 the start of an id must have {SHORTEST_PREFIX} characters or more"
+            ),
             [] => bail!("no note has the id {id} in {}", self.folder.display()),
-            [path] => Ok(path.clone()),
             _ => bail!(
                 "{} notes have an id that starts with {id}: give more of it",
                 matches.len()
@@ -113,16 +113,18 @@ impl Store {
         }
     }
 
-    /// The note that `find` finds.
+    /// Reads the note that `find` finds.
     pub fn get(&self, id: &str) -> Result<Note> {
         read(&self.find(id)?)
     }
 
+    /// The file of the note with exactly this id.
     pub fn existing(&self, id: &str) -> Option<PathBuf> {
         check_id(id).ok()?;
-        ["md", "MD", "Md"]
-            .iter()
-            .map(|ending| self.folder.join(format!("{id}.{ending}")))
+        let path_with = |extension| self.folder.join(format!("{id}.{extension}"));
+        EXTENSIONS
+            .into_iter()
+            .map(path_with)
             .find(|path| path.exists())
     }
 
@@ -133,33 +135,44 @@ impl Store {
     }
 }
 
-/// The id of the note that a file of this name would hold. Hidden files are editors' and our drafts.
-pub fn id_of(path: &Path) -> Option<&str> {
-    let id = path.file_stem()?.to_str()?;
-    (path.extension()?.eq_ignore_ascii_case("md") && !id.starts_with('.')).then_some(id)
-}
-
+/// Reads a note's file. If the note states no `created`, the file's own time stands for it.
 pub fn read(path: &Path) -> Result<Note> {
     let parse = || {
-        let meta = fs::metadata(path)?;
-        ensure!(meta.is_file(), "it is not a plain file");
-        let note = format::parse(
-            id_of(path).unwrap_or_default(),
-            &files::read_text_up_to(path, MAX_FILE_BYTES)?,
-        )?;
-        let saved = || {
-            Timestamp::from_second(Timestamp::try_from(meta.modified().ok()?).ok()?.as_second())
-                .ok()
-        };
-        Ok(Note {
-            created: note.created.or_else(saved),
-            ..note
-        })
+        let metadata = fs::metadata(path)?;
+        ensure!(metadata.is_file(), "it is not a plain file");
+
+        let text = files::read_text_up_to(path, MAX_FILE_BYTES)?;
+        let mut note = format::parse(id_of(path).unwrap_or_default(), &text)?;
+        note.created = note.created.or_else(|| modified_at(&metadata));
+        Ok(note)
     };
     parse().with_context(|| format!("broken note {}", path.display()))
 }
 
+/// The id of the note that a file of this name would hold. Hidden files are drafts, and hold none.
+pub fn id_of(path: &Path) -> Option<&str> {
+    let id = path.file_stem()?.to_str()?;
+    let is_markdown = path.extension()?.eq_ignore_ascii_case("md");
+    (is_markdown && !id.starts_with('.')).then_some(id)
+}
+
+/// The present time, to the millisecond, as notes store it.
 pub fn now() -> Timestamp {
     let now = Timestamp::now();
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}
+
+pub(crate) fn note_files(folder: &Path) -> std::io::Result<impl Iterator<Item = PathBuf>> {
+    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    Ok(paths.filter(|path| id_of(path).is_some()))
+}
+
+/// Whether `start` is enough of the id to name its note.
+pub(crate) fn is_prefix(start: &str, id: &str) -> bool {
+    start.len() >= SHORTEST_PREFIX && id.starts_with(start)
+}
+
+fn modified_at(metadata: &fs::Metadata) -> Option<Timestamp> {
+    let time = Timestamp::try_from(metadata.modified().ok()?).ok()?;
+    Timestamp::from_second(time.as_second()).ok()
 }

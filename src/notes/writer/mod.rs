@@ -8,10 +8,12 @@
 //! or the daemon. A second writer in the same thread would wait for ever.
 
 mod batch;
+#[cfg(test)]
+mod tests;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use oncue_base::files;
@@ -93,21 +95,26 @@ impl<'a> Writer<'a> {
         Ok(Added::New(note))
     }
 
-    /// Saves a note in place of any with its id.
+    /// Saves a note in place of any with its id. The file keeps its comments, and the fields that
+    /// did not change stay as they were typed.
     pub fn put(&mut self, note: &Note) -> Result<()> {
-        let text = format::render(note);
-        if self.create(&note.id, text.as_bytes())? {
+        let rendered = format::render(note);
+        if self.create(&note.id, rendered.as_bytes())? {
             return Ok(());
         }
-        self.overwrite(&self.store.path_for(&note.id), note, &text)
+
+        let path = self.store.path_for(&note.id);
+        let rewritten = match store::read(&path) {
+            Ok(_) => format::rewrite(&files::read_text(&path)?, note),
+            Err(_) => None,
+        };
+        self.overwrite(&path, note, &rewritten.unwrap_or(rendered))
     }
 
     /// Writes `text`, which holds `note`, over a file of the store.
-    pub fn overwrite(&mut self, path: &Path, note: &Note, text: &str) -> Result<()> {
+    pub(crate) fn overwrite(&mut self, path: &Path, note: &Note, text: &str) -> Result<()> {
         let old = version::readable_or_broken(store::read(path))?;
-        let loses_nothing = old.is_some_and(|old| {
-            old.content == note.content && old.when == note.when && old.triggers == note.triggers
-        });
+        let loses_nothing = old.is_some_and(|old| old.has_wording_of(note));
         if !loses_nothing && path.is_file() {
             self.keep_copy(path)?;
         }
@@ -124,14 +131,25 @@ impl<'a> Writer<'a> {
         Ok(id)
     }
 
+    /// Forgets as many of the files as it can, and returns an error for each other.
+    pub fn forget_each(&mut self, files: &[PathBuf]) -> Vec<anyhow::Error> {
+        let mut errors = Vec::new();
+        for path in files {
+            if let Err(error) = self.forget(path) {
+                errors.push(error);
+            }
+        }
+        errors
+    }
+
     /// Removes a note's file, and keeps no copy.
-    pub fn remove(&mut self, path: &Path) -> Result<()> {
+    pub(crate) fn remove(&mut self, path: &Path) -> Result<()> {
         let removed = self.renewal.track(path, || fs::remove_file(path));
         removed.with_context(|| format!("cannot remove {}", path.display()))
     }
 
     /// Brings a forgotten note back, and returns its id.
-    pub fn restore(&mut self, id: &str) -> Result<String> {
+    pub(crate) fn restore(&mut self, id: &str) -> Result<String> {
         let source = self.store.bin().find(id)?;
         let id = store::id_of(&source).context("not a note's file")?;
         if !self.create(id, &read_bytes(&source)?)? {

@@ -1,0 +1,88 @@
+//! The flags for a note's fields, which `write` and `edit` share.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::builder::OsStringValueParser;
+use oncue_notes::note::{Triggers, parse_priority, split_list};
+use oncue_notes::team::SecretPolicy;
+use oncue_notes::upkeep::{Anchor, Edit};
+
+#[derive(clap::Args)]
+pub struct NoteFlags {
+    /// Give it at session start, after compaction and to each subagent
+    #[arg(long)]
+    always: bool,
+    /// Give it when a file that matches is read or changed; beside --when, only then
+    #[arg(long, value_name = "GLOB")]
+    paths: Vec<String>,
+    /// Give it when a prompt or call has one of these whole words; beside --when, only then
+    #[arg(long, value_name = "WORD,WORD", allow_hyphen_values = true)]
+    keywords: Vec<String>,
+    /// Give it when a shell runs a command like this: "git push --force"; beside --when, only then
+    #[arg(long, value_name = "PATTERN")]
+    command: Vec<String>,
+    /// Refuse a call that meets --command or --paths once, with the note as the reason. A reminder,
+    /// not a security boundary
+    #[arg(long)]
+    guard: bool,
+    /// Fall silent from this date (2027-03-01), or after this long (30d, 2w, 6mo); or `never`
+    #[arg(long, value_name = "WHEN")]
+    expires: Option<String>,
+    /// Mark it as doubtful once this file changes; "" removes the anchor
+    #[arg(long, value_name = "FILE", value_parser = OsStringValueParser::new())]
+    anchor: Option<OsString>,
+    /// When hints compete: high, normal, low, or a number, of which the higher goes first
+    #[arg(long, value_parser = parse_priority, allow_negative_numbers = true)]
+    priority: Option<i8>,
+}
+
+impl NoteFlags {
+    pub fn into_edit(self) -> Result<Edit> {
+        let Self {
+            always,
+            paths,
+            keywords,
+            command,
+            guard,
+            expires,
+            anchor,
+            priority,
+        } = self;
+        let triggers = Triggers {
+            always,
+            paths: split_each(&paths),
+            keywords: split_each(&keywords),
+            commands: command,
+            guard,
+        };
+        Ok(Edit {
+            triggers,
+            expiry: expires.as_deref().map(str::parse).transpose()?,
+            anchor: anchor.map(anchor_at),
+            priority,
+            ..Edit::default()
+        })
+    }
+}
+
+/// What `--force` means.
+pub fn secret_policy(force: bool) -> SecretPolicy {
+    if force {
+        SecretPolicy::Share
+    } else {
+        SecretPolicy::Refuse
+    }
+}
+
+fn split_each(lists: &[String]) -> Vec<String> {
+    lists.iter().flat_map(|list| split_list(list)).collect()
+}
+
+fn anchor_at(file: OsString) -> Anchor {
+    if file.is_empty() {
+        Anchor::None
+    } else {
+        Anchor::File(file.into())
+    }
+}

@@ -1,0 +1,150 @@
+//! Writing a note into the repository.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use oncue_base::files;
+
+use super::{Shared, file_of, read, secrets, unmarked_id};
+use crate::eligibility::TEAM_FOLDER;
+use crate::note::{Metadata, Note};
+use crate::project::Location;
+use crate::store::{self, Store, format};
+use crate::writer::Writer;
+
+/// What becomes of a note that looks like it holds a secret.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum SecretPolicy {
+    #[default]
+    Refuse,
+    Share,
+}
+
+/// Writes a new note, or a changed copy, into the repository, and accepts it for its author.
+pub fn share(
+    writer: &mut Writer,
+    here: &Location,
+    note: Note,
+    secrets: SecretPolicy,
+) -> Result<Shared> {
+    let own_file = file_of(&note, here);
+    let location = match &note.project {
+        Some(project) if own_file.is_some() && !here.admits(&note) => Location::of(project),
+        _ => here.clone(),
+    };
+    ensure!(
+        location.checkout.is_some(),
+        "a team note needs a git repository, and {} is in none",
+        location.top().display()
+    );
+    check_replaced(writer.store(), &note)?;
+
+    let mut note = for_repository(note).tidied()?;
+    let folder = location.top().join(TEAM_FOLDER);
+    let path = own_file
+        .clone()
+        .unwrap_or_else(|| folder.join(format!("{}.md", note.id)));
+    ensure!(
+        !path.is_symlink() && !folder.is_symlink(),
+        "{} is behind a link",
+        path.display()
+    );
+    ensure!(
+        note.metadata
+            .anchor
+            .as_deref()
+            .is_none_or(Path::is_relative),
+        "a team note's anchor must be in its repository"
+    );
+
+    let mut rewritten = None;
+    if path.exists() {
+        check_may_overwrite(&read(writer.store(), &location, &path)?, own_file, &note)?;
+        note.created = store::read(&path)?.created;
+        rewritten = format::rewrite(&files::read_text(&path)?, &note);
+    }
+    let text = rewritten.unwrap_or_else(|| format::render(&note));
+    check_secrets(&text, secrets)?;
+
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    files::replace(&path, text.as_bytes())?;
+    let shared = read(writer.store(), &location, &path)?;
+    writer.put(&shared.note)?;
+    Ok(shared)
+}
+
+/// The policy of sharing: what the repository's file takes from the user's note.
+fn for_repository(own: Note) -> Note {
+    let unmarked = |id: &String| unmarked_id(id).to_owned();
+    let is_copy = own.metadata.team.is_some();
+    let metadata = Metadata {
+        replaces: own.metadata.replaces.iter().map(unmarked).collect(),
+        correction: own.metadata.correction,
+        priority: own.metadata.priority,
+        confirmed: own.metadata.confirmed,
+        expires: own.metadata.expires,
+        anchor: own.metadata.anchor,
+        anchor_hash: own.metadata.anchor_hash,
+        off: None,
+        source: None,
+        derived: own.metadata.derived,
+        loaded: None,
+        team: None,
+    };
+    Note {
+        id: if is_copy { unmarked(&own.id) } else { own.id },
+        content: own.content,
+        when: own.when,
+        or_when: own.or_when,
+        triggers: own.triggers,
+        project: None,
+        created: Some(own.created.unwrap_or_else(store::now)),
+        metadata,
+        extra: own.extra,
+    }
+}
+
+fn check_replaced(store: &Store, note: &Note) -> Result<()> {
+    for old in note
+        .metadata
+        .replaces
+        .iter()
+        .filter_map(|id| store.get(id).ok())
+    {
+        ensure!(
+            old.metadata.team.is_some(),
+            "a team's note cannot replace {}, which is yours alone: forget that instead",
+            old.id
+        );
+    }
+    Ok(())
+}
+
+/// A copy may overwrite the version of its file that the user has accepted. A new note may
+/// overwrite only itself.
+fn check_may_overwrite(there: &Shared, own_file: Option<PathBuf>, note: &Note) -> Result<()> {
+    let path = there.path.display();
+    if own_file.is_some() {
+        ensure!(
+            there.is_accepted(),
+            "{path} has changed: see `oncue trust` first"
+        );
+    } else {
+        let is_same = store::read(&there.path)?.says_the_same(note);
+        ensure!(is_same, "the id {} is taken by {path}", note.id);
+    }
+    Ok(())
+}
+
+fn check_secrets(text: &str, policy: SecretPolicy) -> Result<()> {
+    if policy == SecretPolicy::Refuse
+        && let Some(kind) = secrets::found_in(text)
+    {
+        bail!(
+            "the note looks like it holds {kind}, and everyone with the repository would see it: \
+             give --force if it does not"
+        );
+    }
+    Ok(())
+}

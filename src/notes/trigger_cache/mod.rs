@@ -1,0 +1,167 @@
+//! All that a hook needs to know of the store, in one small file, so that it need not read notes.
+//!
+//! The writer renews this cache. So does any reader who finds that the notes' folder, or a note
+//! with triggers, has been changed by hand.
+
+mod catalog;
+mod checked;
+mod renewal;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use oncue_base::files::{FileStamp, stamp};
+use oncue_base::paths::Paths;
+use serde::{Deserialize, Serialize};
+
+use catalog::Catalog;
+pub(crate) use renewal::Renewal;
+
+use crate::eligibility::{Audience, Corrections, Exclusion};
+use crate::note::{Note, Triggers};
+use crate::project::Location;
+use crate::store::{self, Store};
+use crate::topics::{self, Topic};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct TriggerCache {
+    /// The stamp of the notes' folder. It is None if some files are still to be read.
+    folder: Option<FileStamp>,
+    pub rules: Vec<Rule>,
+    /// Whether any note may need the models.
+    pub has_conditions: bool,
+    /// The number of files in the store.
+    pub notes: usize,
+    /// The topics are as of the last refresh.
+    project_topics: Vec<ProjectTopics>,
+    /// The topics go stale at this time, when a note expires.
+    next_expiry: Option<Timestamp>,
+}
+
+/// A note that has triggers, or replaces another. Its text stays in its file.
+#[derive(Serialize, Deserialize)]
+pub struct Rule {
+    file: String,
+    stamp: FileStamp,
+    pub project: Option<PathBuf>,
+    pub triggers: Triggers,
+    replaces: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ProjectTopics {
+    /// This is None for the global notes.
+    project: Option<PathBuf>,
+    topics: Vec<Topic>,
+}
+
+impl TriggerCache {
+    /// Reads the cache, and refreshes it if it is stale.
+    pub fn load(paths: &Paths, until: Option<Instant>) -> Self {
+        Self::if_fresh(paths).unwrap_or_else(|| Self::refresh(paths, until))
+    }
+
+    /// Reads as many changed files as it can `until` then. The next call goes on from there.
+    pub fn refresh(paths: &Paths, until: Option<Instant>) -> Self {
+        // The stamp is taken first, so that a change during the refresh leaves the cache stale.
+        let Some(folder_stamp) = stamp(&paths.notes()) else {
+            return Self::default();
+        };
+        let Ok(files) = Store::new(paths).files() else {
+            return Self::default();
+        };
+
+        let catalog = Catalog::update(paths, &files, until);
+        let mut cache = Self {
+            folder: catalog.is_complete.then_some(folder_stamp),
+            rules: Vec::new(),
+            has_conditions: !catalog.is_complete,
+            notes: files.len(),
+            next_expiry: catalog.next_expiry(Timestamp::now()),
+            project_topics: catalog.topics(),
+        };
+        for (file, summary) in &catalog.summaries {
+            cache.rules.extend(summary.rule(file));
+            cache.has_conditions |= summary.has_condition;
+        }
+        cache.rules.sort_by(|a, b| a.file.cmp(&b.file));
+
+        checked::write(&paths.trigger_cache(), &cache);
+        cache
+    }
+
+    /// Refreshes the cache if it lacks a rule for one of these notes. Only the daemon's watcher
+    /// sees a note gain its first trigger by an edit in place.
+    pub fn notice<'a>(paths: &Paths, changed: impl Iterator<Item = &'a Note>) {
+        let ruled = changed.filter(|note| needs_rule(&note.triggers, &note.metadata.replaces));
+        let wanted: HashSet<&str> = ruled.map(|note| note.id.as_str()).collect();
+        if wanted.is_empty() {
+            return;
+        }
+
+        let rules = Self::load(paths, None).rules;
+        let cached = rules
+            .iter()
+            .filter_map(|rule| store::id_of(rule.file.as_ref()));
+        if !wanted.is_subset(&cached.collect()) {
+            Self::refresh(paths, None);
+        }
+    }
+
+    /// Returns what goes out for a rule's note, which is itself or its correction.
+    pub fn resolve(
+        &self,
+        paths: &Paths,
+        note: Note,
+        audience: &Audience,
+    ) -> Result<Note, Exclusion> {
+        let mut unread: Vec<&Rule> = self
+            .rules
+            .iter()
+            .filter(|rule| !rule.replaces.is_empty())
+            .collect();
+        let mut corrections = Corrections::default();
+
+        let mut ids = vec![note.id.clone()];
+        while let Some(id) = ids.pop() {
+            let correcting = unread.extract_if(.., |rule| rule.replaces.contains(&id));
+            for correction in correcting.filter_map(|rule| rule.note(paths)) {
+                corrections.add(&correction);
+                ids.push(correction.id);
+            }
+        }
+        audience.resolve(note, &corrections)
+    }
+
+    /// The main topics of the notes that are in force at the location.
+    pub fn topics(&self, location: &Location) -> Vec<Topic> {
+        let applies = |scoped: &&ProjectTopics| location.is_in(scoped.project.as_deref());
+        let applicable = self.project_topics.iter().filter(applies);
+        topics::merge(applicable.flat_map(|scoped| &scoped.topics))
+    }
+
+    fn if_fresh(paths: &Paths) -> Option<Self> {
+        let cache: Self = checked::read(&paths.trigger_cache())?;
+        let folder = paths.notes();
+
+        let is_unchanged = |rule: &Rule| stamp(&folder.join(&rule.file)) == Some(rule.stamp);
+        let is_fresh = cache.folder == Some(stamp(&folder)?)
+            && cache.next_expiry.is_none_or(|end| Timestamp::now() < end)
+            && cache.rules.iter().all(is_unchanged);
+        is_fresh.then_some(cache)
+    }
+}
+
+impl Rule {
+    pub fn note(&self, paths: &Paths) -> Option<Note> {
+        store::read(&paths.notes().join(&self.file)).ok()
+    }
+}
+
+fn needs_rule(triggers: &Triggers, replaces: &[String]) -> bool {
+    *triggers != Triggers::default() || !replaces.is_empty()
+}

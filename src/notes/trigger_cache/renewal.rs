@@ -1,0 +1,90 @@
+//! The writer's part in keeping the trigger cache fresh.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use oncue_base::files::stamp;
+use oncue_base::paths::Paths;
+
+use super::catalog::Summary;
+use super::{TriggerCache, checked};
+
+/// Keeps the cache fresh across one writer's changes.
+///
+/// While files only come and go, and the writer alone touches the folder, the cache is patched at a
+/// cost that does not grow with the store. After anything else, it is refreshed.
+pub(crate) struct Renewal<'a> {
+    paths: &'a Paths,
+    /// The cache from before the changes, with the folder's stamp from after the latest. It is
+    /// None once patching would not do.
+    patchable: Option<TriggerCache>,
+    /// Each file that was touched, and whether it existed before.
+    touched: HashMap<PathBuf, bool>,
+    is_due: bool,
+}
+
+impl<'a> Renewal<'a> {
+    pub fn begin(paths: &'a Paths) -> Self {
+        Self {
+            paths,
+            patchable: TriggerCache::if_fresh(paths),
+            touched: HashMap::new(),
+            is_due: false,
+        }
+    }
+
+    /// Whether anything has changed since the cache was last renewed.
+    pub fn is_due(&self) -> bool {
+        self.is_due
+    }
+
+    /// Runs a step that drafts, adds or removes the file. The step must be brief, because a file
+    /// that is copied in by hand during it goes unnoticed until the next refresh.
+    pub fn track<T>(&mut self, file: &Path, step: impl FnOnce() -> T) -> T {
+        self.is_due = true;
+        self.touched
+            .entry(file.to_owned())
+            .or_insert_with(|| file.exists());
+
+        let folder = self.paths.notes();
+        self.patchable
+            .take_if(|cache| cache.folder != stamp(&folder));
+        let result = step();
+        if let Some(cache) = &mut self.patchable {
+            cache.folder = stamp(&folder);
+        }
+        result
+    }
+
+    /// Announces a change that is not tracked.
+    pub fn require_refresh(&mut self) {
+        self.is_due = true;
+        self.patchable = None;
+    }
+
+    pub fn finish(&mut self) -> TriggerCache {
+        self.is_due = false;
+        let folder_stamp = stamp(&self.paths.notes());
+        let Some(mut cache) = self
+            .patchable
+            .take()
+            .filter(|cache| cache.folder == folder_stamp)
+        else {
+            return TriggerCache::refresh(self.paths, None);
+        };
+
+        for (path, existed) in self.touched.drain() {
+            let file = path.file_name().unwrap_or_default().to_string_lossy();
+            cache.rules.retain(|rule| rule.file != file);
+            cache.notes = cache.notes.saturating_sub(usize::from(existed));
+            if let Some(file_stamp) = stamp(&path) {
+                let summary = Summary::read(&path, file_stamp);
+                cache.rules.extend(summary.rule(&file));
+                cache.has_conditions |= summary.has_condition;
+                cache.notes += 1;
+            }
+        }
+        checked::write(&self.paths.trigger_cache(), &cache);
+        cache
+    }
+}

@@ -1,0 +1,125 @@
+//! The rules of changing stored notes. Each reads its notes through the writer, under the lock.
+
+mod edit;
+mod forget;
+mod merge;
+mod mute;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+
+pub use edit::{Anchor, Edit, Expiry, Scope, edit, save_edited_file};
+pub use forget::{Forgotten, forget, restore};
+pub use merge::{Merged, merge, merged};
+pub use mute::{mute, unmute};
+
+use crate::note::{Note, Off, Triggers, anchor_hash};
+use crate::project::Location;
+use crate::store::{self, Store};
+use crate::team::{self, SecretPolicy};
+use crate::writer::Writer;
+
+/// A note, and the one that it now replaces.
+pub struct Superseded {
+    pub old: Note,
+    pub new: Note,
+}
+
+/// Records that the note still holds. That renews its anchor, lifts an expiry that has passed, and
+/// turns on an imported rule.
+pub fn confirm(writer: &mut Writer, here: &Location, id: &str) -> Result<Note> {
+    let mut note = writer.store().get(id)?;
+    let now = store::now();
+    let anchor = note.anchor_path(here);
+
+    let metadata = &mut note.metadata;
+    metadata.anchor_hash = anchor.as_deref().map(anchor_hash).transpose()?;
+    metadata.confirmed = Some(now);
+    metadata.expires.take_if(|end| *end <= now);
+    metadata.off.take_if(|off| *off == Off::Unconfirmed);
+    save(writer, here, note, SecretPolicy::Refuse)
+}
+
+/// Makes one stored note the correction of another.
+pub fn supersede(writer: &mut Writer, here: &Location, old: &str, new: &str) -> Result<Superseded> {
+    let old = writer.store().get(old)?;
+    let mut new = writer.store().get(new)?;
+    ensure!(old.id != new.id, "a note cannot replace itself");
+    ensure!(
+        !replaced_by(writer.store(), &old).contains(&new.id),
+        "{} already replaces {}",
+        old.id,
+        new.id
+    );
+
+    new.metadata.replaces.retain(|id| *id != old.id);
+    new.metadata.replaces.push(old.id.clone());
+    let new = save(writer, here, new, SecretPolicy::Refuse)?;
+    Ok(Superseded { old, new })
+}
+
+/// Completes a new correction. It gets the whole ids of the notes that it replaces, and their
+/// firing rule and project unless it has its own.
+pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
+    for id in std::mem::take(&mut note.metadata.replaces) {
+        let old = store.get(&id)?;
+        ensure!(
+            old.id != note.id,
+            "a note cannot replace itself: use `oncue edit`"
+        );
+
+        let Note {
+            id,
+            when,
+            or_when,
+            triggers,
+            project,
+            metadata,
+            content: _,
+            created: _,
+            extra: _,
+        } = old;
+        if note.when.is_empty() && note.triggers == Triggers::default() {
+            note.when = when;
+            note.or_when = or_when;
+            note.triggers = triggers;
+            note.metadata.derived = metadata.derived;
+        }
+        note.project = note.project.take().or(project);
+        note.metadata.replaces.push(id);
+    }
+    Ok(())
+}
+
+/// The ids of all that the note replaces, directly or through other corrections.
+fn replaced_by(store: &Store, note: &Note) -> HashSet<String> {
+    let mut replaced = HashSet::new();
+    let mut unvisited = note.metadata.replaces.clone();
+    while let Some(id) = unvisited.pop() {
+        let older = store.existing(&id).and_then(|path| store::read(&path).ok());
+        let is_new = replaced.insert(id);
+        if is_new && let Some(older) = older {
+            unvisited.extend(older.metadata.replaces);
+        }
+    }
+    replaced
+}
+
+/// Saves a changed note. A team's note changes in the repository too.
+fn save(writer: &mut Writer, here: &Location, note: Note, secrets: SecretPolicy) -> Result<Note> {
+    let note = note.tidied()?;
+    if note.metadata.team.is_none() {
+        writer.put(&note)?;
+        return Ok(note);
+    }
+
+    ensure!(
+        team::file_of(&note, here).is_some_and(|file| file.exists()),
+        "{} is a team's note, and its file in .oncue is gone",
+        note.id
+    );
+    Ok(team::share(writer, here, note, secrets)?.note)
+}
