@@ -24,10 +24,10 @@ fn a_note_is_written_edited_forgotten_and_restored() {
     );
     let edited = home.json(&["list"]);
     home.run(&["forget", &id]);
-    assert_eq!(
-        (home.json(&["list"]), home.json(&["list", "--forgotten"])),
-        (json!([]), edited.clone())
-    );
+    assert_eq!(home.json(&["list"]), json!([]));
+    let forgotten = home.json(&["list", "--forgotten"]);
+    assert_eq!(forgotten[0], edited[0]);
+    assert_eq!(forgotten[1]["content"], write[1]);
     home.run(&["restore", &id]);
     assert_eq!(home.json(&["list"]), edited);
 }

@@ -21,8 +21,8 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Why {
-    /// A note, which may or may not have fired. Without one, the notes that were nearest at the last
-    /// event
+    /// A note, which may or may not have fired. Without one, the notes that were nearest at the
+    /// last event
     id: Option<String>,
     /// The event's number, as `log` shows it
     #[arg(long, value_name = "N")]
