@@ -1,149 +1,156 @@
-//! Attention over tokens packed into one sequence, where each sees only some of the others.
-
-mod simd;
-
-use std::ops::Range;
+//! Attention over tokens that are packed into one sequence, where each sees only some others.
 
 use candle_core::{Device, Result, Tensor};
+use oncue_kernels::attention::{AttentionSpan, attend};
 
-use super::backend::Backend;
-use super::host;
-
-/// The keys that one query sees: the first `shared`, and its `own` after those.
-#[derive(Clone, Debug)]
-pub struct Sight {
-    pub shared: usize,
-    pub own: Range<usize>,
-}
+use crate::backend::Backend;
+use crate::host;
 
 pub struct Attention {
     head_width: usize,
-    /// One for each query.
-    sights: Vec<Sight>,
-    /// The sights as candle's operations want them.
+    /// Each query has one span.
+    spans: Vec<AttentionSpan>,
+    /// Candle's operations take the spans as a mask. The int8 backend has none.
     mask: Option<Tensor>,
 }
 
 impl Attention {
-    pub fn new(backend: &Backend, head_width: usize, sights: Vec<Sight>) -> Result<Self> {
-        let Backend::Candle(device) = backend else {
-            return Ok(Self {
-                head_width,
-                sights,
-                mask: None,
-            });
+    pub fn new(backend: &Backend, head_width: usize, spans: Vec<AttentionSpan>) -> Result<Self> {
+        let mask = match backend {
+            Backend::Int8(_) => None,
+            Backend::Candle(device) => Some(additive_mask(&spans, device)?),
         };
-        let keys = sights.last().map_or(0, |sight| sight.own.end);
-        let level = |sight: &Sight, key| {
-            if key < sight.shared || sight.own.contains(&key) {
-                0.0
-            } else {
-                f32::MIN
-            }
-        };
-        let mask = sights
-            .iter()
-            .flat_map(|sight| (0..keys).map(move |key| level(sight, key)))
-            .collect();
         Ok(Self {
             head_width,
-            mask: Some(Tensor::from_vec(mask, (sights.len(), keys), device)?),
-            sights,
+            spans,
+            mask,
         })
     }
 
-    /// `query` has a row for each of the last so many sights, with its heads side by side. The pieces of `memory`
-    /// together have a row for each token: its keys and then its values, which may have fewer heads.
-    pub fn apply(&self, query: &Tensor, memory: &[&Tensor]) -> Result<Tensor> {
-        let queries = query.dim(0)?;
-        let first = self.sights.len() - queries;
-        match &self.mask {
-            Some(mask) => self.in_candle(
-                query,
-                &Tensor::cat(memory, 0)?,
-                &mask.narrow(0, first, queries)?,
-            ),
-            None => host::read(&[&[query], memory].concat(), |matrices| {
-                let mixed = simd::attend(
-                    matrices[0],
-                    &matrices[1..],
-                    &self.sights[first..],
-                    self.head_width,
-                );
-                Tensor::from_vec(mixed, query.shape(), &Device::Cpu)
-            }),
+    /// `queries` has a row for each of the last spans, with its heads side by side. The pieces of
+    /// `keys_and_values` together have a row for each token: its keys and then its values, which
+    /// may have fewer heads.
+    pub fn apply(&self, queries: &Tensor, keys_and_values: &[&Tensor]) -> Result<Tensor> {
+        let query_count = queries.dim(0)?;
+        let first = self.spans.len() - query_count;
+
+        if let Some(mask) = &self.mask {
+            let mask = mask.narrow(0, first, query_count)?;
+            return self.apply_in_candle(queries, &Tensor::cat(keys_and_values, 0)?, &mask);
         }
+        host::with_views(&[&[queries], keys_and_values].concat(), |views| {
+            let output = attend(views[0], &views[1..], &self.spans[first..], self.head_width);
+            Tensor::from_vec(output, queries.shape(), &Device::Cpu)
+        })
     }
 
-    fn in_candle(&self, query: &Tensor, memory: &Tensor, mask: &Tensor) -> Result<Tensor> {
-        let ((queries, width), (keys, both)) = (query.dims2()?, memory.dims2()?);
-        let heads = |rows: &Tensor| {
-            rows.reshape((rows.dim(0)?, (), self.head_width))?
-                .transpose(0, 1)?
-                .contiguous()
-        };
-        let (key, value) = (
-            heads(&memory.narrow(1, 0, both / 2)?)?,
-            heads(&memory.narrow(1, both / 2, both / 2)?)?,
-        );
-        let grouped = heads(query)?.reshape((key.dim(0)?, (), self.head_width))?;
-        let scores = (grouped.matmul(&key.t()?)? / (self.head_width as f64).sqrt())?;
-        let scores = scores.reshape(((), queries, keys))?.broadcast_add(mask)?;
-        let shares = candle_nn::ops::softmax_last_dim(&scores)?.reshape((key.dim(0)?, (), keys))?;
-        shares
-            .matmul(&value)?
-            .reshape(((), queries, self.head_width))?
+    fn apply_in_candle(
+        &self,
+        queries: &Tensor,
+        keys_and_values: &Tensor,
+        mask: &Tensor,
+    ) -> Result<Tensor> {
+        let (query_count, width) = queries.dims2()?;
+        let key_count = keys_and_values.dim(0)?;
+        let key_width = keys_and_values.dim(1)? / 2;
+        let key_heads = key_width / self.head_width;
+
+        let keys = self.split_heads(&keys_and_values.narrow(1, 0, key_width)?)?;
+        let values = self.split_heads(&keys_and_values.narrow(1, key_width, key_width)?)?;
+        // The query heads that share a key head are stacked, so that the keys need no copies.
+        let queries = self.split_heads(queries)?;
+        let queries = queries.reshape((key_heads, (), self.head_width))?;
+
+        let scores = (queries.matmul(&keys.t()?)? / (self.head_width as f64).sqrt())?;
+        let scores = scores.reshape(((), query_count, key_count))?;
+        let weights = candle_nn::ops::softmax_last_dim(&scores.broadcast_add(mask)?)?;
+
+        weights
+            .reshape((key_heads, (), key_count))?
+            .matmul(&values)?
+            .reshape(((), query_count, self.head_width))?
             .transpose(0, 1)?
-            .reshape((queries, width))
+            .reshape((query_count, width))
     }
+
+    /// Turns `(tokens, width)` into `(heads, tokens, head_width)`.
+    fn split_heads(&self, rows: &Tensor) -> Result<Tensor> {
+        let heads = rows.reshape((rows.dim(0)?, (), self.head_width))?;
+        heads.transpose(0, 1)?.contiguous()
+    }
+}
+
+/// Returns what is added to each query's score for each key.
+fn additive_mask(spans: &[AttentionSpan], device: &Device) -> Result<Tensor> {
+    let key_count = spans.last().map_or(0, |span| span.own.end);
+    let mut mask = Vec::with_capacity(spans.len() * key_count);
+    for span in spans {
+        mask.extend((0..key_count).map(|key| if span.contains(key) { 0.0 } else { f32::MIN }));
+    }
+    Tensor::from_vec(mask, (spans.len(), key_count), device)
 }
 
 #[cfg(test)]
 mod tests {
+    use fastrand::Rng;
+
     use super::*;
+    use crate::decoder::TokenTree;
+
+    const HEAD_WIDTH: usize = 32;
+
+    fn noise(random: &mut Rng, rows: usize, heads: usize) -> Result<Tensor> {
+        let values = (0..rows * heads * HEAD_WIDTH).map(|_| 4.0 * random.f32() - 2.0);
+        Tensor::from_iter(values, &Device::Cpu)?.reshape((rows, ()))
+    }
+
+    fn random_lengths(random: &mut Rng) -> Vec<usize> {
+        let count = random.usize(1..5);
+        (0..count).map(|_| random.usize(1..20)).collect()
+    }
+
+    /// Checks that both backends agree, for spans that follow `cached` tokens.
+    fn check(random: &mut Rng, cached: usize, spans: &[AttentionSpan]) -> Result<()> {
+        let query_count = random.usize(1..=spans.len());
+        let queries = noise(random, query_count, 6)?;
+        let old = noise(random, cached, 4)?;
+        let new = noise(random, spans.len(), 4)?;
+        let apply = |backend| {
+            Attention::new(&backend, HEAD_WIDTH, spans.to_vec())?.apply(&queries, &[&old, &new])
+        };
+
+        let difference = (apply(Backend::cpu())? - apply(Backend::Candle(Device::Cpu))?)?;
+        let error = difference.abs()?.max_all()?.to_scalar::<f32>()?;
+        assert!(error < 1e-4, "{error} for {spans:?}");
+        Ok(())
+    }
 
     #[test]
-    fn simd_matches_candle_on_random_trees() -> Result<()> {
-        let mut random = fastrand::Rng::with_seed(0);
+    fn the_kernel_matches_candle_on_a_judges_trees() -> Result<()> {
+        let mut random = Rng::with_seed(0);
         for _ in 0..40 {
-            let (cached, trunk) = (random.usize(1..40), random.usize(0..40));
-            // Without a shared trunk, the branches are the embedder's texts.
-            let shared = if trunk == 0 { 0 } else { cached + trunk };
-            let mut sights: Vec<_> = (cached..cached + trunk)
-                .map(|at| Sight {
-                    shared: 0,
-                    own: 0..at + 1,
-                })
-                .collect();
-            for _ in 0..random.usize(1..5) {
-                let (start, length) = (cached + sights.len(), random.usize(1..20));
-                let end = |at: usize| if trunk == 0 { start + length } else { at + 1 };
-                sights.extend((start..start + length).map(|at| Sight {
-                    shared,
-                    own: start..end(at),
-                }));
+            let tree = TokenTree {
+                cached: random.usize(1..40),
+                prefix: random.usize(0..40),
+                branches: random_lengths(&mut random),
+            };
+            check(&mut random, tree.cached, &tree.spans())?;
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_kernel_matches_candle_on_texts_that_see_only_themselves() -> Result<()> {
+        let mut random = Rng::with_seed(0);
+        for _ in 0..20 {
+            let unseen = random.usize(1..40);
+            let mut spans = Vec::new();
+            for length in random_lengths(&mut random) {
+                let start = unseen + spans.len();
+                let own = start..start + length;
+                spans.extend(vec![AttentionSpan { shared: 0, own }; length]);
             }
-            let queries = random.usize(1..=sights.len());
-            let mut noise = |rows: usize, width: usize| {
-                Tensor::from_iter(
-                    (0..rows * width).map(|_| 4.0 * random.f32() - 2.0),
-                    &Device::Cpu,
-                )?
-                .reshape((rows, width))
-            };
-            let (query, past, new) = (
-                noise(queries, 192)?,
-                noise(cached, 128)?,
-                noise(sights.len(), 128)?,
-            );
-            let on = |backend| {
-                Attention::new(&backend, 32, sights.clone())?.apply(&query, &[&past, &new])
-            };
-            let error = (on(Backend::cpu())? - on(Backend::Candle(Device::Cpu))?)?
-                .abs()?
-                .max_all()?
-                .to_scalar::<f32>()?;
-            assert!(error < 1e-4, "{error} for {sights:?}");
+            check(&mut random, unseen, &spans)?;
         }
         Ok(())
     }

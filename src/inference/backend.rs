@@ -4,19 +4,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use candle_core::{DType, Device, Tensor};
-
-use super::linear::Blocks;
 use oncue_base::settings::DeviceChoice;
-use oncue_kernels::{Kernel, Rows};
+use oncue_kernels::{Kernel, QuantizedWeights};
 
-/// What a GPU must have free: both models, and a long pass.
+use crate::q8::Q8Matrix;
+
+/// A GPU must have this much free, for the embedder, the judge and a long pass.
 const GPU_BYTES: usize = 400 << 20;
 
 #[derive(Clone, Debug)]
 pub enum Backend {
-    /// The CPU, with an int8 kernel and our fused SIMD operations.
+    /// The CPU runs an int8 kernel and our fused SIMD operations.
     Int8(Kernel),
-    /// Ordinary candle operations. This is the GPUs' path, and tests run it on the CPU too.
+    /// The device runs ordinary candle operations. GPUs use this, and tests run it on the CPU too.
     Candle(Device),
 }
 
@@ -25,7 +25,7 @@ impl Backend {
         Self::Int8(Kernel::best())
     }
 
-    /// The backend, and if `auto` has fallen back to the CPU, why.
+    /// Returns the backend, and the reason if `auto` has fallen back to the CPU.
     pub fn open(choice: DeviceChoice) -> Result<(Self, Option<String>)> {
         let gpu = match choice {
             DeviceChoice::Cpu => return Ok((Self::cpu(), None)),
@@ -39,13 +39,6 @@ impl Backend {
                 Ok((Self::cpu(), Some(format!("{error:#}"))))
             }
             Err(error) => Err(error.context(format!("cannot use the device {gpu}"))),
-        }
-    }
-
-    pub(super) fn device(&self) -> &Device {
-        match self {
-            Self::Int8(_) => &Device::Cpu,
-            Self::Candle(device) => device,
         }
     }
 
@@ -64,7 +57,7 @@ impl Backend {
         }
     }
 
-    /// A GPU's name, and the bytes in use on it: for CUDA, by all processes.
+    /// Returns a GPU's name, and the bytes in use on it. CUDA counts those of all processes.
     pub fn gpu(&self) -> Option<(String, u64)> {
         match self.device() {
             #[cfg(feature = "cuda")]
@@ -77,21 +70,27 @@ impl Backend {
             Device::Metal(device) => {
                 use objc2_metal::MTLDevice;
                 let device = device.metal_device().as_ref();
-                Some((
-                    device.name().to_string(),
-                    device.currentAllocatedSize() as u64,
-                ))
+                let used = device.currentAllocatedSize() as u64;
+                Some((device.name().to_string(), used))
             }
             _ => None,
         }
     }
 
-    /// Runs one load or pass.
-    pub(super) fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+    pub(crate) fn device(&self) -> &Device {
         match self {
-            // Inside the pool its threads stay awake between operations; from outside, each would wake them anew.
+            Self::Int8(_) => &Device::Cpu,
+            Self::Candle(device) => device,
+        }
+    }
+
+    /// Runs one load or one pass.
+    pub(crate) fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match self {
+            // Inside the pool, its threads stay awake between operations. From outside, each
+            // operation would have to wake them.
             Self::Int8(_) => rayon::scope(|_| work()),
-            // Metal's temporary objects are freed only when a pool ends.
+            // Metal's temporary objects are freed only when an autorelease pool ends.
             #[cfg(feature = "metal")]
             Self::Candle(Device::Metal(_)) => objc2::rc::autoreleasepool(|_| work()),
             Self::Candle(_) => work(),
@@ -101,34 +100,25 @@ impl Backend {
 
 fn open_gpu(gpu: DeviceChoice) -> Result<Backend> {
     let is_cuda = gpu == DeviceChoice::Cuda;
-    let is_built = [
-        (cfg!(feature = "cuda"), DeviceChoice::Cuda),
-        (cfg!(feature = "metal"), DeviceChoice::Metal),
-    ];
-    ensure!(
-        is_built.contains(&(true, gpu)),
-        "this oncue was built without the `{gpu}` feature"
-    );
-    // Without the backtrace that candle may add.
-    let cause = |error: candle_core::Error| {
-        error
-            .to_string()
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .to_owned()
-    };
+    let is_built = (is_cuda && cfg!(feature = "cuda")) || (!is_cuda && cfg!(feature = "metal"));
+    ensure!(is_built, "this oncue was built without the `{gpu}` feature");
+
     let open = || {
-        let device = if is_cuda {
+        let opened = if is_cuda {
             Device::new_cuda(0)
         } else {
             Device::new_metal(0)
         };
-        let backend = Backend::Candle(
-            device.map_err(|error| anyhow!("no {gpu} device could be opened: {}", cause(error)))?,
-        );
+        let device = opened.map_err(|error| {
+            anyhow!(
+                "no {gpu} device could be opened: {}",
+                without_backtrace(&error)
+            )
+        })?;
+
+        let backend = Backend::Candle(device);
         backend
-            .run(|| try_out(backend.device()))
+            .run(|| check_device(backend.device()))
             .with_context(|| format!("the {gpu} device failed a trial"))?;
         Ok(backend)
     };
@@ -137,18 +127,35 @@ fn open_gpu(gpu: DeviceChoice) -> Result<Backend> {
         .unwrap_or_else(|_| Err(anyhow!("no {gpu} device could be opened")))
 }
 
-/// Fails on a GPU that is full, or that the kernels were not compiled for.
-pub(super) fn try_out(device: &Device) -> Result<()> {
-    const WIDTH: usize = 960;
+fn without_backtrace(error: &candle_core::Error) -> String {
+    let message = error.to_string();
+    message.lines().next().unwrap_or_default().to_owned()
+}
+
+/// Returns an error for a GPU that is full, or that candle's kernels were not compiled for.
+pub(crate) fn check_device(device: &Device) -> Result<()> {
+    const ROWS: usize = 16;
+    const INPUTS: usize = 960;
+    const OUTPUTS: usize = 128;
+    const TOLERANCE: f32 = 0.05;
+
     Tensor::zeros(GPU_BYTES, DType::U8, device)?;
-    let blocks = Blocks::new(&Rows::of_weights(&[1.0; 128 * WIDTH], WIDTH), device)?;
-    let product = blocks
-        .multiply(&Tensor::ones((16, WIDTH), DType::F32, device)?)?
-        .mean_all()?
-        .to_scalar::<f32>()?;
-    ensure!(
-        (product / WIDTH as f32 - 1.0).abs() < 0.05,
-        "it computed {product} for {WIDTH}"
-    );
+
+    let weights = QuantizedWeights::from_floats(&vec![1.0; OUTPUTS * INPUTS], INPUTS);
+    let ones = Tensor::ones((ROWS, INPUTS), DType::F32, device)?;
+    let product = Q8Matrix::new(&weights, device)?.multiply(&ones)?;
+    let mean = product.mean_all()?.to_scalar::<f32>()?;
+    let error = (mean / INPUTS as f32 - 1.0).abs();
+    ensure!(error < TOLERANCE, "it computed {mean} for {INPUTS}");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_working_device_passes_the_trial() -> Result<()> {
+        check_device(&Device::Cpu)
+    }
 }

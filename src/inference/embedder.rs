@@ -1,281 +1,178 @@
 //! The embedder: all-MiniLM-L6-v2, tuned so that a condition lies near the moments where it holds.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use candle_core::Tensor;
-use rten_simd::SimdOp;
-use rten_vecmath::{Sum, SumSquareSub};
+use oncue_base::text::is_latin;
+use oncue_kernels::attention::AttentionSpan;
 use tokenizers::{Tokenizer, TruncationParams};
 
-use super::attention::{Attention, Sight};
-use super::backend::Backend;
-use super::host;
-use super::linear::{Intake, Linear};
-use super::weights::{Layout, Weights};
-use oncue_base::text::is_latin;
+use crate::attention::Attention;
+use crate::encoder::{EncoderLayer, LayerNorm};
+use crate::models::EmbedderShape;
+use crate::weights::Weights;
 
+/// Every vector has this length.
 pub const DIMENSIONS: usize = 384;
-const LAYERS: usize = 6;
-const HEAD_WIDTH: usize = 32;
-const MAX_TOKENS: usize = 192;
-/// Texts are packed into passes of about so many tokens, which keeps a pass inside the CPU's cache.
-const PASS_TOKENS: usize = 384;
-const NORM_EPSILON: f32 = 1e-12;
+const MAX_TEXT_TOKENS: usize = 192;
+/// Texts are packed into passes of up to this many tokens, which stay inside the CPU's cache.
+const MAX_PASS_TOKENS: usize = 384;
 const UNKNOWN_TOKEN: u32 = 100;
+/// A shorter vector is not scaled up to length 1, so that zeros stay zeros.
+const MIN_VECTOR_LENGTH: f32 = 1e-6;
 
 pub struct Embedder {
+    shape: &'static EmbedderShape,
     weights: Weights,
     tokenizer: Tokenizer,
-    /// For each position, its vector plus that of the one token type.
-    positions: Tensor,
-    norm: Norm,
-    layers: Vec<Layer>,
-}
-
-struct Layer {
-    qkv: Linear,
-    out: Linear,
-    out_norm: Norm,
-    up: Linear,
-    down: Linear,
-    down_norm: Norm,
-}
-
-struct Norm {
-    weight: Tensor,
-    bias: Tensor,
+    /// Each row is a position's embedding, plus that of the one token type that is used.
+    position_embeddings: Tensor,
+    norm: LayerNorm,
+    layers: Vec<EncoderLayer>,
 }
 
 impl Embedder {
-    pub(super) fn layout() -> Layout {
-        let mut layout = Layout {
-            words: "embeddings.word_embeddings.weight",
-            ..Layout::default()
-        };
-        let mut norms = vec![("norm".to_owned(), "embeddings.LayerNorm".to_owned())];
-        for n in 0..LAYERS {
-            let qkv = [
-                "attention.self.query",
-                "attention.self.key",
-                "attention.self.value",
-            ];
-            let denses: [(&str, &[&str]); 4] = [
-                ("qkv", &qkv),
-                ("out", &["attention.output.dense"]),
-                ("up", &["intermediate.dense"]),
-                ("down", &["output.dense"]),
-            ];
-            for (name, sources) in denses {
-                let named = |kind| {
-                    sources
-                        .iter()
-                        .map(|source| format!("encoder.layer.{n}.{source}.{kind}"))
-                        .collect()
-                };
-                layout
-                    .matrices
-                    .insert(format!("layers.{n}.{name}"), named("weight"));
-                layout
-                    .floats
-                    .insert(format!("layers.{n}.{name}.bias"), named("bias"));
-            }
-            norms.push((
-                format!("layers.{n}.out_norm"),
-                format!("encoder.layer.{n}.attention.output.LayerNorm"),
-            ));
-            norms.push((
-                format!("layers.{n}.down_norm"),
-                format!("encoder.layer.{n}.output.LayerNorm"),
-            ));
-        }
-        for (name, source) in norms {
-            layout.floats.extend(
-                ["weight", "bias"]
-                    .map(|kind| (format!("{name}.{kind}"), vec![format!("{source}.{kind}")])),
-            );
-        }
-        let tables = ["position", "token_type"];
-        layout.floats.extend(tables.map(|name| {
-            (
-                name.to_owned(),
-                vec![format!("embeddings.{name}_embeddings.weight")],
-            )
-        }));
-        layout
-    }
-
-    pub(super) fn new(weights: Weights) -> Result<Self> {
-        let norm = |name: &str| -> Result<Norm> {
-            Ok(Norm {
-                weight: weights.float(&format!("{name}.weight"))?,
-                bias: weights.float(&format!("{name}.bias"))?,
-            })
-        };
-        let layer = |n: usize| -> Result<Layer> {
-            let name = |part: &str| format!("layers.{n}.{part}");
-            Ok(Layer {
-                qkv: weights.linear(&name("qkv"), Intake::Plain)?,
-                out: weights.linear(&name("out"), Intake::Plain)?,
-                out_norm: norm(&name("out_norm"))?,
-                up: weights.linear(&name("up"), Intake::Plain)?,
-                down: weights.linear(&name("down"), Intake::Gelu)?,
-                down_norm: norm(&name("down_norm"))?,
-            })
-        };
+    pub(crate) fn new(shape: &'static EmbedderShape, weights: Weights) -> Result<Self> {
         let mut tokenizer = weights.tokenizer()?;
         let truncation = TruncationParams {
-            max_length: MAX_TOKENS,
+            max_length: MAX_TEXT_TOKENS,
             ..TruncationParams::default()
         };
         tokenizer
             .with_truncation(Some(truncation))
-            .map_err(anyhow::Error::msg)?;
+            .map_err(Error::msg)?;
+
+        let token_type = weights.float("token_type")?.get(0)?;
         Ok(Self {
+            shape,
             tokenizer,
-            positions: weights
-                .float("position")?
-                .broadcast_add(&weights.float("token_type")?.get(0)?)?,
-            norm: norm("norm")?,
-            layers: weights.layers(LAYERS, layer)?,
+            position_embeddings: weights.float("position")?.broadcast_add(&token_type)?,
+            norm: LayerNorm::new(&weights, "norm")?,
+            layers: weights
+                .load_layers(shape.layers, |index| EncoderLayer::new(&weights, index))?,
             weights,
         })
     }
 
-    /// A unit vector for each text. One that the model cannot read gets zeros, and so matches nothing.
+    /// Returns a unit vector for each text. A text that the model cannot read gets zeros, and so
+    /// matches nothing.
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
         let encoded = texts
             .iter()
             .map(|text| self.encode(&readable_part(text)))
             .collect::<Result<Vec<_>>>()?;
+
         let mut vectors = Vec::with_capacity(texts.len());
-        let mut rest = encoded.as_slice();
-        while !rest.is_empty() {
-            let mut tokens = 0;
-            let fitting = rest.iter().take_while(|ids| {
-                tokens += ids.len();
-                tokens <= PASS_TOKENS
-            });
-            let (pass, later) = rest.split_at(fitting.count());
-            vectors.extend(self.weights.backend.run(|| self.forward(pass))?);
-            rest = later;
+        while vectors.len() < encoded.len() {
+            let batch = next_batch(&encoded[vectors.len()..]);
+            vectors.extend(self.weights.backend.run(|| self.forward(batch))?);
         }
-        for (vector, ids) in vectors.iter_mut().zip(&encoded) {
-            let words = &ids[1..ids.len() - 1];
-            if 2 * words.iter().filter(|&&id| id == UNKNOWN_TOKEN).count() >= words.len() {
+
+        for (vector, tokens) in vectors.iter_mut().zip(&encoded) {
+            if is_mostly_unknown(tokens) {
                 vector.fill(0.0);
             }
         }
         Ok(vectors)
     }
 
-    pub(super) fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        Ok(self
-            .tokenizer
-            .encode_fast(text, true)
-            .map_err(anyhow::Error::msg)?
-            .get_ids()
-            .to_vec())
+    pub(crate) fn encode(&self, text: &str) -> Result<Vec<u32>> {
+        let encoding = self.tokenizer.encode_fast(text, true).map_err(Error::msg)?;
+        Ok(encoding.get_ids().to_vec())
     }
 
+    /// Runs the texts as one sequence, in which each sees only itself.
     fn forward(&self, texts: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
-        let (mut sights, mut spans, mut positions) = (Vec::new(), Vec::new(), Vec::new());
-        for ids in texts {
-            let own = sights.len()..sights.len() + ids.len();
-            sights.resize(
-                own.end,
-                Sight {
-                    shared: 0,
-                    own: own.clone(),
-                },
-            );
-            positions.extend(0..ids.len() as u32);
-            spans.push(own);
+        let mut text_rows = Vec::new();
+        let mut spans = Vec::new();
+        let mut positions = Vec::new();
+        for tokens in texts {
+            let own = spans.len()..spans.len() + tokens.len();
+            text_rows.push(own.clone());
+            spans.resize(own.end, AttentionSpan { shared: 0, own });
+            positions.extend(0..tokens.len() as u32);
         }
         let backend = &self.weights.backend;
-        let positions = self
-            .positions
-            .index_select(&Tensor::new(positions, backend.device())?, 0)?;
-        let mut hidden = self
-            .norm
-            .forward((self.weights.words(&texts.concat())? + positions)?, backend)?;
-        let attention = Attention::new(backend, HEAD_WIDTH, sights)?;
+        let attention = Attention::new(backend, self.shape.head_width, spans)?;
+
+        let positions = Tensor::new(positions, backend.device())?;
+        let of_positions = self.position_embeddings.index_select(&positions, 0)?;
+        let of_tokens = self.weights.token_embeddings(&texts.concat())?;
+        let mut hidden = self.norm.forward((of_tokens + of_positions)?, backend)?;
         for layer in &self.layers {
             hidden = layer.forward(&hidden, &attention, backend)?;
         }
+
         let states = hidden.to_vec2::<f32>()?;
-        Ok(spans
+        let vectors = text_rows
             .into_iter()
-            .map(|span| direction(states[span].iter().map(Vec::as_slice)))
-            .collect())
+            .map(|rows| direction(states[rows].iter().map(Vec::as_slice)));
+        Ok(vectors.collect())
     }
 }
 
-/// The model spells other scripts out letter by letter, which would make any two texts in one of them alike.
-fn readable_part(text: &str) -> String {
-    let readable: String = text
-        .chars()
-        .filter(|&letter| !letter.is_alphabetic() || is_latin(letter))
-        .collect();
-    if readable.len() == text.len() || readable.contains(char::is_alphabetic) {
-        readable
-    } else {
-        String::new()
-    }
-}
-
-/// The vectors' sum, scaled to length 1.
+/// Returns the sum of the vectors, scaled to length 1.
 pub fn direction<'a>(vectors: impl Iterator<Item = &'a [f32]>) -> Vec<f32> {
-    let mut sum = vec![0.0; DIMENSIONS];
-    vectors.for_each(|vector| {
-        sum.iter_mut()
-            .zip(vector)
-            .for_each(|(sum, value)| *sum += value)
-    });
-    let length = sum
-        .iter()
-        .map(|value| value * value)
-        .sum::<f32>()
-        .sqrt()
-        .max(1e-6);
-    sum.into_iter().map(|value| value / length).collect()
-}
-
-impl Layer {
-    fn forward(
-        &self,
-        hidden: &Tensor,
-        attention: &Attention,
-        backend: &Backend,
-    ) -> candle_core::Result<Tensor> {
-        let qkv = self.qkv.forward(hidden)?;
-        let mixed = attention.apply(
-            &qkv.narrow(1, 0, DIMENSIONS)?,
-            &[&qkv.narrow(1, DIMENSIONS, 2 * DIMENSIONS)?],
-        )?;
-        let hidden = self
-            .out_norm
-            .forward(self.out.add_to(hidden, &mixed)?, backend)?;
-        self.down_norm.forward(
-            self.down.add_to(&hidden, &self.up.forward(&hidden)?)?,
-            backend,
-        )
-    }
-}
-
-impl Norm {
-    fn forward(&self, rows: Tensor, backend: &Backend) -> candle_core::Result<Tensor> {
-        if let Backend::Candle(_) = backend {
-            return candle_nn::ops::layer_norm(&rows, &self.weight, &self.bias, NORM_EPSILON);
+    let mut sums = vec![0.0; DIMENSIONS];
+    for vector in vectors {
+        for (sum, value) in sums.iter_mut().zip(vector) {
+            *sum += value;
         }
-        let (weight, bias) = (self.weight.to_vec1::<f32>()?, self.bias.to_vec1::<f32>()?);
-        host::change_rows(rows, |_, row| {
-            let mean = Sum::new(row).dispatch() / DIMENSIONS as f32;
-            let scale = (SumSquareSub::new(row, mean).dispatch() / DIMENSIONS as f32
-                + NORM_EPSILON)
-                .sqrt()
-                .recip();
-            for ((value, weight), bias) in row.iter_mut().zip(&weight).zip(&bias) {
-                *value = (*value - mean) * scale * weight + bias;
-            }
-        })
+    }
+
+    let squared_length: f32 = sums.iter().map(|sum| sum * sum).sum();
+    let length = squared_length.sqrt().max(MIN_VECTOR_LENGTH);
+    sums.into_iter().map(|sum| sum / length).collect()
+}
+
+/// Returns as many of the first texts as fit in one pass.
+fn next_batch(texts: &[Vec<u32>]) -> &[Vec<u32>] {
+    const { assert!(MAX_TEXT_TOKENS <= MAX_PASS_TOKENS) };
+    let mut tokens = 0;
+    for (index, text) in texts.iter().enumerate() {
+        tokens += text.len();
+        if tokens > MAX_PASS_TOKENS {
+            return &texts[..index];
+        }
+    }
+    texts
+}
+
+/// Drops the letters of scripts other than Latin. The model spells those out one by one, which
+/// would make any two texts in such a script alike.
+fn readable_part(text: &str) -> String {
+    let is_readable = |&character: &char| !character.is_alphabetic() || is_latin(character);
+    let readable: String = text.chars().filter(is_readable).collect();
+
+    let lost_letters = readable.len() < text.len();
+    if lost_letters && !readable.contains(char::is_alphabetic) {
+        return String::new();
+    }
+    readable
+}
+
+/// Returns true if at least half of the tokens between the start and end markers are unknown.
+fn is_mostly_unknown(tokens: &[u32]) -> bool {
+    let inner = &tokens[1..tokens.len() - 1];
+    let unknown = inner.iter().filter(|&&id| id == UNKNOWN_TOKEN).count();
+    2 * unknown >= inner.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_latin_letters_are_read() {
+        assert_eq!(readable_part("café, 404"), "café, 404");
+        assert_eq!(readable_part("404!"), "404!");
+        assert_eq!(readable_part("запусти cargo"), " cargo");
+        assert_eq!(readable_part("ошибка 404!"), "");
+    }
+
+    #[test]
+    fn a_batch_takes_the_texts_that_fit() {
+        let texts = vec![vec![0; MAX_PASS_TOKENS / 2]; 3];
+        assert_eq!(next_batch(&texts).len(), 2);
+        assert_eq!(next_batch(&texts[2..]).len(), 1);
     }
 }

@@ -1,65 +1,66 @@
 //! CPU tensors as plain rows of floats, for the fused operations.
 
 use candle_core::{CpuStorage, InplaceOp1, Layout, Result, Storage, Tensor, bail};
+use oncue_kernels::MatrixView;
 use rayon::prelude::*;
 
-/// A matrix where it lies, which may be some columns of a wider one.
-#[derive(Clone, Copy)]
-pub struct Floats<'a> {
-    values: &'a [f32],
-    stride: usize,
-    pub rows: usize,
-    pub width: usize,
-}
+/// Fewer rows than this are not worth handing to another thread.
+const MIN_ROWS_PER_TASK: usize = 8;
 
-impl<'a> Floats<'a> {
-    pub fn row(&self, number: usize) -> &'a [f32] {
-        &self.values[number * self.stride..][..self.width]
-    }
-}
-
-pub fn read<T>(tensors: &[&Tensor], work: impl FnOnce(&[Floats]) -> Result<T>) -> Result<T> {
+/// Gives `work` a view of each tensor, with no copy.
+pub fn with_views<T>(
+    tensors: &[&Tensor],
+    work: impl FnOnce(&[MatrixView]) -> Result<T>,
+) -> Result<T> {
     let guards: Vec<_> = tensors
         .iter()
         .map(|tensor| tensor.storage_and_layout())
         .collect();
-    let mut matrices = Vec::with_capacity(guards.len());
+
+    let mut views = Vec::with_capacity(guards.len());
     for (storage, layout) in &guards {
         let (Storage::Cpu(storage), &[stride, 1]) = (&**storage, layout.stride()) else {
             bail!("the tensor is not rows of floats on the CPU")
         };
         let (rows, width) = layout.shape().dims2()?;
-        matrices.push(Floats {
+        views.push(MatrixView {
             values: &storage.as_slice::<f32>()?[layout.start_offset()..],
             stride,
             rows,
             width,
         });
     }
-    work(&matrices)
+    work(&views)
 }
 
-/// Gives `change` each row with its number, in place and on all threads. The tensor must have no clone.
-pub fn change_rows(tensor: Tensor, change: impl Fn(usize, &mut [f32]) + Sync) -> Result<Tensor> {
-    tensor.inplace_op1(&ChangeRows(change)).map(|()| tensor)
+/// Gives `update` each row's index and the row, in place and on all threads.
+/// Any clone of the tensor would change too.
+pub fn update_rows(tensor: Tensor, update: impl Fn(usize, &mut [f32]) + Sync) -> Result<Tensor> {
+    tensor.inplace_op1(&UpdateRows(update))?;
+    Ok(tensor)
 }
 
-struct ChangeRows<F>(F);
+struct UpdateRows<F>(F);
 
-impl<F: Fn(usize, &mut [f32]) + Sync> InplaceOp1 for ChangeRows<F> {
+impl<F: Fn(usize, &mut [f32]) + Sync> InplaceOp1 for UpdateRows<F> {
     fn name(&self) -> &'static str {
-        "change-rows"
+        "update-rows"
     }
 
     fn cpu_fwd(&self, storage: &mut CpuStorage, layout: &Layout) -> Result<()> {
-        let (CpuStorage::F32(values), Some((start, end))) = (storage, layout.contiguous_offsets())
-        else {
-            bail!("the tensor is not whole rows of floats")
+        let CpuStorage::F32(values) = storage else {
+            bail!("the tensor does not hold floats")
         };
-        let rows = values[start..end].par_chunks_mut(layout.shape().dims2()?.1);
-        rows.enumerate()
-            .with_min_len(8)
-            .for_each(|(number, row)| self.0(number, row));
+        let Some((start, end)) = layout.contiguous_offsets() else {
+            bail!("the tensor is not contiguous")
+        };
+        let (_, width) = layout.shape().dims2()?;
+
+        values[start..end]
+            .par_chunks_mut(width)
+            .enumerate()
+            .with_min_len(MIN_ROWS_PER_TASK)
+            .for_each(|(index, row)| self.0(index, row));
         Ok(())
     }
 }

@@ -1,15 +1,21 @@
-//! The two models: text in, numbers out. No tensor leaves this module.
+//! The models' files and forward passes: text in, numbers out. No tensor leaves this crate.
 
 mod attention;
 mod backend;
 mod decoder;
 mod embedder;
+mod encoder;
 mod host;
 mod judge;
+mod layout;
 mod linear;
 pub mod models;
+mod q8;
+mod rope;
 mod tensor_file;
 mod weights;
+#[cfg(test)]
+mod with_models;
 
 use anyhow::Result;
 
@@ -18,63 +24,46 @@ pub use embedder::{DIMENSIONS, Embedder, direction};
 pub use judge::Judge;
 pub use oncue_kernels::Kernel;
 
-use crate::models::{Model, Models};
-use weights::{Layout, Weights};
+use models::{Model, Models};
+use weights::Weights;
 
-/// More threads than this gain little on passes of a few hundred tokens, and take the user's cores.
-const MOST_AUTOMATIC_THREADS: usize = 6;
-
-/// Sets how many threads the models use, before they first run; 0 chooses. Returns the number.
-pub fn use_threads(wanted: usize) -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = if wanted == 0 {
-        cores.min(MOST_AUTOMATIC_THREADS)
-    } else {
-        wanted
-    };
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .build_global()
-        .ok();
-    rayon::current_num_threads()
-}
-
-/// Merges our adapter into the base model and quantizes it, unless that is done. Needs no network.
-pub fn prepare(models: &Models, model: Model, progress: &dyn Fn(usize, usize)) -> Result<()> {
-    models.prepare(model, |folder| {
-        merged(models, model)?.quantize_into(folder, progress)
-    })
-}
+/// More threads gain little on passes of a few hundred tokens, and take the user's cores.
+const MAX_AUTOMATIC_THREADS: usize = 6;
 
 pub fn load_embedder(models: &Models, backend: &Backend) -> Result<Embedder> {
-    Embedder::new(prepared(models, Model::Embedder, backend)?)
+    let model = Model::Embedder;
+    Embedder::new(
+        model.embedder_shape()?,
+        prepared_weights(models, model, backend)?,
+    )
 }
 
 pub fn load_judge(models: &Models, model: Model, backend: &Backend) -> Result<Judge> {
-    Judge::new(prepared(models, model, backend)?)
+    Judge::new(
+        model.judge_shape()?,
+        prepared_weights(models, model, backend)?,
+    )
 }
 
-/// The same judge, unquantized and on candle's own f32 operations.
+/// Loads a judge unquantized, on candle's own f32 operations. It takes four times the memory.
 pub fn load_float_judge(models: &Models, model: Model) -> Result<Judge> {
-    Judge::new(merged(models, model)?)
+    Judge::new(model.judge_shape()?, Weights::merged(models, model)?)
 }
 
-fn prepared(models: &Models, model: Model, backend: &Backend) -> Result<Weights> {
-    prepare(models, model, &|_, _| ())?;
-    models.verify_prepared(model)?;
-    Weights::prepared(&models.prepared_dir(model), layout(model), backend.clone())
+/// Sets how many threads the models use, and returns that number. With 0, it chooses one.
+/// It has no effect once a model has run.
+pub fn use_threads(wanted: usize) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = match wanted {
+        0 => cores.min(MAX_AUTOMATIC_THREADS),
+        wanted => wanted,
+    };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    pool.build_global().ok();
+    rayon::current_num_threads()
 }
 
-fn merged(models: &Models, model: Model) -> Result<Weights> {
-    Weights::merged(&models.base_dir(model), model, layout(model))
+fn prepared_weights(models: &Models, model: Model, backend: &Backend) -> Result<Weights> {
+    models.ensure_ready(model)?;
+    Weights::prepared(models, model, backend.clone())
 }
-
-fn layout(model: Model) -> Layout {
-    match model {
-        Model::Embedder => Embedder::layout(),
-        Model::Judge => Judge::layout(),
-    }
-}
-
-#[cfg(test)]
-mod tests;

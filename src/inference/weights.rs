@@ -1,116 +1,97 @@
-//! A tuned model's weights: merged from its base and our adapter, or prepared from those as int8.
+//! A tuned model's weights. They are either merged from its base and our adapter as they are read,
+//! or were prepared from those as int8.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use candle_core::{DType, Device, Tensor};
+use indicatif::ProgressBar;
+use oncue_kernels::{Int8Matrix, QuantizedWeights};
 use rayon::prelude::*;
 use tokenizers::Tokenizer;
 
-use super::backend::Backend;
-use super::linear::{Blocks, Intake, Linear, Product};
-use super::tensor_file::TensorFile;
-use crate::models::{Model, TOKENIZER, WEIGHTS};
-use oncue_kernels::{Int8Matrix, Rows};
+use crate::backend::Backend;
+use crate::layout::Layout;
+use crate::linear::{Linear, PostOp, PreOp, WeightMatrix};
+use crate::models::{Model, Models, TOKENIZER, WEIGHTS};
+use crate::q8::Q8Matrix;
+use crate::tensor_file::{TensorFile, TensorWriter};
 
-/// Our names for a model's tensors, each with the base tensors that are stacked to make it.
-#[derive(Default)]
-pub struct Layout {
-    /// The table of word vectors, which keeps its name.
-    pub words: &'static str,
-    /// Quantized, after the adapter's `NAME.up @ NAME.down` is added.
-    pub matrices: HashMap<String, Vec<String>>,
-    /// Kept as f32. One that names no base tensor is the adapter's own.
-    pub floats: HashMap<String, Vec<String>>,
-}
+type Adapter = HashMap<String, Tensor>;
 
 pub struct Weights {
+    pub backend: Backend,
     folder: PathBuf,
     file: TensorFile,
     layout: Layout,
-    pub backend: Backend,
-    /// Present when `file` is the base model, which is then merged as it is read.
-    adapter: Option<HashMap<String, Tensor>>,
+    /// This is present when `file` is the base model.
+    adapter: Option<Adapter>,
 }
 
 impl Weights {
-    pub fn prepared(folder: &Path, layout: Layout, backend: Backend) -> Result<Self> {
-        let file = TensorFile::open(&folder.join(WEIGHTS))?;
-        Ok(Self {
-            folder: folder.to_owned(),
-            file,
-            layout,
-            backend,
-            adapter: None,
-        })
+    pub fn prepared(models: &Models, model: Model, backend: Backend) -> Result<Self> {
+        Self::open(models.prepared_dir(model), model, backend)
     }
 
-    pub fn merged(base: &Path, model: Model, layout: Layout) -> Result<Self> {
+    /// Opens the base model, whose weights then come as f32 on the CPU, with the adapter added.
+    pub fn merged(models: &Models, model: Model) -> Result<Self> {
         let adapter = candle_core::safetensors::load_buffer(model.adapter(), &Device::Cpu)?;
+        let base = Self::open(models.base_dir(model), model, Backend::Candle(Device::Cpu))?;
         Ok(Self {
             adapter: Some(adapter),
-            ..Self::prepared(base, layout, Backend::Candle(Device::Cpu))?
+            ..base
         })
     }
 
-    /// The tokenizer, without whatever padding and truncation its file asks for.
+    /// Returns the tokenizer, without whatever padding and truncation its file asks for.
     pub fn tokenizer(&self) -> Result<Tokenizer> {
         let path = self.folder.join(TOKENIZER);
         let mut tokenizer = Tokenizer::from_file(&path)
             .map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
-        tokenizer
-            .with_padding(None)
-            .with_truncation(None)
-            .map_err(anyhow::Error::msg)?;
+        tokenizer.with_padding(None);
+        tokenizer.with_truncation(None).map_err(Error::msg)?;
         // A text that spells out a special token is still only text.
         tokenizer.set_encode_special_tokens(true);
         Ok(tokenizer)
     }
 
-    pub fn words(&self, ids: &[u32]) -> Result<Tensor> {
-        Ok(self
-            .file
-            .rows(self.layout.words, ids)?
-            .to_device(self.backend.device())?)
+    /// Reads the tokens' embeddings. The table stays on disk, because a pass needs little of it.
+    pub fn token_embeddings(&self, tokens: &[u32]) -> Result<Tensor> {
+        let rows = self.file.rows(self.layout.token_embeddings, tokens)?;
+        Ok(rows.to_device(self.backend.device())?)
     }
 
-    /// With its bias, if the layout has one.
-    pub fn linear(&self, name: &str, intake: Intake) -> Result<Linear> {
-        self.projection(name, intake, false)
-    }
-
-    pub fn gated(&self, name: &str, intake: Intake) -> Result<Linear> {
-        self.projection(name, intake, true)
-    }
-
-    fn projection(&self, name: &str, intake: Intake, is_gated: bool) -> Result<Linear> {
-        let rows = || -> Result<Rows> {
-            Ok(Rows {
-                bytes: self.file.bytes(name)?,
-                scales: self.file.tensor(&format!("{name}.scales"))?.to_vec1()?,
-            })
+    /// Loads a tensor that is not quantized.
+    pub fn float(&self, name: &str) -> Result<Tensor> {
+        let Some(adapter) = &self.adapter else {
+            return Ok(self.file.tensor(name)?.to_device(self.backend.device())?);
         };
-        let product = match &self.backend {
-            _ if self.adapter.is_some() => Product::Float(self.float(name)?),
-            Backend::Int8(kernel) if is_gated => {
-                Product::Int8(Int8Matrix::gated(rows()?, *kernel)?)
-            }
-            Backend::Int8(kernel) => Product::Int8(Int8Matrix::new(rows()?, *kernel)?),
-            Backend::Candle(device) => Product::Blocks(Blocks::new(&rows()?, device)?),
-        };
-        let bias =
-            Some(format!("{name}.bias")).filter(|bias| self.layout.floats.contains_key(bias));
-        Ok(Linear {
-            intake,
-            product,
-            is_gated,
-            bias: bias.map(|bias| self.float(&bias)).transpose()?,
-        })
+        let sources = self.layout.floats.get(name);
+        let sources = sources.with_context(|| format!("the model has no tensor named {name}"))?;
+        if sources.is_empty() {
+            return adapter_tensor(adapter, name);
+        }
+        self.stack(sources)
     }
 
-    /// Loads `count` layers: on the CPU, on all threads.
-    pub fn layers<T: Send>(
+    /// Loads a projection, with its bias if it has one.
+    pub fn linear(&self, name: &str, pre_op: PreOp) -> Result<Linear> {
+        let bias = format!("{name}.bias");
+        let post_op = if self.layout.floats.contains_key(&bias) {
+            PostOp::Bias(self.float(&bias)?)
+        } else {
+            PostOp::None
+        };
+        self.projection(name, pre_op, post_op)
+    }
+
+    pub fn gated_linear(&self, name: &str, pre_op: PreOp) -> Result<Linear> {
+        self.projection(name, pre_op, PostOp::Gate)
+    }
+
+    /// Calls `load` with each index up to `count`. The int8 backend does so on all threads.
+    pub fn load_layers<T: Send>(
         &self,
         count: usize,
         load: impl Fn(usize) -> Result<T> + Send + Sync,
@@ -121,66 +102,113 @@ impl Weights {
         }
     }
 
-    pub fn float(&self, name: &str) -> Result<Tensor> {
-        let Some(adapter) = &self.adapter else {
-            return Ok(self.file.tensor(name)?.to_device(self.backend.device())?);
-        };
-        let tuned = |name: &str| {
-            adapter
-                .get(name)
-                .map(|tensor| tensor.to_dtype(DType::F32))
-                .transpose()
-        };
-        let sources = self
-            .layout
-            .matrices
-            .get(name)
-            .or(self.layout.floats.get(name));
-        let sources = sources.with_context(|| format!("the model has no tensor named {name}"))?;
-        if sources.is_empty() {
-            return tuned(name)?.with_context(|| format!("the adapter has no tensor named {name}"));
-        }
-        let parts = sources
-            .iter()
-            .map(|source| self.file.tensor(source))
-            .collect::<Result<Vec<_>>>()?;
-        let base = Tensor::cat(&parts, 0)?.to_dtype(DType::F32)?;
-        Ok(
-            match (
-                tuned(&format!("{name}.up"))?,
-                tuned(&format!("{name}.down"))?,
-            ) {
-                (Some(up), Some(down)) => (base + up.matmul(&down)?)?,
-                _ => base,
-            },
-        )
-    }
+    /// Writes merged weights into `folder`, in the form that `prepared` reads on any CPU.
+    /// It holds only one matrix at a time, and `bar` counts them.
+    pub fn quantize_into(&self, folder: &Path, bar: &ProgressBar) -> Result<()> {
+        let adapter = self
+            .adapter
+            .as_ref()
+            .context("the weights are prepared already")?;
+        let mut writer = TensorWriter::create(&folder.join(WEIGHTS))?;
+        bar.set_length(self.layout.matrices.len() as u64);
 
-    /// Writes merged weights into `folder` in the form that `prepared` reads, on any CPU.
-    pub fn quantize_into(&self, folder: &Path, progress: &dyn Fn(usize, usize)) -> Result<()> {
-        let words = self.layout.words;
-        let mut tensors = HashMap::from([(
-            words.to_owned(),
-            self.file.tensor(words)?.to_dtype(DType::F16)?,
-        )]);
         for name in self.layout.floats.keys() {
-            tensors.insert(name.clone(), self.float(name)?);
+            writer.add(name, &self.float(name)?)?;
         }
-        for (done, name) in self.layout.matrices.keys().enumerate() {
-            let matrix = self.float(name)?;
-            let rows = Rows::of_weights(&matrix.flatten_all()?.to_vec1()?, matrix.dim(1)?);
-            tensors.insert(
-                name.clone(),
-                Tensor::from_vec(rows.bytes, matrix.shape(), &Device::Cpu)?,
-            );
-            tensors.insert(
-                format!("{name}.scales"),
-                Tensor::new(rows.scales, &Device::Cpu)?,
-            );
-            progress(done + 1, self.layout.matrices.len());
+        for (name, matrix) in &self.layout.matrices {
+            let [outputs, inputs] = matrix.dimensions;
+            let values = self
+                .merged_matrix(adapter, name)?
+                .flatten_all()?
+                .to_vec1()?;
+            let QuantizedWeights { bytes, scales } = QuantizedWeights::from_floats(&values, inputs);
+
+            writer.add(
+                name,
+                &Tensor::from_vec(bytes, (outputs, inputs), &Device::Cpu)?,
+            )?;
+            writer.add(&scales_name(name), &Tensor::new(scales, &Device::Cpu)?)?;
+            bar.inc(1);
         }
-        candle_core::safetensors::save(&tensors, folder.join(WEIGHTS))?;
+        let embeddings_name = self.layout.token_embeddings;
+        let embeddings = self.file.tensor(embeddings_name)?.to_dtype(DType::F16)?;
+        writer.add(embeddings_name, &embeddings)?;
+        writer.finish()?;
+
         std::fs::copy(self.folder.join(TOKENIZER), folder.join(TOKENIZER))?;
         Ok(())
     }
+
+    fn open(folder: PathBuf, model: Model, backend: Backend) -> Result<Self> {
+        Ok(Self {
+            backend,
+            file: TensorFile::open(&folder.join(WEIGHTS))?,
+            folder,
+            layout: Layout::of(model.shape()),
+            adapter: None,
+        })
+    }
+
+    fn projection(&self, name: &str, pre_op: PreOp, post_op: PostOp) -> Result<Linear> {
+        let matrix = match &self.adapter {
+            Some(adapter) => WeightMatrix::Float(self.merged_matrix(adapter, name)?),
+            None => self.quantized_matrix(name, &post_op)?,
+        };
+        Ok(Linear {
+            pre_op,
+            matrix,
+            post_op,
+        })
+    }
+
+    fn quantized_matrix(&self, name: &str, post_op: &PostOp) -> Result<WeightMatrix> {
+        let weights = QuantizedWeights {
+            bytes: self.file.bytes(name)?,
+            scales: self.file.tensor(&scales_name(name))?.to_vec1()?,
+        };
+        Ok(match &self.backend {
+            Backend::Int8(kernel) if matches!(post_op, PostOp::Gate) => {
+                WeightMatrix::Int8(Int8Matrix::gated(weights, *kernel)?)
+            }
+            Backend::Int8(kernel) => WeightMatrix::Int8(Int8Matrix::new(weights, *kernel)?),
+            Backend::Candle(device) => WeightMatrix::Q8(Q8Matrix::new(&weights, device)?),
+        })
+    }
+
+    fn merged_matrix(&self, adapter: &Adapter, name: &str) -> Result<Tensor> {
+        let layout = self.layout.matrices.get(name);
+        let layout = layout.with_context(|| format!("the model has no matrix named {name}"))?;
+        let base = self.stack(&layout.sources)?;
+        ensure!(
+            base.dims() == layout.dimensions,
+            "{name} has the shape {:?}, but the manifest says {:?}",
+            base.dims(),
+            layout.dimensions
+        );
+
+        let up_name = format!("{name}.up");
+        if !adapter.contains_key(&up_name) {
+            return Ok(base);
+        }
+        let up = adapter_tensor(adapter, &up_name)?;
+        let down = adapter_tensor(adapter, &format!("{name}.down"))?;
+        Ok((base + up.matmul(&down)?)?)
+    }
+
+    /// Returns the base tensors as one f32 tensor, with the rows of each in turn.
+    fn stack(&self, sources: &[String]) -> Result<Tensor> {
+        let parts = sources.iter().map(|source| self.file.tensor(source));
+        let stacked = Tensor::cat(&parts.collect::<Result<Vec<_>>>()?, 0)?;
+        Ok(stacked.to_dtype(DType::F32)?)
+    }
+}
+
+fn adapter_tensor(adapter: &Adapter, name: &str) -> Result<Tensor> {
+    let tensor = adapter.get(name);
+    let tensor = tensor.with_context(|| format!("the adapter has no tensor named {name}"))?;
+    Ok(tensor.to_dtype(DType::F32)?)
+}
+
+fn scales_name(matrix: &str) -> String {
+    format!("{matrix}.scales")
 }

@@ -1,4 +1,5 @@
-//! One archive with all that a machine without a network needs, and installing from it once it is unpacked.
+//! A bundle is one archive with all that a machine without a network needs. This module writes
+//! one, and installs from one that has been unpacked.
 
 use std::collections::HashMap;
 use std::fs::{self, File, Permissions};
@@ -9,194 +10,328 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-
 use oncue_base::files;
 use oncue_inference::models::{Model, Models, PREPARED_FILES};
+use tempfile::{NamedTempFile, TempPath};
 
+// These paths start in the folder in which the archive is unpacked.
 const FOLDER: &str = "oncue-bundle";
-/// A script, since a binary for another platform could not say so.
-const LAUNCHER: &str = "oncue";
 const BINARY: &str = "oncue-bundle/bin/oncue";
-/// As `sha256sum -c` reads it, from the folder that the archive was unpacked in.
-const SUMS: &str = "oncue-bundle/SHA256SUMS";
+/// The launcher is a script, so that it can explain itself on the wrong platform.
+const LAUNCHER: &str = "oncue";
+/// This list is in the format of `sha256sum -c`.
+const CHECKSUMS: &str = "oncue-bundle/SHA256SUMS";
+
 const LICENCES: [(&str, &str); 4] = [
     ("LICENSE-MIT", include_str!("../../LICENSE-MIT")),
     ("LICENSE-APACHE", include_str!("../../LICENSE-APACHE")),
     ("NOTICE", include_str!("../../NOTICE")),
     ("CRATES", include_str!("../../assets/install/CRATES")),
 ];
-
-/// A build of oncue that is to be packed.
-pub struct Build {
-    bytes: Vec<u8>,
-    /// Such as `linux-x86_64`.
-    pub platform: &'static str,
-}
-
-impl Build {
-    pub fn read(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let platform = match (bytes.get(..4), bytes.get(4..8), bytes.get(18..20)) {
-            (Some(b"\x7fELF"), _, Some([0x3e, 0])) => "linux-x86_64",
-            (Some(b"\x7fELF"), _, Some([0xb7, 0])) => "linux-aarch64",
-            (Some([0xcf, 0xfa, 0xed, 0xfe]), Some([7, 0, 0, 1]), _) => "macos-x86_64",
-            (Some([0xcf, 0xfa, 0xed, 0xfe]), Some([12, 0, 0, 1]), _) => "macos-aarch64",
-            _ => bail!(
-                "{} is not a program for Linux or macOS on x86-64 or aarch64",
-                path.display()
-            ),
-        };
-        Ok(Self { bytes, platform })
-    }
-
-    /// A build with other adapters would not take the models that this one prepared.
-    pub fn has_our_adapters(&self) -> bool {
-        Model::ALL
-            .iter()
-            .all(|model| memchr::memmem::find(&self.bytes, model.adapter()).is_some())
-    }
-}
-
-/// The archive is gzipped if its name says so. It appears whole or not at all.
-pub fn write(archive: &Path, build: &Build, models: &Models) -> Result<()> {
-    let write = || -> Result<()> {
-        ensure!(!archive.is_dir(), "it is a folder");
-        let draft = files::draft(archive, &[])?;
-        let file = BufWriter::new(draft.as_file());
-        if archive
-            .extension()
-            .is_some_and(|ending| ending == "gz" || ending == "tgz")
-        {
-            pack(GzEncoder::new(file, Compression::fast()), build, models)?
-                .finish()?
-                .flush()?;
-        } else {
-            pack(file, build, models)?.flush()?;
-        }
-        draft
-            .as_file()
-            .set_permissions(Permissions::from_mode(0o644))?;
-        draft.as_file().sync_all()?;
-        Ok(draft.persist(archive).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", archive.display()))
-}
-
-fn pack<W: Write>(out: W, build: &Build, models: &Models) -> Result<W> {
-    let (mut archive, mut sums) = (tar::Builder::new(out), String::new());
-    let mut add = |name: &str, size: u64, bytes: &mut dyn Read| {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(size);
-        header.set_mode(if [LAUNCHER, BINARY].contains(&name) {
-            0o755
-        } else {
-            0o644
-        });
-        header.set_mtime(jiff::Timestamp::now().as_second().cast_unsigned());
-        archive.append_data(&mut header, name, bytes)
-    };
-    let launcher =
-        include_str!("../../assets/install/launcher.sh").replace("@PLATFORM@", build.platform);
-    let launcher = launcher.replace("@SHA256@", &files::sha256(build.bytes.as_slice())?);
-    let licences = LICENCES.map(|(name, text)| (format!("{FOLDER}/{name}"), text.as_bytes()));
-    for (name, mut bytes) in [
-        (LAUNCHER.to_owned(), launcher.as_bytes()),
-        (BINARY.to_owned(), &build.bytes),
-    ]
-    .into_iter()
-    .chain(licences)
-    {
-        sums += &format!("{}  {name}\n", files::sha256(bytes)?);
-        add(&name, bytes.len() as u64, &mut bytes)?;
-    }
-    for (name, path) in model_files(&packed_models(Path::new(""))).zip(model_files(models)) {
-        let name = name.display().to_string();
-        sums += &format!("{}  {name}\n", files::sha256(File::open(&path)?)?);
-        add(&name, fs::metadata(&path)?.len(), &mut File::open(&path)?)?;
-    }
-    add(SUMS, sums.len() as u64, &mut sums.as_bytes())?;
-    Ok(archive.into_inner()?)
-}
-
-fn packed_models(top: &Path) -> Models {
-    Models::at(top.join(FOLDER).join("models"))
-}
-
-fn model_files(models: &Models) -> impl Iterator<Item = PathBuf> + use<> {
-    let folders = Model::ALL.map(|model| models.prepared_dir(model));
-    folders
-        .into_iter()
-        .flat_map(|folder| PREPARED_FILES.map(|name| folder.join(name)))
-}
+const EXECUTABLE_MODE: u32 = 0o755;
+const DATA_MODE: u32 = 0o644;
 
 /// An unpacked bundle whose every file has been checked.
 pub struct Bundle {
-    top: PathBuf,
+    root: PathBuf,
 }
 
 impl Bundle {
-    /// The bundle that this binary is part of, if any.
+    /// Returns the bundle that this binary is part of, if there is one.
     pub fn around(binary: &Path) -> Result<Option<Self>> {
-        let Some(top) = binary
-            .ancestors()
-            .nth(3)
-            .filter(|_| binary.ends_with(BINARY))
-        else {
-            return Ok(None);
+        let depth = Path::new(BINARY).components().count();
+        let root = match binary.ancestors().nth(depth) {
+            Some(root) if binary.ends_with(BINARY) => root.to_owned(),
+            _ => return Ok(None),
         };
-        let check = || -> Result<()> {
-            let list = files::read_text(&top.join(SUMS))?;
-            let sums: HashMap<&Path, &str> = list
-                .lines()
-                .filter_map(|line| line.split_once("  "))
-                .map(|(sum, name)| (Path::new(name), sum))
-                .collect();
-            // The names are ours and not the list's, so a list that is cut short or points elsewhere gains nothing.
-            let licences = LICENCES.map(|(name, _)| Path::new(FOLDER).join(name));
-            let names = [LAUNCHER, BINARY]
-                .map(PathBuf::from)
-                .into_iter()
-                .chain(licences);
-            for name in names.chain(model_files(&packed_models(Path::new("")))) {
-                let found = File::open(top.join(&name))
-                    .and_then(files::sha256)
-                    .with_context(|| format!("cannot read {}", name.display()))?;
-                let expected = sums
-                    .get(name.as_path())
-                    .with_context(|| format!("{SUMS} has no line for {}", name.display()))?;
-                ensure!(
-                    found == *expected,
-                    "{} does not match its checksum in {SUMS}",
-                    name.display()
-                );
-            }
-            Ok(())
-        };
-        check().context("the bundle is damaged or incomplete, so nothing was changed")?;
-        Ok(Some(Self {
-            top: top.to_owned(),
-        }))
+        verify(&root).context("the bundle is damaged or incomplete, so nothing was changed")?;
+        Ok(Some(Self { root }))
     }
 
-    /// Copies everything out, so that the bundle can be removed. A running oncue keeps its old file.
+    /// Copies everything out, so that the bundle can be removed. The binary is replaced last, and
+    /// an oncue that is running keeps its old file.
     pub fn install(&self, binary: &Path, models: &Models) -> Result<()> {
-        let copy_binary = || -> Result<_> {
-            let mut draft = files::draft(binary, &[])?;
-            io::copy(&mut File::open(self.top.join(BINARY))?, &mut draft)?;
-            draft
-                .as_file()
-                .set_permissions(Permissions::from_mode(0o755))?;
-            draft.as_file().sync_all()?;
-            Ok(draft.into_temp_path())
-        };
-        let failed = || format!("cannot write {}", binary.display());
-        let draft = copy_binary().with_context(failed)?;
+        let cannot_write = || format!("cannot write {}", binary.display());
+        let draft = self.draft_binary(binary).with_context(cannot_write)?;
+
         for model in Model::ALL {
-            models.adopt(model, &packed_models(&self.top))?;
+            models.copy_prepared(model, &bundled_models(&self.root))?;
         }
         for (name, text) in LICENCES {
             files::replace(&models.root().join(name), text.as_bytes())?;
         }
-        draft.persist(binary).with_context(failed)
+        draft.persist(binary).with_context(cannot_write)
+    }
+
+    /// Copies the bundle's binary to a temporary file beside `target`.
+    fn draft_binary(&self, target: &Path) -> Result<TempPath> {
+        let mut draft = files::draft(target, &[])?;
+        io::copy(&mut File::open(self.root.join(BINARY))?, &mut draft)?;
+        finish_draft(&draft, EXECUTABLE_MODE)?;
+        Ok(draft.into_temp_path())
+    }
+}
+
+/// An oncue binary that is to be packed.
+pub struct Executable {
+    bytes: Vec<u8>,
+    /// This is a name such as `linux-x86_64`.
+    pub platform: &'static str,
+}
+
+impl Executable {
+    pub fn read(path: &Path) -> Result<Self> {
+        let shown = path.display();
+        let bytes = fs::read(path).with_context(|| format!("cannot read {shown}"))?;
+        let Some(platform) = platform_of(&bytes) else {
+            bail!("{shown} is not a program for Linux or macOS on x86-64 or aarch64");
+        };
+        Ok(Self { bytes, platform })
+    }
+
+    /// A binary with other adapters would not take the models that this one prepared.
+    pub fn has_our_adapters(&self) -> bool {
+        let has_adapter = |model: &Model| memchr::memmem::find(&self.bytes, model.adapter());
+        Model::ALL.iter().all(|model| has_adapter(model).is_some())
+    }
+
+    /// Returns where the archive goes. `requested` may name a file, a folder or nothing.
+    pub fn archive_path(&self, requested: Option<PathBuf>) -> PathBuf {
+        let name = format!("oncue-{}-{}.tar", env!("CARGO_PKG_VERSION"), self.platform);
+        match requested {
+            Some(folder) if folder.is_dir() => folder.join(name),
+            Some(file) => file,
+            None => PathBuf::from(name),
+        }
+    }
+}
+
+/// Writes a bundle, which is gzipped if its name says so. It appears whole or not at all.
+pub fn write(archive: &Path, executable: &Executable, models: &Models) -> Result<()> {
+    for model in Model::ALL {
+        models.ensure_ready(model)?;
+    }
+    write_archive(archive, executable, models)
+        .with_context(|| format!("cannot write {}", archive.display()))
+}
+
+fn write_archive(path: &Path, executable: &Executable, models: &Models) -> Result<()> {
+    ensure!(!path.is_dir(), "it is a folder");
+    let draft = files::draft(path, &[])?;
+    let file = BufWriter::new(draft.as_file());
+
+    let extension = path.extension().unwrap_or_default();
+    if extension == "gz" || extension == "tgz" {
+        let encoder = GzEncoder::new(file, Compression::fast());
+        pack(encoder, executable, models)?.finish()?.flush()?;
+    } else {
+        pack(file, executable, models)?.flush()?;
+    }
+
+    finish_draft(&draft, DATA_MODE)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+fn pack<W: Write>(out: W, executable: &Executable, models: &Models) -> Result<W> {
+    let launcher = include_str!("../../assets/install/launcher.sh")
+        .replace("@PLATFORM@", executable.platform)
+        .replace("@SHA256@", &files::sha256(executable.bytes.as_slice())?);
+
+    let mut archive = ArchiveWriter {
+        tar: tar::Builder::new(out),
+        checksums: String::new(),
+    };
+    archive.add_bytes(Path::new(LAUNCHER), EXECUTABLE_MODE, launcher.as_bytes())?;
+    archive.add_bytes(Path::new(BINARY), EXECUTABLE_MODE, &executable.bytes)?;
+    for (name, text) in LICENCES {
+        archive.add_bytes(&Path::new(FOLDER).join(name), DATA_MODE, text.as_bytes())?;
+    }
+    for (name, source) in bundled_model_names().iter().zip(model_files(models)) {
+        archive.add_file(name, &source)?;
+    }
+    archive.finish()
+}
+
+/// A tar archive that ends with the checksums of its files.
+struct ArchiveWriter<W: Write> {
+    tar: tar::Builder<W>,
+    checksums: String,
+}
+
+impl<W: Write> ArchiveWriter<W> {
+    fn add_bytes(&mut self, name: &Path, mode: u32, bytes: &[u8]) -> Result<()> {
+        self.record_checksum(name, bytes)?;
+        self.append(name, mode, bytes.len() as u64, bytes)
+    }
+
+    fn add_file(&mut self, name: &Path, source: &Path) -> Result<()> {
+        self.record_checksum(name, File::open(source)?)?;
+        let size = fs::metadata(source)?.len();
+        self.append(name, DATA_MODE, size, File::open(source)?)
+    }
+
+    fn finish(mut self) -> Result<W> {
+        let list = std::mem::take(&mut self.checksums);
+        let size = list.len() as u64;
+        self.append(Path::new(CHECKSUMS), DATA_MODE, size, list.as_bytes())?;
+        Ok(self.tar.into_inner()?)
+    }
+
+    fn record_checksum(&mut self, name: &Path, content: impl Read) -> Result<()> {
+        self.checksums += &format!("{}  {}\n", files::sha256(content)?, name.display());
+        Ok(())
+    }
+
+    fn append(&mut self, name: &Path, mode: u32, size: u64, content: impl Read) -> Result<()> {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(size);
+        header.set_mode(mode);
+        header.set_mtime(jiff::Timestamp::now().as_second().cast_unsigned());
+        Ok(self.tar.append_data(&mut header, name, content)?)
+    }
+}
+
+/// Checks every file of the bundle that was unpacked in `root`.
+fn verify(root: &Path) -> Result<()> {
+    let list = files::read_text(&root.join(CHECKSUMS))?;
+    let checksums: HashMap<&Path, &str> = list
+        .lines()
+        .filter_map(|line| line.split_once("  "))
+        .map(|(checksum, name)| (Path::new(name), checksum))
+        .collect();
+
+    // The names do not come from the list, which may be cut short or point elsewhere.
+    let mut names = vec![PathBuf::from(LAUNCHER), PathBuf::from(BINARY)];
+    names.extend(LICENCES.map(|(name, _)| Path::new(FOLDER).join(name)));
+    names.extend(bundled_model_names());
+
+    for name in names {
+        let shown = name.display();
+        let found = File::open(root.join(&name))
+            .and_then(files::sha256)
+            .with_context(|| format!("cannot read {shown}"))?;
+        let Some(&expected) = checksums.get(name.as_path()) else {
+            bail!("{CHECKSUMS} has no line for {shown}");
+        };
+        ensure!(
+            found == expected,
+            "{shown} does not match its checksum in {CHECKSUMS}"
+        );
+    }
+    Ok(())
+}
+
+/// Reads the system and the processor from an ELF or Mach-O header.
+fn platform_of(program: &[u8]) -> Option<&'static str> {
+    const ELF_MAGIC: &[u8] = b"\x7fELF";
+    const ELF_X86_64: &[u8] = &[0x3e, 0];
+    const ELF_AARCH64: &[u8] = &[0xb7, 0];
+    const MACH_O_MAGIC: &[u8] = &[0xcf, 0xfa, 0xed, 0xfe];
+    const MACH_O_X86_64: &[u8] = &[7, 0, 0, 1];
+    const MACH_O_AARCH64: &[u8] = &[12, 0, 0, 1];
+
+    let magic = program.get(..4)?;
+    let mach_o_cpu = program.get(4..8);
+    let elf_machine = program.get(18..20);
+    match magic {
+        ELF_MAGIC if elf_machine == Some(ELF_X86_64) => Some("linux-x86_64"),
+        ELF_MAGIC if elf_machine == Some(ELF_AARCH64) => Some("linux-aarch64"),
+        MACH_O_MAGIC if mach_o_cpu == Some(MACH_O_X86_64) => Some("macos-x86_64"),
+        MACH_O_MAGIC if mach_o_cpu == Some(MACH_O_AARCH64) => Some("macos-aarch64"),
+        _ => None,
+    }
+}
+
+fn finish_draft(draft: &NamedTempFile, mode: u32) -> io::Result<()> {
+    let file = draft.as_file();
+    file.set_permissions(Permissions::from_mode(mode))?;
+    file.sync_all()
+}
+
+fn bundled_models(root: &Path) -> Models {
+    Models::at(root.join(FOLDER).join("models"))
+}
+
+/// Returns the archive's names for the models' files, in the order of `model_files`.
+fn bundled_model_names() -> Vec<PathBuf> {
+    model_files(&bundled_models(Path::new("")))
+}
+
+fn model_files(models: &Models) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for model in Model::ALL {
+        paths.extend(PREPARED_FILES.map(|name| models.prepared_dir(model).join(name)));
+    }
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+
+    const PROGRAM: &[u8] = b"a program";
+
+    /// Packs stand-ins for the binary and the models, and unpacks them in a new folder.
+    fn unpacked() -> Result<TempDir> {
+        let folder = TempDir::new()?;
+        let models = Models::at(folder.path().join("packed-models"));
+        for path in model_files(&models) {
+            files::replace(&path, b"a model's file")?;
+        }
+        let executable = Executable {
+            bytes: PROGRAM.to_vec(),
+            platform: "linux-x86_64",
+        };
+
+        let archive = pack(Vec::new(), &executable, &models)?;
+        tar::Archive::new(archive.as_slice()).unpack(folder.path())?;
+        Ok(folder)
+    }
+
+    fn error_of(folder: &TempDir) -> String {
+        format!("{:#}", verify(folder.path()).unwrap_err())
+    }
+
+    #[test]
+    fn a_bundle_installs_its_binary_and_its_models() -> Result<()> {
+        let folder = unpacked()?;
+        let binary = folder.path().join("installed/oncue");
+        let models = Models::at(folder.path().join("installed/models"));
+
+        let bundle = Bundle::around(&folder.path().join(BINARY))?.unwrap();
+        bundle.install(&binary, &models)?;
+
+        assert_eq!(fs::read(binary)?, PROGRAM);
+        assert!(models.is_prepared(Model::Judge));
+        Ok(())
+    }
+
+    #[test]
+    fn a_changed_file_is_named() -> Result<()> {
+        let folder = unpacked()?;
+        fs::write(folder.path().join(BINARY), "changed")?;
+        assert!(error_of(&folder).contains("bin/oncue does not match"));
+        Ok(())
+    }
+
+    #[test]
+    fn an_empty_list_of_checksums_passes_nothing() -> Result<()> {
+        let folder = unpacked()?;
+        fs::write(folder.path().join(CHECKSUMS), "")?;
+        assert!(error_of(&folder).contains("has no line for"));
+        Ok(())
+    }
+
+    #[test]
+    fn only_a_programs_header_names_a_platform() {
+        assert_eq!(
+            platform_of(b"\xcf\xfa\xed\xfe\x0c\0\0\x01"),
+            Some("macos-aarch64")
+        );
+        assert_eq!(platform_of(b"\x7fELF"), None);
+        assert_eq!(platform_of(b"#!/bin/sh\necho this is a script"), None);
     }
 }

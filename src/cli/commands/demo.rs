@@ -36,17 +36,8 @@ impl Demo {
 
         let paths = &environment.paths;
         let installed = Models::at(paths.models.clone());
-        let source = models::hub_unless(environment.is_offline);
-        for model in Model::ALL
-            .into_iter()
-            .filter(|&model| !installed.is_prepared(model))
-        {
-            say!(
-                "Setting up the {model} in {}, once",
-                installed.root().display()
-            );
-            models::pull(&installed, model, &source)?;
-        }
+        let source = models::default_source(environment)?;
+        models::set_up(&installed, &Model::ALL, &source)?;
 
         let mut settings = environment.default_settings();
         settings.device = environment.forced_device()?.unwrap_or_default();

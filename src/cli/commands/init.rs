@@ -48,7 +48,7 @@ pub struct Uninstall {
 
 impl Init {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let source = models::hub_unless(environment.is_offline);
+        let source = models::default_source(environment)?;
         self.provider.dismiss()?;
 
         let binary = Binary::locate(self.bin_dir.as_deref())?;
@@ -130,10 +130,7 @@ impl Init {
                 ModelNeed::Pull if self.dry_run => {
                     say!("Would set up the {model} in {}", folder.display());
                 }
-                ModelNeed::Pull => {
-                    say!("Setting up the {model} in {}, once", folder.display());
-                    models::pull(&Models::at(folder.clone()), model, source)?;
-                }
+                ModelNeed::Pull => models::set_up(&Models::at(folder.clone()), &[model], source)?,
             }
         }
         Ok(())

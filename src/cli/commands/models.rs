@@ -1,18 +1,21 @@
 //! `oncue models`
 
+use std::env;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::json;
+use anyhow::{Context, Result, ensure};
+use indicatif::ProgressBar;
+use oncue_base::environment::Environment;
+use oncue_inference::models::{Model, Models, NO_TELEMETRY_VARIABLE, Source};
+use serde::Serialize;
 
 use crate::output;
-use oncue_base::environment::Environment;
-use oncue_inference::models::{Model, Models, Source};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Download both models, merge oncue's adapters into them and quantize; repairs damaged files too
+    /// Download both models, merge oncue's adapters into them and quantize; repairs damaged files
+    /// too
     Pull {
         /// Take the files from anywhere under this folder instead
         #[arg(long, value_name = "DIR")]
@@ -28,102 +31,124 @@ pub enum Command {
     Verify,
 }
 
+/// One model in the output of `list`.
+#[derive(Serialize)]
+struct Listing {
+    name: &'static str,
+    state: &'static str,
+    repository: &'static str,
+    revision: &'static str,
+    licence: &'static str,
+    download_bytes: u64,
+    base: PathBuf,
+    prepared: PathBuf,
+}
+
 impl Command {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let paths = &environment.paths;
-        let models = Models::at(paths.models.clone());
+        let models = Models::at(environment.paths.models.clone());
         match self {
-            Self::Pull { from } => {
-                let source =
-                    from.map_or_else(|| hub_unless(environment.is_offline), Source::Folder);
-                for model in Model::ALL {
-                    pull(&models, model, &source)?;
-                    say!(
-                        "The {model} is ready in {}",
-                        models.prepared_dir(model).display()
-                    );
-                }
-                Ok(())
-            }
+            Self::Pull { from: Some(folder) } => pull(&models, &Source::Folder(folder)),
+            Self::Pull { from: None } => pull(&models, &default_source(environment)?),
             Self::List { json } => list(&models, json),
             Self::Verify => verify(&models),
         }
     }
 }
 
-pub fn hub_unless(offline: bool) -> Source {
-    let setting = std::env::var("HF_HUB_OFFLINE")
-        .unwrap_or_default()
-        .to_lowercase();
-    if offline || ["1", "true", "yes", "on"].contains(&setting.as_str()) {
-        return Source::Offline;
+/// Returns the hub, unless downloads are forbidden.
+///
+/// A command must call this before it prints or changes anything, because the command may start
+/// again from here: only a new process can safely be given the variable that stops telemetry.
+pub fn default_source(environment: &Environment) -> Result<Source> {
+    if environment.is_offline {
+        return Ok(Source::Offline);
     }
-    // SAFETY: commands choose their source before they start any thread.
-    unsafe { std::env::set_var("HF_HUB_DISABLE_TELEMETRY", "1") };
-    Source::Hub
+    if env::var(NO_TELEMETRY_VARIABLE).is_ok_and(|value| value == "1") {
+        return Ok(Source::Hub);
+    }
+
+    let binary = env::current_exe().context("cannot find oncue's own file")?;
+    let error = std::process::Command::new(binary)
+        .args(env::args_os().skip(1))
+        .env(NO_TELEMETRY_VARIABLE, "1")
+        .exec();
+    Err(error).with_context(|| format!("cannot restart with {NO_TELEMETRY_VARIABLE}=1"))
 }
 
-pub fn pull(models: &Models, model: Model, source: &Source) -> Result<()> {
-    let is_sound = models.verify_prepared(model).is_ok();
-    if is_sound && !models.has_base(model) && matches!(source, Source::Offline) {
-        return Ok(());
-    }
-    let bar = |template| {
-        anyhow::Ok(ProgressBar::no_length().with_style(ProgressStyle::with_template(template)?))
+/// Sets up the wanted models that are missing, and shows the progress.
+pub fn set_up(models: &Models, wanted: &[Model], source: &Source) -> Result<()> {
+    let announce = |model| {
+        say!(
+            "Setting up the {model} in {}, once",
+            models.root().display()
+        );
+        Ok(())
     };
-    let fetching = bar("{msg:28} {wide_bar} {decimal_bytes}/{decimal_total_bytes} {eta}")?;
-    models.fetch(model, source, &fetching)?;
-    fetching.finish_and_clear();
-    if !is_sound {
-        if models.is_prepared(model) {
-            models.discard_prepared(model)?;
-        }
-        let merging = bar("{msg:28} {wide_bar} {pos}/{len}")?
-            .with_message(format!("{model}: merging, quantizing"));
-        oncue_inference::prepare(models, model, &|done, all| {
-            merging.set_length(all as u64);
-            merging.set_position(done as u64);
-        })?;
-        merging.finish_and_clear();
+    models.set_up_missing(wanted, source, &ProgressBar::no_length(), announce)
+}
+
+fn pull(models: &Models, source: &Source) -> Result<()> {
+    for model in Model::ALL {
+        models.repair(model, source, &ProgressBar::no_length())?;
+        let folder = models.prepared_dir(model);
+        say!("The {model} is ready in {}", folder.display());
     }
     Ok(())
 }
 
 fn list(models: &Models, as_json: bool) -> Result<()> {
-    let mut rows = Vec::new();
-    for model in Model::ALL {
-        let origin = model.origin();
-        let state = match (models.is_prepared(model), models.has_base(model)) {
-            (true, _) => "ready",
-            (false, true) => "downloaded",
-            (false, false) => "missing",
-        };
-        if !as_json {
-            let megabytes = (model.download_bytes() + 500_000) / 1_000_000;
-            say!(
-                "{model:<9} {state:<11} {}@{:.8}, {megabytes} MB, {}",
-                origin.repository,
-                origin.revision,
-                origin.licence
-            );
-        }
-        rows.push(json!({
-            "name": model.name(), "state": state, "repository": origin.repository, "revision": origin.revision,
-            "licence": origin.licence, "download_bytes": model.download_bytes(), "base": models.base_dir(model),
-            "prepared": models.prepared_dir(model),
-        }));
+    let listings = Model::ALL.map(|model| Listing::new(models, model));
+    if as_json {
+        return output::json(&listings);
     }
-    if as_json { output::json(&rows) } else { Ok(()) }
+
+    for listing in listings {
+        let megabytes = listing.download_bytes as f64 / 1e6;
+        say!(
+            "{:<9} {:<11} {}@{:.8}, {megabytes:.0} MB, {}",
+            listing.name,
+            listing.state,
+            listing.repository,
+            listing.revision,
+            listing.licence
+        );
+    }
+    Ok(())
 }
 
 fn verify(models: &Models) -> Result<()> {
     let mut errors = Vec::new();
     for model in Model::ALL {
         match models.verify(model) {
-            Ok(()) => say!("The {model} is sound"),
+            Ok(()) => say!("The {model} is OK"),
             Err(error) => errors.push(format!("{error:#}")),
         }
     }
     ensure!(errors.is_empty(), "{}", errors.join("\n"));
     Ok(())
+}
+
+impl Listing {
+    fn new(models: &Models, model: Model) -> Self {
+        let state = if models.is_prepared(model) {
+            "ready"
+        } else if models.has_base(model) {
+            "downloaded"
+        } else {
+            "missing"
+        };
+
+        let origin = model.origin();
+        Self {
+            name: model.name(),
+            state,
+            repository: &origin.repository,
+            revision: &origin.revision,
+            licence: &origin.licence,
+            download_bytes: model.download_bytes(),
+            base: models.base_dir(model),
+            prepared: models.prepared_dir(model),
+        }
+    }
 }

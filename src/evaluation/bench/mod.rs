@@ -62,7 +62,7 @@ pub fn measure(paths: &Paths, choice: DeviceChoice, threads: usize) -> Result<Re
     let models = Models::at(paths.models.clone());
     let (chosen, no_gpu) = Backend::open(choice)?;
     for model in Model::ALL {
-        oncue_inference::prepare(&models, model, &|_, _| ())?;
+        models.ensure_ready(model)?;
     }
 
     let (cpu_report, cpu_events, cpu_judge) = time_device(paths, &Backend::cpu(), None)?;

@@ -1,22 +1,24 @@
 //! What a benchmark found, and the table that sets several devices side by side.
 
+use std::fmt;
 use std::time::Duration;
 
+use oncue_base::settings::DeviceChoice;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use oncue_base::settings::DeviceChoice;
+const LABEL_WIDTH: usize = 32;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Report {
-    /// The length of the pass behind `tokens_per_second`.
+    /// The pass that `tokens_per_second` times has this many tokens.
     pub tokens: usize,
     pub threads: usize,
-    /// By kernel.
+    /// Each kernel's name maps to the judge's speed on it.
     pub tokens_per_second: Map<String, Value>,
     pub system: String,
     pub devices: Vec<DeviceReport>,
-    /// Why no GPU was timed, if one was looked for.
+    /// This says why no GPU was timed, if one was looked for.
     pub no_gpu: Option<String>,
 }
 
@@ -28,11 +30,11 @@ pub struct DeviceReport {
     pub events: usize,
     pub load_ms: u64,
     pub stages: Stages,
-    /// The mean. A token that stopped halfway up counts as half.
+    /// This is a mean. A token that went through half of the layers counts as half.
     pub judged_tokens_per_event: u64,
     pub memory_mb: u64,
     pub gpu_memory_mb: Option<u64>,
-    /// The share of events that got the same hints as on the CPU.
+    /// This share of the events got the same hints as on the CPU.
     pub agreement: f64,
 }
 
@@ -53,15 +55,20 @@ pub struct Spread {
 impl Spread {
     pub fn of(mut times: Vec<Duration>) -> Self {
         times.sort_unstable();
-        let at = |percent: usize| {
-            times
-                .get(times.len() * percent / 100)
-                .map_or(0.0, |time| time.as_micros() as f64 / 1e3)
+        let percentile_ms = |percent: usize| match times.get(times.len() * percent / 100) {
+            Some(time) => time.as_micros() as f64 / 1e3,
+            None => 0.0,
         };
         Self {
-            median_ms: at(50),
-            p95_ms: at(95),
+            median_ms: percentile_ms(50),
+            p95_ms: percentile_ms(95),
         }
+    }
+}
+
+impl fmt::Display for Spread {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:.1} / {:.1}", self.median_ms, self.p95_ms)
     }
 }
 
@@ -76,84 +83,90 @@ impl Stages {
     }
 }
 
-/// A column for each device of each report.
+/// Returns a table with a column for each device of each report.
 pub fn table(reports: &[Report]) -> String {
-    let devices = reports
-        .iter()
-        .flat_map(|report| report.devices.iter().map(move |device| (report, device)));
-    let first = devices
-        .clone()
-        .next()
-        .map(|(_, device)| device.stages.total.median_ms);
-    let columns: Vec<_> = devices
-        .map(|(report, device)| column(report, device, first.unwrap_or_default()))
-        .collect();
-    let mut lines: Vec<String> = columns
-        .iter()
-        .take(1)
-        .flatten()
-        .map(|(label, _)| format!("{label:<32}"))
-        .collect();
-    for column in &columns {
-        let width = column
-            .iter()
-            .map(|(_, cell)| cell.chars().count())
-            .max()
-            .unwrap_or(0);
-        lines
-            .iter_mut()
-            .zip(column)
-            .for_each(|(line, (_, cell))| *line += &format!("  {cell:<width$}"));
+    let Some(first) = reports.iter().find_map(|report| report.devices.first()) else {
+        return String::new();
+    };
+    let mut columns = Vec::new();
+    for report in reports {
+        for device in &report.devices {
+            columns.push(Column::new(report, device, first));
+        }
     }
-    lines
-        .iter()
-        .map(|line| line.trim_end())
-        .collect::<Vec<_>>()
-        .join("\n")
+
+    let mut lines = Vec::new();
+    for (row, label) in columns[0].labels.iter().enumerate() {
+        let mut line = format!("{label:<LABEL_WIDTH$}");
+        for column in &columns {
+            line += &format!("  {:<width$}", column.cells[row], width = column.width);
+        }
+        lines.push(line.trim_end().to_owned());
+    }
+    lines.join("\n")
 }
 
-fn column(report: &Report, device: &DeviceReport, first_median_ms: f64) -> Vec<(String, String)> {
-    let cell = |label: &str, text: String| (label.to_owned(), text);
-    let mut cells = vec![
-        cell("device", format!("{} ({})", device.device, report.system)),
-        cell("hardware", device.hardware.clone()),
-        cell("kernel", device.kernel.clone()),
-        cell("threads", report.threads.to_string()),
-        cell("events", device.events.to_string()),
-    ];
-    cells.extend(device.stages.named().map(|(stage, spread)| {
-        (
-            format!("{stage}, median / 95th, ms"),
-            format!("{:.1} / {:.1}", spread.median_ms, spread.p95_ms),
-        )
-    }));
-    let on_gpu = device
-        .gpu_memory_mb
-        .map(|megabytes| format!(", and {megabytes} on the GPU"))
-        .unwrap_or_default();
-    cells.extend([
-        cell(
+/// One device's figures, each with the label of its row.
+#[derive(Default)]
+struct Column {
+    labels: Vec<String>,
+    cells: Vec<String>,
+    width: usize,
+}
+
+impl Column {
+    fn new(report: &Report, device: &DeviceReport, first: &DeviceReport) -> Self {
+        let relative_speed = first.stages.total.median_ms / device.stages.total.median_ms;
+        let judge_speed = report.tokens_per_second.get(&device.kernel);
+        let judged_tokens = device.judged_tokens_per_event;
+        let memory = match device.gpu_memory_mb {
+            Some(on_gpu) => format!("{}, and {on_gpu} on the GPU", device.memory_mb),
+            None => device.memory_mb.to_string(),
+        };
+        let agreement = format!("{:.1}%", 100.0 * device.agreement);
+
+        let mut column = Self::default();
+        column.add("device", format!("{} ({})", device.device, report.system));
+        column.add("hardware", &device.hardware);
+        column.add("kernel", &device.kernel);
+        column.add("threads", report.threads);
+        column.add("events", device.events);
+        for (stage, spread) in device.stages.named() {
+            column.add(&format!("{stage}, median / 95th, ms"), spread);
+        }
+        column.add(
             "speed against the first column",
-            format!("{:.2}", first_median_ms / device.stages.total.median_ms),
-        ),
-        cell(
-            "judged tokens an event, mean",
-            device.judged_tokens_per_event.to_string(),
-        ),
-        cell(
-            "judge, tokens a second",
-            report
-                .tokens_per_second
-                .get(&device.kernel)
-                .unwrap_or_default()
-                .to_string(),
-        ),
-        cell("loading the models, ms", device.load_ms.to_string()),
-        cell("memory, MB", format!("{}{on_gpu}", device.memory_mb)),
-        cell(
-            "events with the CPU's hints",
-            format!("{:.1}%", 100.0 * device.agreement),
-        ),
-    ]);
-    cells
+            format!("{relative_speed:.2}"),
+        );
+        column.add("judged tokens an event, mean", judged_tokens);
+        column.add("judge, tokens a second", judge_speed.unwrap_or_default());
+        column.add("loading the models, ms", device.load_ms);
+        column.add("memory, MB", memory);
+        column.add("events with the CPU's hints", agreement);
+        column
+    }
+
+    fn add(&mut self, label: &str, figure: impl fmt::Display) {
+        let cell = figure.to_string();
+        self.width = self.width.max(cell.chars().count());
+        self.labels.push(label.to_owned());
+        self.cells.push(cell);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spread_has_the_median_and_the_95th_percentile() {
+        let times = (0..100).rev().map(Duration::from_millis).collect();
+        assert_eq!(Spread::of(times).to_string(), "50.0 / 95.0");
+        assert_eq!(Spread::of(Vec::new()).to_string(), "0.0 / 0.0");
+    }
+
+    #[test]
+    fn a_report_with_no_device_has_an_empty_table() {
+        assert_eq!(table(&[Report::default()]), "");
+    }
 }
