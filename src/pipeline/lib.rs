@@ -192,7 +192,12 @@ pub fn moment_of(paths: &Paths, agent: Option<Agent>, event: &Event) -> Option<M
         project: &project,
         notes_folder: Some(&notes_folder),
     };
-    Moment::new(&event.kind, turns, &workplace)
+
+    let mut moment = Moment::new(&event.kind, turns, &workplace)?;
+    if let [_first, others @ ..] = event.actions.as_slice() {
+        moment.add_other_files(others, &event.cwd);
+    }
+    Some(moment)
 }
 
 impl Context<'_> {

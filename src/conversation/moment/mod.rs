@@ -23,6 +23,9 @@ const ACTION_WINDOW: usize = 400;
 const LAST_STEP: usize = 70;
 const LAST_WORDS: (usize, usize) = (50, 130);
 
+/// Each further file costs an embedding, and lengthens what the judge reads.
+const MOST_OTHER_FILES: usize = 8;
+
 const QUESTION: &str = "Does this apply now:";
 
 /// Each text is one short line, and is empty where there is nothing to say.
@@ -40,7 +43,7 @@ pub struct Moment {
     last_words: String,
     /// The new prompt, in overlapping windows.
     prompt: Vec<String>,
-    /// The action's summary, and one for each edit that it makes from a shell.
+    /// The action's summary, and one for each other file that it edits, by a shell or a patch.
     #[serde(rename = "gists")]
     summaries: Vec<String>,
     action: String,
@@ -140,10 +143,28 @@ impl Moment {
 
         self.summaries = vec![action.summary(cwd)?];
         for edit in action.shell_edits(cwd) {
-            self.action += &format!(" ({edit})");
-            self.summaries.push(edit);
+            self.add_edit(edit);
         }
         Some(())
+    }
+
+    /// Adds the further files of a call that changes several, as a patch does.
+    pub fn add_other_files(&mut self, actions: &[Action], cwd: &Path) {
+        let most_summaries = self.summaries.len() + MOST_OTHER_FILES;
+        for summary in actions.iter().filter_map(|action| action.summary(cwd)) {
+            if self.summaries.len() == most_summaries {
+                break;
+            }
+            if !self.summaries.contains(&summary) {
+                self.add_edit(summary);
+            }
+        }
+    }
+
+    /// The embedder reads the summary on its own, and the judge reads it in the action's line.
+    fn add_edit(&mut self, summary: String) {
+        self.action += &format!(" ({summary})");
+        self.summaries.push(summary);
     }
 
     /// Fills in the request, and the last step and the agent's last words since the last prompt.

@@ -163,3 +163,42 @@ fn any_text_gives_a_bounded_moment() {
         }
     }
 }
+
+/// The moment of a patch that adds a line to each of the files.
+fn moment_of_patch(files: &[&str]) -> Moment {
+    let edit = |file: &&str| Action::Edit {
+        path: format!("/home/dev/shop/{file}"),
+        old: String::new(),
+        new: "line".into(),
+    };
+    let actions: Vec<Action> = files.iter().map(edit).collect();
+
+    let mut moment = Moment::new(&EventKind::Call(actions[0].clone()), &[], &SHOP).unwrap();
+    moment.add_other_files(&actions[1..], SHOP.cwd);
+    moment
+}
+
+#[test]
+fn each_other_file_of_a_patch_is_summarised_and_named_once() {
+    let moment = moment_of_patch(&["README.md", ".gitignore", "README.md", ".gitignore"]);
+
+    assert_eq!(
+        moment.summaries,
+        ["editing README.md", "editing .gitignore"]
+    );
+    assert_eq!(
+        moment.action,
+        "editing README.md: adding line (editing .gitignore)"
+    );
+}
+
+#[test]
+fn a_patch_of_many_files_gives_a_moment_of_bounded_size() {
+    let names: Vec<String> = (0..100).map(|n| format!("{n}.rs")).collect();
+    let files: Vec<&str> = names.iter().map(String::as_str).collect();
+
+    assert_eq!(
+        moment_of_patch(&files).summaries.len(),
+        1 + MOST_OTHER_FILES
+    );
+}
