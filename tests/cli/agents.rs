@@ -1,137 +1,91 @@
+//! Codex CLI and Gemini CLI. The other modules send Claude Code's events.
+
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn with_every_layer() -> Home {
-    let home = Home::with_commit_note();
-    home.run(&["write", "Answer in English", "--always"]);
-    home.run(&[
-        "write",
-        "Never edit an old migration",
-        "--paths",
-        "db/*.sql",
-    ]);
-    home.run(&[
-        "write",
-        "Ask before forcing",
-        "--guard",
-        "--command",
-        "git push --force",
-    ]);
+fn home_with_exact_notes() -> Home {
+    let home = Home::new();
+    home.run("write 'Answer in English' --always");
+    home.run("write 'Never edit an old migration' --paths 'db/*.sql'");
+    home.run("write 'Ask before forcing' --guard --command 'git push --force'");
     home
 }
 
-fn call(name: &str, tool: &str, input: Value) -> Value {
-    event(
-        "s",
-        name,
-        json!({ "tool_name": tool, "tool_input": input, "tool_use_id": "c1", "transcript_path": null }),
-    )
+fn gemini_prompt() -> Value {
+    event("s", "BeforeAgent", json!({ "prompt": "hello" }))
 }
 
 #[test]
-fn codex_gets_hints_for_each_file_of_a_patch_and_a_failure_from_its_transcript() {
-    let home = with_every_layer();
-    let gives = |event: Value, text: &str| {
-        home.reply("codex", &event)["hookSpecificOutput"]
-            .to_string()
-            .contains(text)
-    };
-    assert!(gives(
-        event("s", "SessionStart", json!({ "source": "startup" })),
-        "Answer in English"
-    ));
-    let patch = "*** Begin Patch\n*** Add File: a.txt\n+a\n*** Update File: db/1.sql\n@@\n-a\n+b\n*** End Patch";
-    assert!(gives(
-        call("PreToolUse", "apply_patch", json!({ "command": patch })),
-        "old migration"
-    ));
-    assert!(gives(
-        call(
-            "PreToolUse",
-            "Bash",
-            json!({ "command": "git commit -m 'Fix the footer'" })
-        ),
-        COMMIT_NOTE
-    ));
-    assert!(gives(
-        call(
-            "PreToolUse",
-            "Bash",
-            json!({ "command": "git push --force" })
-        ),
-        "\"deny\""
-    ));
-    home.write("port", "Run make stop", "a port is already in use");
-    let ended =
-        json!({ "type": "event_msg", "payload": { "item": { "id": "c1", "exit_code": 1 } } });
-    let failure = json!({
-        "transcript_path": home.file("rollout.jsonl", ended.to_string()),
-        "tool_response": "Error: listen EADDRINUSE: address already in use :::3000",
-    });
-    assert!(gives(
-        with(
-            call("PostToolUse", "Bash", json!({ "command": "npm start" })),
-            failure
-        ),
-        "make stop"
-    ));
+fn codex_gets_always_on_notes_at_the_start() {
+    let home = home_with_exact_notes();
+    assert_contains(
+        home.context_for("codex", &start("s", "startup")),
+        "Answer in English",
+    );
 }
 
 #[test]
-fn gemini_gets_hints_only_where_it_passes_them_on() {
-    let home = with_every_layer();
-    let reply = |event: Value| home.reply("gemini", &event);
-    let gives = |event: Value, text: &str| {
-        reply(event)["hookSpecificOutput"]
-            .to_string()
-            .contains(text)
-    };
-    assert!(reply(event("s", "SessionStart", json!({ "source": "clear" }))).is_null());
-    let first = reply(event("s", "BeforeAgent", json!({ "prompt": "hello" }))).to_string();
-    assert!(
-        first.contains("Answer in English") && first.contains("Project shop"),
-        "{first}"
-    );
-    let (commit, file) = (
-        json!({ "command": "git commit -m 'Fix the footer'" }),
-        json!({ "file_path": "db/1.sql" }),
-    );
-    assert!(reply(call("BeforeTool", "run_shell_command", commit.clone())).is_null());
-    assert!(gives(
-        call("AfterTool", "run_shell_command", commit),
-        COMMIT_NOTE
-    ));
-    assert!(reply(call("BeforeTool", "read_file", file.clone())).is_null());
-    assert!(
-        reply(with(
-            call("AfterTool", "read_file", file.clone()),
-            json!({ "tool_response": { "error": {} } })
-        ))
-        .is_null()
-    );
-    assert!(gives(call("AfterTool", "read_file", file), "old migration"));
-    assert_eq!(
-        reply(call(
-            "BeforeTool",
-            "run_shell_command",
-            json!({ "command": "git push --force" })
-        ))["decision"],
-        "deny"
-    );
+fn a_path_trigger_matches_any_file_of_a_patch() {
+    let home = home_with_exact_notes();
+    let event = patch("s", &["a.txt", "db/1.sql"]);
+    assert_contains(home.context_for("codex", &event), "old migration");
+}
 
-    let transcript = home.file("chat.jsonl", "");
-    let is_told = || {
-        gives(
-            event(
-                "s",
-                "BeforeAgent",
-                json!({ "prompt": "hello", "transcript_path": transcript }),
-            ),
-            "English",
-        )
-    };
-    assert!(!is_told());
-    home.file("chat.jsonl", "{\"$patch\":{\"removeIds\":[\"1\"]}}\n");
-    assert_eq!([is_told(), is_told()], [true, false]);
+#[test]
+fn a_guard_refuses_a_call_in_each_agents_own_form() {
+    let home = home_with_exact_notes();
+    let reply = home.reply("codex", &bash("a", "git push --force"));
+    assert_eq!(reply["hookSpecificOutput"]["permissionDecision"], "deny");
+
+    let input = json!({ "command": "git push --force" });
+    let reply = home.reply(
+        "gemini",
+        &tool_event("b", "BeforeTool", "run_shell_command", input),
+    );
+    assert_eq!(reply["decision"], "deny");
+}
+
+#[test]
+fn gemini_gets_the_opening_with_its_first_prompt() {
+    let home = home_with_exact_notes();
+    assert_eq!(home.reply("gemini", &start("s", "clear")), Value::Null);
+
+    let context = home.context_for("gemini", &gemini_prompt());
+    assert_contains(&context, "Answer in English");
+    assert_contains(&context, "Project shop");
+}
+
+#[test]
+fn gemini_gets_a_calls_hint_only_after_the_call_has_succeeded() {
+    let home = home_with_exact_notes();
+    let read = |name| tool_event("s", name, "read_file", json!({ "file_path": "db/1.sql" }));
+    assert_eq!(home.reply("gemini", &read("BeforeTool")), Value::Null);
+
+    let failure = with(
+        read("AfterTool"),
+        json!({ "tool_response": { "error": {} } }),
+    );
+    assert_eq!(home.reply("gemini", &failure), Value::Null);
+
+    assert_contains(
+        home.context_for("gemini", &read("AfterTool")),
+        "old migration",
+    );
+}
+
+#[test]
+fn gemini_is_told_again_once_its_transcript_shows_a_compaction() {
+    let home = home_with_exact_notes();
+    let prompt = with_transcript(gemini_prompt(), &home.file("chat.jsonl", ""));
+    assert_contains(home.context_for("gemini", &prompt), "English");
+
+    assert_lacks(home.context_for("gemini", &prompt), "English");
+
+    home.file(
+        "chat.jsonl",
+        jsonl([json!({ "$patch": { "removeIds": ["1"] } })]),
+    );
+    assert_contains(home.context_for("gemini", &prompt), "English");
+    assert_lacks(home.context_for("gemini", &prompt), "English");
 }

@@ -1,141 +1,124 @@
-use std::fs;
-use std::process::Command;
+//! Trying notes out and asking why: `retrieve`, `search`, `why`, `replay` and `eval`.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// An event in the folder that the commands run in.
-fn here(home: &Home, event: Value) -> Value {
-    with(event, json!({ "cwd": home.scratch.path() }))
-}
+#[test]
+fn retrieve_gives_exact_matches_though_the_models_are_missing() {
+    let home = Home::with_kiln_note();
+    home.write("commit", COMMIT_NOTE, "about to commit");
 
-fn line(role: &str, block: Value) -> String {
-    format!(
-        "{}\n",
-        json!({ "type": role, "message": { "content": [block] } })
-    )
-}
-
-fn conversation() -> [String; 2] {
-    let call = json!({ "type": "tool_use", "id": "1", "name": "Bash", "input": { "command": "git commit -m 'Fix the footer'" } });
-    [
-        line(
-            "user",
-            json!({ "type": "text", "text": "the footer of canary7731 overlaps the form on small phones" }),
-        ),
-        line("assistant", call),
-    ]
+    assert_eq!(home.column("retrieve kiln", "id"), ["slow"]);
+    assert_contains(home.warnings("retrieve kiln"), "only exact triggers");
+    home.fails("retrieve anything", "oncue models pull");
 }
 
 #[test]
-fn why_rebuilds_the_moment_after_a_restart_from_a_journal_that_holds_no_text() {
-    let home = Home::with_commit_note();
-    home.write("font", "Use the variable font", "choosing a typeface");
+fn retrieve_for_an_agent_leaves_out_what_that_agent_loads_itself() {
+    let home = Home::new();
+    home.file(".git/HEAD", "");
+    home.file("CLAUDE.md", "## Firing\n- Open the kiln slowly\n");
+    home.run("import CLAUDE.md");
+    let id = home.column("list", "id").remove(0);
+    home.run(&[
+        "edit",
+        text_of(&id),
+        "--no-triggers",
+        "--when",
+        "",
+        "--keywords",
+        "kiln",
+    ]);
+
+    assert_eq!(home.items("retrieve kiln").len(), 1);
+    assert_eq!(home.items("retrieve kiln --agent codex").len(), 1);
+    assert_eq!(home.items("retrieve kiln --agent claude").len(), 0);
+}
+
+#[test]
+fn without_models_search_goes_by_words_and_says_so() {
+    let home = Home::new();
+    home.write("auth", "Sessions last 900 seconds", "working on login");
+    home.run("write 'Invoices round half up' --paths billing/ --id money");
+    home.write("commit", COMMIT_NOTE, "about to commit");
+
+    assert_eq!(home.column("search 'invoice rounding'", "id")[0], "money");
+    assert_contains(home.warnings("search x"), "words alone");
+    home.fails("search ' '", "the query is empty");
+}
+
+#[test]
+fn why_needs_a_conversation() {
+    Home::with_kiln_note().fails("why", "no conversation");
+}
+
+#[test]
+fn why_says_that_a_matching_note_was_over_the_budget() {
+    let home = Home::new();
     home.run(&[
         "write",
-        "Gone",
-        "--when",
-        "about to commit",
-        "--expires",
-        "2020-01-01",
+        &"word ".repeat(400),
+        "--keywords",
+        "kiln",
         "--id",
-        "gone",
+        "long",
     ]);
-    home.fails(&["why"], "no conversation");
-    let transcript = home.file("t.jsonl", &conversation()[0]);
-    assert_eq!(
-        home.hints(&with(
-            here(&home, commit_event("s")),
-            json!({ "transcript_path": transcript })
-        )),
-        ["commit"]
-    );
-    home.hints(&commit_event("elsewhere"));
-    fs::write(&transcript, conversation().concat()).unwrap();
-    home.run(&["daemon", "stop"]);
-    assert_eq!(
-        Command::new("grep")
-            .args(["-rqE", "canary7731|Fix the footer"])
-            .arg(&home.path)
-            .status()
-            .unwrap()
-            .code(),
-        Some(1)
-    );
-    assert!(
-        home.json(&["log"])[0]["id"] == "commit"
-            && home.json(&["log"])[0]["probability"].is_number()
-    );
-    let why = home.run(&["why", "commit"]);
-    assert!(
-        [
-            "canary7731",
-            "git commit -m",
-            "commit: given. Stage judge",
-            "judge's logit"
-        ]
-        .iter()
-        .all(|part| why.contains(part)),
-        "{why}"
-    );
-    let stage = |id| home.json(&["why", id])["notes"][0]["stage"].clone();
-    assert_eq!([stage("font"), stage("gone")], ["shortlist", "scope"]);
+    home.run("config set budget 1000");
+    assert_eq!(home.hints(&home.here(prompt("s", "kiln"))), NONE);
+
+    let explanation = explanation_of(&home, "long");
+    assert_eq!(explanation["stage"], "delivery");
+    assert_contains(&explanation["reason"], "budget");
 }
 
 #[test]
-fn wrong_and_missed_change_like_moments_at_once_and_can_be_undone_and_exported() {
-    let home = Home::with_commit_note();
-    let fires =
-        |session: &str, text: &str| !home.hints(&here(&home, prompt(session, text))).is_empty();
-    let (docs, alike) = (
-        "commit the typo fix in the changelog",
-        "please commit that changelog typo correction",
-    );
-    assert!(fires("a", alike) && fires("b", docs));
-    assert!(home.run(&["wrong", "commit"]).contains(docs));
-    assert!(!fires("c", docs) && !fires("d", alike) && !home.hints(&commit_event("e")).is_empty());
-    let slang = "time to bottle the pickles";
-    assert!(!fires("f", slang));
-    home.run(&["missed", "commit"]);
-    home.run(&["daemon", "stop"]);
-    fs::remove_dir_all(home.path.join("cache")).unwrap();
-    assert!(
-        fires("g", "ok, let's bottle those pickles") && !fires("h", "make the logo a bit larger")
-    );
-    assert_eq!(
-        home.json(&["why", "commit", "--session", "g"])["notes"][0]["stage"],
-        "feedback"
-    );
+fn why_says_that_a_matching_note_had_no_room_in_the_reply() {
+    let home = Home::new();
+    let ids: Vec<String> = (0..20).map(|n| format!("long-{n:02}")).collect();
+    let note = |id: &String| json!({ "id": id, "content": format!("{id} {}", "x".repeat(900)), "keywords": ["kiln"] });
+    home.file("a.jsonl", jsonl(ids.iter().map(note)));
+    home.run("import a.jsonl");
 
-    home.run(&["feedback", "export", "suite"]);
-    let figures = &home.json(&["eval", "suite"])["moments"];
-    assert!(
-        figures["events"] == 2 && figures["mistakes"].as_array().unwrap().len() == 2,
-        "{figures}"
-    );
-    home.run(&["wrong", "commit", "--undo"]);
-    home.run(&["feedback", "undo"]);
-    assert!(fires("i", docs) && !fires("j", slang));
+    let given = home.hints(&home.here(prompt("s", "kiln")));
+    let left_out = ids.iter().find(|id| !given.contains(id)).unwrap();
+
+    let explanation = explanation_of(&home, left_out);
+    assert_eq!(explanation["stage"], "delivery");
+    assert_contains(&explanation["reason"], "no room");
+}
+
+fn explanation_of(home: &Home, id: &str) -> Value {
+    home.json(&["why", id])["notes"][0].clone()
 }
 
 #[test]
-fn replay_shows_where_notes_or_a_condition_would_have_fired() {
-    let home = Home::with_commit_note();
-    let transcript = home.file("t.jsonl", conversation().concat());
-    let events = |more: &[&str]| {
-        home.json(&[&["replay", &transcript], more].concat())
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|hint| hint["event"].clone())
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(events(&[]), [2]);
-    assert_eq!(
-        events(&["--when", "the footer overlaps something on phones"])[0],
-        1
-    );
-    assert!(events(&["--when", "rotating a TLS certificate"]).is_empty());
-    home.fails(&["replay", &home.file("junk", "{}")], "no conversation");
+fn a_suite_with_a_misspelt_label_is_refused_instead_of_scored() {
+    let home = Home::new();
+    let note = json!({ "id": "canary", "content": "Use a canary", "when": "deploying" });
+    home.file("suite/notes.jsonl", note.to_string());
+
+    for (labels, cause) in [
+        (json!({ "musts": ["canary"] }), "the moment has no `must`"),
+        (json!({ "must": ["canry"] }), "no note has the id canry"),
+        (
+            json!({ "must": [], "may": ["canry"] }),
+            "no note has the id canry",
+        ),
+    ] {
+        let moment = with(json!({ "event": { "prompt": "ship it" } }), labels);
+        home.file("suite/moments.jsonl", moment.to_string());
+        home.fails("eval suite", cause);
+    }
+}
+
+#[test]
+fn a_suite_whose_transcript_is_missing_is_refused() {
+    let home = Home::new();
+    let note = json!({ "id": "canary", "content": "Use a canary", "when": "deploying" });
+    let session = json!({ "transcript": "absent.jsonl", "due": { "canary": 0 } });
+    home.file("suite/notes.jsonl", note.to_string());
+    home.file("suite/sessions.jsonl", session.to_string());
+
+    home.fails("eval suite", "cannot find absent.jsonl");
 }

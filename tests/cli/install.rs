@@ -1,16 +1,19 @@
-use std::fs;
+//! `init` and `uninstall`, which edit files that belong to the user and the agents.
+
+use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::Command;
 
 use serde_json::Value;
 
 use crate::support::*;
 
-const THEIRS: [(&str, &str); 5] = [
-    (
-        "dotfiles/claude.json",
-        "\u{feff}{\r\n\t\"z\": 1.50,\r\n\t\"hooks\": {\r\n\t\t\"PreToolUse\": [\r\n\t\t\t{ \"hooks\": [{ \"command\": \"lint\" }] }\r\n\t\t]\r\n\t},\r\n\t\"a\": 2\r\n}",
-    ),
+/// This has a byte order mark, tabs, Windows line ends, and keys out of order.
+const CLAUDE_SETTINGS: &str = "\u{feff}{\r\n\t\"z\": 1.50,\r\n\t\"hooks\": {\r\n\
+    \t\t\"PreToolUse\": [\r\n\t\t\t{ \"hooks\": [{ \"command\": \"lint\" }] }\r\n\t\t]\r\n\
+    \t},\r\n\t\"a\": 2\r\n}";
+
+const USERS_FILES: [(&str, &str); 5] = [
+    ("dotfiles/claude.json", CLAUDE_SETTINGS),
     (".claude/CLAUDE.md", "My rules"),
     (
         ".claude.json",
@@ -26,163 +29,120 @@ const THEIRS: [(&str, &str); 5] = [
     ),
 ];
 
-#[test]
-fn init_keeps_others_settings_twice_is_once_and_uninstall_restores_every_byte() {
-    let home = Home::without_models();
-    assert!(
-        home.run(&["init", "--offline"])
-            .contains("No agent was found")
-    );
-    THEIRS
-        .iter()
-        .for_each(|(name, text)| drop(home.file(name, text)));
-    let settings = home.scratch.path().join(".claude/settings.json");
-    symlink("../dotfiles/claude.json", &settings).unwrap();
-    let all = || THEIRS.map(|(name, _)| home.read(name));
-    assert!(
-        home.run(&["init", "--offline", "--dry-run"])
-            .contains("hook --offline --submit")
-    );
-    assert_eq!(all(), THEIRS.map(|(_, text)| text));
+fn user_of_every_agent() -> Home {
+    let home = Home::new();
+    for (name, text) in USERS_FILES {
+        home.file(name, text);
+    }
+    symlink("../dotfiles/claude.json", home.at(".claude/settings.json")).unwrap();
+    home
+}
 
-    home.run(&["init", "--offline"]);
-    let installed = all();
-    assert!(
-        installed.iter().all(|text| text.contains("oncue")) && settings.is_symlink(),
-        "{installed:#?}"
-    );
-    let parsed: Value = serde_json::from_str(&installed[0][3..]).unwrap();
-    assert_eq!(
-        parsed.as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["z", "hooks", "a"]
-    );
-    assert_eq!(parsed["hooks"]["PreToolUse"][1]["hooks"][0]["timeout"], 10);
-    assert!(
-        installed[4].contains("\"timeout\": 10000")
-            && home.read(".codex/hooks.json").contains("--agent codex")
-    );
-    assert_eq!(
-        home.run(&["init", "--offline"])
-            .matches("already set up")
-            .count(),
-        3
-    );
-    assert_eq!(all(), installed);
-
-    home.run(&["write", "Kept", "--always"]);
-    home.run(&["uninstall"]);
-    assert_eq!(all(), THEIRS.map(|(_, text)| text));
-    assert!(
-        !home.scratch.path().join(".codex/hooks.json").exists()
-            && home.run(&["list"]).contains("Kept")
-    );
+fn users_files(home: &Home) -> [String; 5] {
+    USERS_FILES.map(|(name, _)| home.read(name))
 }
 
 #[test]
-fn settings_that_cannot_be_understood_or_written_are_left_alone() {
-    let home = Home::without_models();
+fn init_says_so_if_there_is_no_agent() {
+    assert_contains(Home::new().run("init --offline"), "No agent was found");
+}
+
+#[test]
+fn a_dry_run_shows_the_hooks_and_changes_nothing() {
+    let home = user_of_every_agent();
+    let before = users_files(&home);
+    assert_contains(
+        home.run("init --offline --dry-run"),
+        "hook --offline --submit",
+    );
+    assert_eq!(users_files(&home), before);
+}
+
+#[test]
+fn init_sets_up_every_agent_in_its_own_terms() {
+    let home = user_of_every_agent();
+    home.run("init --offline");
+
+    for text in users_files(&home) {
+        assert_contains(text, "oncue");
+    }
+    assert_contains(home.read(".gemini/settings.json"), "\"timeout\": 10000");
+    assert_contains(home.read(".codex/hooks.json"), "--agent codex");
+}
+
+#[test]
+fn init_keeps_a_link_the_order_of_keys_and_other_hooks() {
+    let home = user_of_every_agent();
+    home.run("init --offline");
+    assert!(home.at(".claude/settings.json").is_symlink());
+
+    let text = home.read(".claude/settings.json");
+    let settings: Value = serde_json::from_str(text.strip_prefix('\u{feff}').unwrap()).unwrap();
+    let keys: Vec<_> = settings.as_object().unwrap().keys().collect();
+    assert_eq!(keys, ["z", "hooks", "a"]);
+
+    let groups = &settings["hooks"]["PreToolUse"];
+    assert_eq!(groups[0]["hooks"][0]["command"], "lint");
+    assert_eq!(groups[1]["hooks"][0]["timeout"], 10);
+}
+
+#[test]
+fn a_second_init_changes_nothing() {
+    let home = user_of_every_agent();
+    home.run("init --offline");
+    let installed = users_files(&home);
+
+    let printed = home.run("init --offline");
+    assert_eq!(printed.matches("already set up").count(), 3, "{printed}");
+    assert_eq!(users_files(&home), installed);
+}
+
+#[test]
+fn uninstall_restores_every_byte_and_keeps_the_notes() {
+    let home = user_of_every_agent();
+    let before = users_files(&home);
+    home.run("init --offline");
+    home.run("write Kept --always");
+
+    home.run("uninstall");
+    assert_eq!(users_files(&home), before);
+    assert!(!home.at(".codex/hooks.json").exists());
+    assert_contains(home.run("list"), "Kept");
+}
+
+#[test]
+fn settings_that_cannot_be_understood_are_left_alone() {
+    let home = Home::new();
     for text in [
-        "{\"a\": 1,}",
+        r#"{"a": 1,}"#,
         "[]",
-        "{\"hooks\": []}",
-        "{\"hooks\": {\"PreToolUse\": 1}}",
+        r#"{"hooks": []}"#,
+        r#"{"hooks": {"PreToolUse": 1}}"#,
     ] {
         let path = home.file(".claude/settings.json", text);
-        home.fails(&["init", "--offline"], &path);
-        assert!(
-            home.read(".claude/settings.json") == text
-                && !home.scratch.path().join(".claude.json").exists()
-        );
+        home.fails("init --offline", &path);
+
+        assert_eq!(home.read(".claude/settings.json"), text);
+        assert!(!home.at(".claude.json").exists(), "{text}");
     }
-    fs::set_permissions(
-        home.file(".claude/settings.json", "{}"),
-        fs::Permissions::from_mode(0o444),
-    )
-    .unwrap();
-    home.fails(&["init", "--offline"], "read-only");
-    let moved = home.scratch.path().join("moved");
-    succeeded(
-        home.command(&["init", "--offline", "--agent", "claude"])
-            .env("CLAUDE_CONFIG_DIR", &moved)
-            .output()
-            .unwrap(),
-    );
-    assert!(
-        home.read("moved/.claude.json").contains("mcp")
-            && home.read("moved/settings.json").contains("hook")
-    );
 }
 
 #[test]
-fn doctor_runs_each_hook_through_a_shell_counts_what_hooks_did_and_names_remedies() {
-    let mut home = Home::new();
-    home.path = home.path.join("it's $HOME");
-    home.write("commit", COMMIT_NOTE, "about to commit");
-    home.fails(&["doctor"], "1 check failed");
-    let binary = home.file("it's a 語 $HOME/oncue", "");
-    succeeded(
-        Command::new("cp")
-            .args(["-p", BINARY, &binary])
-            .output()
-            .unwrap(),
-    );
-    fs::set_permissions(&binary, fs::Permissions::from_mode(0o755)).unwrap();
-    succeeded(
-        home.command_of(
-            binary.as_ref(),
-            &["init", "--offline", "--agent", "claude,codex,gemini"],
-        )
-        .output()
-        .unwrap(),
-    );
-    assert_eq!(
-        home.run(&["doctor"])
-            .matches("no hook has been seen yet")
-            .count(),
-        3
-    );
+fn read_only_settings_are_left_alone() {
+    let home = Home::new();
+    let path = home.file(".claude/settings.json", "{}");
+    fs::set_permissions(path, Permissions::from_mode(0o444)).unwrap();
 
-    home.hints(&commit_event("s"));
-    feed(&mut home.command(&["hook"]), "{").wait().unwrap();
-    feed(
-        home.command(&["hook"]).env("ONCUE_DEADLINE_MS", "0"),
-        commit_event("t").to_string(),
-    )
-    .wait()
-    .unwrap();
-    let activity = &home.json(&["doctor"])["activity"]["claude"];
-    assert!(
-        activity["hooks"] == 3 && activity["hints"] == 1 && activity["late"] == 1,
-        "{activity}"
-    );
-    assert!(
-        activity["skipped"]["the event is not JSON"] == 1 && activity["last_seen"].is_string(),
-        "{activity}"
-    );
-
-    fs::remove_file(binary).unwrap();
-    home.file("home/it's $HOME/notes/broken.md", "");
-    let output = home.command(&["doctor"]).output().unwrap();
-    let text = String::from_utf8(output.stdout).unwrap();
-    assert!(
-        !output.status.success() && text.matches("FAIL").count() == 7,
-        "{text}"
-    );
-    assert!(
-        text.contains("remedy: run `oncue init`") && text.contains("broken.md"),
-        "{text}"
-    );
+    home.fails("init --offline", "read-only");
+    assert_eq!(home.read(".claude/settings.json"), "{}");
 }
 
 #[test]
-fn completions_and_the_manual_know_every_flag() {
-    let home = Home::without_models();
-    for arguments in [
-        &["completions", "bash"][..],
-        &["completions", "zsh"],
-        &["completions", "fish"],
-        &["man"],
-    ] {
-        assert!(home.run(arguments).contains("keywords"), "{arguments:?}");
-    }
+fn init_follows_an_agents_folder_that_has_been_moved() {
+    let home = Home::new();
+    let mut init = home.command("init --offline --agent claude");
+    init.env("CLAUDE_CONFIG_DIR", home.at("moved")).succeeds();
+
+    assert_contains(home.read("moved/.claude.json"), "mcp");
+    assert_contains(home.read("moved/settings.json"), "hook");
 }

@@ -1,13 +1,13 @@
-//! The real binary, with the real models and daemon, each test in a home of its own.
+//! Tests of the real binary, each in a home of its own.
+//!
+//! Only the tests in `with_models` have the models, and so a daemon. The others need no download:
+//! `cargo test --release -- --skip with_models`.
 
 mod agents;
-mod bundle;
 mod cmr;
 mod containment;
 mod crashes;
 mod curation;
-mod daemon;
-mod devices;
 mod docs;
 mod explaining;
 mod formats;
@@ -17,12 +17,8 @@ mod layers;
 mod limits;
 mod models;
 mod notes;
-mod odd_text;
-mod routing;
-#[cfg(target_os = "linux")]
-mod sandbox;
-mod search;
 mod sources;
 mod support;
 mod team;
 mod terminal;
+mod with_models;

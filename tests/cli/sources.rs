@@ -1,82 +1,57 @@
-use std::fs;
+//! Importing other tools' memory and rule files.
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const MEMORY: &str = "# Memory\n\n## Backups\n- Backup schedule: nightly at 2, to the office disk\n- Restores need a ticket\n\n\
-    ## Learnings\n- Fonts load late on Safari\n- The mailer drops attachments over 9 MB\n- Never rename a published slug\n\
-    - Backup schedule CHANGED: hourly, to the vault\n- [DEPRECATED] Vendor the icon set by hand\n";
-
-fn notes(home: &Home) -> Vec<Value> {
-    home.json(&["list"]).as_array().unwrap().clone()
-}
-
+/// The note whose text has the word, or null.
 fn note(home: &Home, word: &str) -> Value {
-    notes(home)
-        .into_iter()
-        .find(|note| note["content"].as_str().unwrap().contains(word))
+    let mut notes = home.items("list").into_iter();
+    notes
+        .find(|note| text_of(&note["content"]).contains(word))
         .unwrap_or_default()
 }
 
 fn id(home: &Home, word: &str) -> String {
-    note(home, word)["id"].as_str().unwrap().to_owned()
+    text_of(&note(home, word)["id"]).to_owned()
+}
+
+/// A home beside a repository, `app`, that has these files.
+fn repository(files: &[(&str, &str)]) -> Home {
+    let home = Home::new();
+    home.file("app/.git/HEAD", "");
+    home.file("app/README.md", "Not a rule");
+    for (name, text) in files {
+        home.file(&format!("app/{name}"), text);
+    }
+    home
+}
+
+/// Imports a repository with these files. Every note must belong to that project.
+fn imported(files: &[(&str, &str)]) -> Home {
+    let home = repository(files);
+    home.run("import app");
+    for project in home.column("list", "project") {
+        assert_eq!(project, json!(home.at("app")));
+    }
+    home
 }
 
 #[test]
-fn each_format_in_a_repository_gets_its_layers_and_its_project() {
-    let home = Home::without_models();
-    let sections: String = ["Naming", "Threads", "Macros"]
-        .map(|name| format!("## {name}\n{}", "- A rule that is long enough\n".repeat(25)))
-        .concat();
-    for (name, text) in [
-        (".git/HEAD", ""),
-        ("README.md", "Not a rule"),
-        (
-            ".cursor/rules/a.mdc",
-            "\u{feff}---\r\ndescription: Types: strict\r\nglobs: *.ts,*.{js,jsx}\r\n---\r\nCursor glob",
-        ),
-        (
-            ".cursor/rules/b.mdc",
-            "---\nglobs:\nalwaysApply: true\n---\nCursor always",
-        ),
-        (
-            ".cursor/rules/c.mdc",
-            &format!("---\nglobs: *.cpp\n---\n{sections}"),
-        ),
-        (".cursor/rules/d.mdc", "---\nglobs: *.go\nunclosed"),
-        (
-            ".github/instructions/a.instructions.md",
-            "---\napplyTo: 'docs/**, *.rst'\n---\nCopilot glob",
-        ),
-        (
-            ".openhands/microagents/a.md",
-            "---\ntriggers:\n- docker\n---\nOpenHands keyword",
-        ),
-        (
-            ".claude/skills/pdf/SKILL.md",
-            "---\nname: pdf\ndescription: >\n  Fill in\n  PDF forms\n---\nSkill body",
-        ),
-        (
-            "kb/SPINE.md",
-            "- [Ops](ops/run.md) — when paging someone\n- [Gone](gone.md) — x",
-        ),
-        (
-            "kb/ops/run.md",
-            "---\nlast_updated: 2026-05-01\n---\n## Pager\n- [NON-NEGOTIABLE] Wake the owner",
-        ),
-    ] {
-        home.file(&format!("app/{name}"), text);
-    }
-    home.fails(&["import", "app", "--dry-run"], "d.mdc, line 1");
-    assert!(notes(&home).is_empty());
-    home.fails(&["import", "app"], "1 record left out");
-    assert_eq!(notes(&home).len(), 9);
-    assert!(
-        notes(&home)
-            .iter()
-            .all(|note| note["project"].as_str().unwrap().ends_with("/app"))
-    );
+fn each_tools_rule_gets_its_trigger_or_condition() {
+    let cursor = "\u{feff}---\r\ndescription: Types: strict\r\nglobs: *.ts,*.{js,jsx}\r\n\
+        ---\r\nCursor glob";
+    let copilot = "---\napplyTo: 'docs/**, *.rst'\n---\nCopilot glob";
+    let openhands = "---\ntriggers:\n- docker\n---\nOpenHands keyword";
+    let skill = "---\nname: pdf\ndescription: >\n  Fill in\n  PDF forms\n---\nSkill body";
+    let home = imported(&[
+        (".cursor/rules/a.mdc", cursor),
+        (".github/instructions/a.instructions.md", copilot),
+        (".openhands/microagents/a.md", openhands),
+        (".claude/skills/pdf/SKILL.md", skill),
+    ]);
+
+    assert_eq!(home.texts().len(), 4);
     assert_eq!(
         note(&home, "Cursor glob")["paths"],
         json!(["*.ts", "*.{js,jsx}"])
@@ -85,221 +60,199 @@ fn each_format_in_a_repository_gets_its_layers_and_its_project() {
         note(&home, "Copilot glob")["paths"],
         json!(["docs/**", "*.rst"])
     );
-    assert_eq!(
-        (
-            &note(&home, "OpenHands")["keywords"],
-            &note(&home, "Skill body")["when"]
-        ),
-        (&json!(["docker"]), &json!("Fill in PDF forms"))
-    );
-    let (part, pager) = (note(&home, "Threads"), note(&home, "Wake the owner"));
-    assert!(
-        part["paths"] == json!(["*.cpp"])
-            && part["derived"] == true
-            && part["when"].as_str().unwrap().contains("threads")
-    );
-    assert!(
-        pager["priority"] == 1
-            && pager["when"]
-                .as_str()
-                .unwrap()
-                .ends_with("when paging someone"),
-        "{pager}"
-    );
+    assert_eq!(note(&home, "OpenHands")["keywords"], json!(["docker"]));
+    assert_eq!(note(&home, "Skill body")["when"], "Fill in PDF forms");
+}
 
-    let start = |session| {
-        home.context(&event(
-            session,
-            "SessionStart",
-            json!({ "cwd": home.scratch.path().join("app") }),
-        ))
+#[test]
+fn a_long_rule_is_split_into_notes_that_keep_its_paths() {
+    let mut rule = "---\nglobs: *.cpp\n---\n".to_owned();
+    for heading in ["Naming", "Threads", "Macros"] {
+        rule += &format!(
+            "## {heading}\n{}",
+            "- A rule that is long enough\n".repeat(25)
+        );
+    }
+    let home = imported(&[(".cursor/rules/c.mdc", &rule)]);
+    assert_eq!(home.texts().len(), 3);
+
+    let part = note(&home, "Threads");
+    assert_eq!(part["paths"], json!(["*.cpp"]));
+    assert_eq!(part["derived"], true);
+    assert_contains(&part["when"], "threads");
+}
+
+#[test]
+fn an_index_lends_its_description_to_the_file_that_it_links() {
+    let index = "- [Ops](ops/run.md) — when paging someone\n- [Gone](gone.md) — x";
+    let linked = "---\nlast_updated: 2026-05-01\n---\n## Pager\n- [NON-NEGOTIABLE] Wake the owner";
+    let home = imported(&[("kb/SPINE.md", index), ("kb/ops/run.md", linked)]);
+    assert_eq!(home.texts().len(), 1);
+
+    let pager = note(&home, "Wake the owner");
+    assert_eq!(pager["priority"], 1);
+    assert_contains(&pager["when"], "when paging someone");
+}
+
+#[test]
+fn an_imported_always_on_rule_is_off_until_confirmed_and_then_stays_on() {
+    let rule = "---\nglobs:\nalwaysApply: true\n---\nCursor always";
+    let home = imported(&[(".cursor/rules/b.mdc", rule)]);
+    let opening = |session| {
+        let event = with(start(session, "startup"), json!({ "cwd": home.at("app") }));
+        home.context(&event)
     };
-    assert!(!start("a").contains("Cursor always"));
+    assert_lacks(opening("a"), "Cursor always");
+
     home.run(&["review", "--confirm", &id(&home, "Cursor always")]);
-    home.fails(&["import", "app"], "1 record left out");
-    assert!(start("b").contains("Cursor always"));
+    home.run("import app");
+    assert_contains(opening("b"), "Cursor always");
+}
+
+#[test]
+fn a_broken_rule_is_named_and_the_rest_are_imported_unless_it_is_a_dry_run() {
+    let home = repository(&[
+        (".cursor/rules/a.mdc", "---\nglobs: *.ts\n---\nWhole"),
+        (".cursor/rules/d.mdc", "---\nglobs: *.go\nunclosed"),
+    ]);
+
+    home.fails("import app --dry-run", "d.mdc, line 1");
+    assert_eq!(home.texts().len(), 0);
+
+    home.fails("import app", "1 record left out");
+    assert_eq!(home.texts().len(), 1);
 }
 
 #[test]
 fn doubtful_frontmatter_is_imported_with_a_warning_that_names_the_file() {
-    let home = Home::without_models();
-    let source = home.file(
+    let home = Home::new();
+    home.file(
         "a.mdc",
         "---\ndescription: Types\n globs: *.ts\n---\nBe strict",
     );
-    let output = home.command(&["import", &source]).output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stderr).contains("a.mdc: `globs` is indented"),
-        "{output:?}"
-    );
-    assert!(succeeded(output).contains("1 new"));
+
+    assert_contains(home.warnings("import a.mdc"), "a.mdc: `globs` is indented");
+    assert_eq!(home.texts().len(), 1);
+}
+
+fn imported_memory() -> Home {
+    let home = Home::new();
+    home.file("app/MEMORY.md", MEMORY);
+    home.run("import app/MEMORY.md --global");
+    home
 }
 
 #[test]
-fn a_second_import_takes_the_sources_changes_and_keeps_the_users() {
-    let home = Home::without_models();
-    let source = home.file("app/MEMORY.md", MEMORY);
-    home.run(&["import", &source, "--global"]);
+fn an_entry_marked_as_changed_replaces_the_earlier_one() {
+    let home = imported_memory();
     assert_eq!(
         note(&home, "hourly")["replaces"],
         json!([id(&home, "nightly")])
     );
-    assert!(
-        home.run(&["import", &source, "--global"])
-            .contains("0 new, 0 updated, 7 unchanged")
-    );
+}
+
+#[test]
+fn a_second_import_of_the_same_text_changes_nothing() {
+    let printed = imported_memory().run("import app/MEMORY.md --global");
+    assert_contains(printed, "0 new, 0 updated, 7 unchanged");
+}
+
+#[test]
+fn a_second_import_takes_the_sources_changes() {
+    let home = imported_memory();
     let fonts = id(&home, "Fonts");
-    home.run(&["edit", &id(&home, "mailer"), "--text", "My mailer wording"]);
-    home.run(&["forget", &id(&home, "slug")]);
     let changed = MEMORY
         .replace("on Safari", "on Safari 17")
+        .replace("- Restores need a ticket\n", "");
+    let source = home.file(
+        "app/MEMORY.md",
+        changed + "- Time zones are stored as names\n",
+    );
+    assert_contains(home.run("status"), &format!("Changed:  {source}"));
+
+    assert_contains(home.run("import app/MEMORY.md"), "1 new, 1 updated");
+    assert_eq!(id(&home, "Safari 17"), fonts);
+    assert_eq!(note(&home, "Restores"), Value::Null);
+    assert_eq!(note(&home, "Time zones")["project"], Value::Null);
+    assert_lacks(home.run("status"), "Changed:");
+}
+
+#[test]
+fn a_second_import_keeps_the_users_changes() {
+    let home = imported_memory();
+    home.run(&["edit", &id(&home, "mailer"), "--text", "My mailer wording"]);
+    home.run(&["forget", &id(&home, "slug")]);
+    let before = home.texts();
+
+    let changed = MEMORY
         .replace("9 MB", "12 MB")
         .replace("published slug", "published page slug");
-    fs::write(
-        &source,
-        changed.replace("- Restores need a ticket\n", "") + "- Time zones are stored as names\n",
-    )
-    .unwrap();
-    assert!(home.run(&["status"]).contains(&format!(
-        "Changed:  {}",
-        fs::canonicalize(&source).unwrap().display()
-    )));
-    assert!(
-        home.run(&["import", &source]).contains("1 new, 1 updated")
-            && note(&home, "Time zones")["project"].is_null()
-    );
-    assert_eq!(id(&home, "Safari 17"), fonts);
-    assert!(
-        ["slug", "12 MB", "Restores"]
-            .iter()
-            .all(|word| note(&home, word).is_null())
-            && !note(&home, "My mailer").is_null()
-    );
-    assert!(!home.run(&["status"]).contains("Changed:"));
-    home.run(&["forget", "--source", "app"]);
-    assert!(notes(&home).is_empty());
-    home.fails(&["forget", "--source", "app"], "nothing was imported");
+    home.file("app/MEMORY.md", changed);
+    home.run("import app/MEMORY.md");
+    assert_eq!(home.texts(), before);
 }
 
 #[test]
-fn an_imported_correction_answers_the_old_wording_and_a_deprecated_note_nothing() {
-    let home = Home::new();
-    home.run(&["import", &home.file("MEMORY.md", MEMORY), "--global"]);
-    let context = home.context(&prompt(
-        "a",
-        "Set up the nightly backup schedule to the office disk.",
-    ));
-    assert!(
-        context.contains("Correction of an earlier note: Learnings: Backup schedule CHANGED")
-            && !context.contains("nightly"),
-        "{context}"
-    );
-    assert!(
-        !home
-            .context(&prompt("b", "Vendor the icon set by hand"))
-            .contains("icon")
-    );
-}
+fn an_import_is_taken_back_once_with_its_edited_notes() {
+    let home = imported_memory();
+    home.run(&["edit", &id(&home, "mailer"), "--text", "My mailer wording"]);
 
-#[test]
-fn what_an_agent_loads_itself_is_not_hinted_until_the_slimmed_copy_is_in_place() {
-    let home = Home::new();
-    let text = "# App\n\n## Overview\nA shop.\n\n## Committing\n- Sign each commit\n- Start a commit message with the ticket\n";
-    let source = home.file("app/CLAUDE.md", text);
-    let printed = home.run(&["import", &source]);
-    assert!(
-        printed.contains("claude loads 2 notes") && home.read("app/CLAUDE.md") == text,
-        "{printed}"
-    );
-    let event = |session| {
-        with(
-            commit_event(session),
-            json!({ "cwd": home.scratch.path().join("app") }),
-        )
-    };
-    assert!(
-        home.hints(&event("a")).is_empty()
-            && home
-                .reply("codex", &event("b"))
-                .to_string()
-                .contains("Sign each commit")
-    );
-    let copy = printed
-        .lines()
-        .find_map(|line| line.trim().strip_prefix("cp "))
-        .unwrap()
-        .split(' ')
-        .next()
-        .unwrap();
-    fs::copy(copy, &source).unwrap();
-    assert!(home.read("app/CLAUDE.md").contains("A shop."));
-    assert!(
-        home.run(&["import", &source]).contains("0 new")
-            && home.context(&event("c")).contains("Sign each commit")
-    );
+    home.run("forget --source app");
+    assert_eq!(home.texts().len(), 0);
+    home.fails("forget --source app", "nothing was imported");
 }
 
 #[test]
 fn claude_codes_memory_folder_belongs_to_the_project_that_its_name_stands_for() {
-    let home = Home::without_models();
-    let project = fs::canonicalize(home.file("my.app/x", ""))
-        .unwrap()
-        .with_file_name("");
-    let slug = project
-        .to_str()
-        .unwrap()
-        .trim_end_matches('/')
-        .replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    const LINES_THAT_CLAUDE_CODE_LOADS: usize = 200;
+    let home = Home::new();
+    home.file("my.app/x", "");
+    let project = home.at("my.app");
+    let is_replaced = |letter: char| !letter.is_ascii_alphanumeric();
+    let slug = project.to_str().unwrap().replace(is_replaced, "-");
+
     let folder = format!(".claude/projects/{slug}/memory");
-    home.file(
-        &format!("{folder}/a.md"),
-        "---\ndescription: writing tests\nmetadata:\n  type: feedback\n---\nUse fakes",
-    );
-    home.file(
-        &format!("{folder}/MEMORY.md"),
-        format!(
-            "- [a](a.md) — tests\n- Early fact here\n{}- Late fact here",
-            "\n".repeat(200)
-        ),
-    );
+    let topic = "---\ndescription: writing tests\nmetadata:\n  type: feedback\n---\nUse fakes";
+    let gap = "\n".repeat(LINES_THAT_CLAUDE_CODE_LOADS);
+    let index = format!("- [a](a.md) — tests\n- Early fact here\n{gap}- Late fact here");
+    home.file(&format!("{folder}/a.md"), topic);
+    home.file(&format!("{folder}/MEMORY.md"), index);
     home.run(&["import", &folder]);
-    assert!(notes(&home).len() == 3 && note(&home, "fakes")["when"] == "writing tests");
-    assert!(
-        note(&home, "fakes")["project"]
-            .as_str()
-            .unwrap()
-            .ends_with("/my.app")
-    );
-    assert!(
-        note(&home, "Early")["loaded"]["by"] == "claude" && note(&home, "Late")["loaded"].is_null()
-    );
+
+    assert_eq!(home.texts().len(), 3);
+    assert_eq!(note(&home, "fakes")["when"], "writing tests");
+    assert_eq!(note(&home, "fakes")["project"], json!(project));
+    assert_eq!(note(&home, "Early")["loaded"]["by"], "claude");
+    assert_eq!(note(&home, "Late")["loaded"], Value::Null);
 }
 
 #[test]
 fn what_a_source_marks_as_outdated_is_off_wherever_the_mark_stands() {
-    let home = Home::without_models();
-    home.file(
-        "app/.cursor/rules/a.mdc",
-        "---\nglobs: *.go\n---\n- Wrap errors\n- [DEPRECATED] Panic on errors",
-    );
-    home.file(
-        "app/GEMINI.md",
-        "@CONTRIBUTING.md\n## [DEPRECATED] Old deploy\n- Copy by hand\n## Icons\n- Vendor them",
-    );
-    home.file("app/CONTRIBUTING.md", "## Reviews\n- Two approvals");
-    home.run(&["import", "app"]);
+    let rule = "---\nglobs: *.go\n---\n- Wrap errors\n- [DEPRECATED] Panic on errors";
+    let memory =
+        "@CONTRIBUTING.md\n## [DEPRECATED] Old deploy\n- Copy by hand\n## Icons\n- Vendor them";
+    let home = imported(&[
+        (".cursor/rules/a.mdc", rule),
+        ("GEMINI.md", memory),
+        ("CONTRIBUTING.md", "## Reviews\n- Two approvals"),
+    ]);
+
+    // A mark that comes later counts too, even for a note that the user has edited.
     home.run(&["edit", &id(&home, "Vendor"), "--when", "adding an icon"]);
     home.file(
         "app/GEMINI.md",
-        home.read("app/GEMINI.md")
-            .replace("- Vendor", "- [DEPRECATED] Vendor"),
+        memory.replace("- Vendor", "- [DEPRECATED] Vendor"),
     );
-    home.run(&["import", "app"]);
+    home.run("import app");
+
     let is_off = |word| note(&home, word).as_object().unwrap().contains_key("off");
-    assert_eq!(
-        ["Wrap", "approvals", "Panic", "Copy", "Vendor"].map(is_off),
-        [false, false, true, true, true]
-    );
-    home.run(&["reset", "--confirm"]);
-    assert!(home.run(&["import", "app"]).contains("5 new"));
+    assert_eq!(["Wrap", "approvals"].map(is_off), [false; 2]);
+    assert_eq!(["Panic", "Copy", "Vendor"].map(is_off), [true; 3]);
+}
+
+#[test]
+fn after_a_reset_a_source_is_imported_afresh() {
+    let home = imported_memory();
+    home.run("reset --confirm");
+    assert_contains(home.run("import app/MEMORY.md"), "7 new");
 }

@@ -1,117 +1,156 @@
-use std::process::Command;
+//! Notes that a team shares through its repository.
+
+use std::fs;
 
 use serde_json::json;
 
 use crate::support::*;
 
-fn git(home: &Home, script: &str) {
-    let script = script.replace("git ", "git -c user.name=t -c user.email=t@example.com ");
-    succeeded(
-        Command::new("sh")
-            .args(["-c", &script])
-            .current_dir(home.scratch.path())
-            .output()
-            .unwrap(),
-    );
+fn repository() -> Home {
+    let home = Home::new();
+    home.shell("git init -qb main").succeeds();
+    home
+}
+
+/// A repository in which a colleague has shared two notes, `slow` and `gloves`.
+fn with_a_colleagues_notes() -> Home {
+    let mut home = repository();
+    home.run("write Slowly --keywords kiln --team --id slow");
+    home.run("write 'With gloves' --keywords kiln --team --id gloves");
+    home.path = home.at("another home");
+    home
 }
 
 fn hints(home: &Home, session: &str) -> Vec<String> {
-    home.hints(&with(
-        prompt(session, "heat the kiln"),
-        json!({ "cwd": home.scratch.path() }),
-    ))
+    let mut hints = home.hints(&home.here(prompt(session, "heat the kiln")));
+    hints.sort();
+    hints
+}
+
+fn change_shared_file(home: &Home, old: &str, new: &str) {
+    home.file(
+        ".oncue/slow.md",
+        home.read(".oncue/slow.md").replace(old, new),
+    );
 }
 
 #[test]
-fn two_branches_merge_and_a_colleagues_note_is_off_until_trusted_and_again_once_changed() {
-    let mut home = Home::without_models();
-    home.fails(
-        &["write", "Slowly", "--keywords", "kiln", "--team"],
+fn a_team_note_needs_a_repository() {
+    Home::new().fails(
+        "write Slowly --keywords kiln --team",
         "needs a git repository",
     );
-    git(
-        &home,
-        "git init -qb main && git commit -q --allow-empty -m t && git checkout -qb other",
-    );
-    home.run(&[
-        "write",
-        "Slowly",
-        "--keywords",
-        "kiln",
-        "--team",
-        "--id",
-        "slow",
-    ]);
-    assert_eq!(hints(&home, "a"), ["slow"]);
-    git(
-        &home,
-        "git add .oncue && git commit -qm a && git checkout -q main",
-    );
-    assert!(hints(&home, "b").is_empty());
-    home.run(&[
-        "write",
-        "With gloves",
-        "--keywords",
-        "kiln",
-        "--team",
-        "--id",
-        "gloves",
-    ]);
-    git(
-        &home,
-        "git add .oncue && git commit -qm b && git merge -q --no-edit other",
-    );
-    assert!(hints(&home, "c").len() == 2 && !home.read(".oncue/slow.md").contains("project"));
-
-    home.path = home.scratch.path().join("colleague");
-    assert!(hints(&home, "a").is_empty() && home.json(&["status"])["untrusted"] == 2);
-    assert!(home.run(&["trust"]).contains("With gloves") && hints(&home, "b").is_empty());
-    home.run(&["mute", "gloves"]);
-    home.run(&["unmute", "gloves"]);
-    assert!(home.texts().is_empty());
-    let alike = home.file(".oncue/slowest.md", "---\nkeywords: kiln\n---\nNever");
-    home.run(&["trust", "slow"]);
-    assert_eq!(home.texts().into_keys().collect::<Vec<_>>(), ["slow"]);
-    std::fs::remove_file(alike).unwrap();
-    assert_eq!(hints(&home, "c"), ["slow"]);
-    home.file(
-        ".oncue/slow.md",
-        home.read(".oncue/slow.md").replace('\n', "\r\n"),
-    );
-    assert_eq!(hints(&home, "d"), ["slow"]);
-    home.file(
-        ".oncue/slow.md",
-        home.read(".oncue/slow.md").replace("Slowly", "Quickly"),
-    );
-    assert!(hints(&home, "e").is_empty() && home.json(&["search", "kiln"]) == json!([]));
-    assert!(
-        home.run(&["trust", "--all"])
-            .contains("it said before: Slowly")
-    );
-    let file = home.read(".oncue/slow.md");
-    home.run(&["mute", "slow"]);
-    assert!(hints(&home, "f") == ["gloves"] && home.read(".oncue/slow.md") == file);
-    home.run(&["unmute", "slow"]);
-    home.run(&["edit", "slow", "--text", "Steadily"]);
-    assert!(hints(&home, "g").len() == 2 && home.read(".oncue/slow.md").contains("Steadily"));
 }
 
 #[test]
-fn a_secret_is_refused_unless_forced_and_a_shared_note_cannot_touch_a_personal_one() {
-    let home = Home::without_models();
-    git(&home, "git init -q");
-    let write = ["write", "DB_PASSWORD=tr0ub4dor", "--always", "--team"];
-    home.fails(&write, "looks like it holds a password");
-    assert!(!home.scratch.path().join(".oncue").exists());
-    home.run(&[&write[..], &["--force"]].concat());
-    home.run(&["write", "Mine", "--keywords", "kiln", "--id", "kiln"]);
+fn team_notes_follow_the_branch_and_two_branches_merge() {
+    let home = repository();
+    let git = |script: &str| home.shell(script).succeeds();
+    git("git commit -q --allow-empty -m start && git checkout -qb other");
+
+    home.run("write Slowly --keywords kiln --team --id slow");
+    assert_eq!(hints(&home, "a"), ["slow"]);
+    assert_lacks(home.read(".oncue/slow.md"), "project");
+
+    git("git add .oncue && git commit -qm a && git checkout -q main");
+    assert_eq!(hints(&home, "b"), NONE);
+
+    home.run("write 'With gloves' --keywords kiln --team --id gloves");
+    git("git add .oncue && git commit -qm b && git merge -q --no-edit other");
+    assert_eq!(hints(&home, "c"), ["gloves", "slow"]);
+}
+
+#[test]
+fn a_colleagues_note_is_off_until_it_is_trusted() {
+    let home = with_a_colleagues_notes();
+    assert_eq!(home.json("status")["untrusted"], 2);
+    assert_contains(home.run("trust"), "With gloves");
+    assert_eq!(hints(&home, "a"), NONE);
+
+    home.run("trust slow");
+    assert_eq!(hints(&home, "b"), ["slow"]);
+}
+
+#[test]
+fn muting_and_unmuting_a_note_does_not_trust_it() {
+    let home = with_a_colleagues_notes();
+    home.run("mute gloves");
+    home.run("unmute gloves");
+    assert_eq!(home.texts().len(), 0);
+}
+
+#[test]
+fn trusting_a_note_does_not_trust_one_whose_id_starts_alike() {
+    let home = with_a_colleagues_notes();
+    home.file(".oncue/slowest.md", "---\nkeywords: kiln\n---\nNever");
+    home.run("trust slow");
+    assert_eq!(home.column("list", "id"), ["slow"]);
+}
+
+#[test]
+fn trust_outlasts_new_line_ends_but_not_new_words() {
+    let home = with_a_colleagues_notes();
+    home.run("trust slow");
+
+    change_shared_file(&home, "\n", "\r\n");
+    assert_eq!(hints(&home, "a"), ["slow"]);
+
+    change_shared_file(&home, "Slowly", "Quickly");
+    assert_eq!(hints(&home, "b"), NONE);
+    assert_eq!(home.json("search kiln"), json!([]));
+    assert_contains(home.run("trust --all"), "it said before: Slowly");
+}
+
+#[test]
+fn a_mute_leaves_the_shared_file_alone() {
+    let home = with_a_colleagues_notes();
+    home.run("trust --all");
+    let before = home.read(".oncue/slow.md");
+
+    home.run("mute slow");
+    assert_eq!(hints(&home, "a"), ["gloves"]);
+    assert_eq!(home.read(".oncue/slow.md"), before);
+
+    home.run("unmute slow");
+    assert_eq!(hints(&home, "b"), ["gloves", "slow"]);
+}
+
+#[test]
+fn an_edit_changes_the_shared_file_and_stays_trusted() {
+    let home = with_a_colleagues_notes();
+    home.run("trust slow");
+
+    home.run("edit slow --text Steadily");
+    assert_contains(home.read(".oncue/slow.md"), "Steadily");
+    assert_eq!(hints(&home, "s"), ["slow"]);
+}
+
+#[test]
+fn a_secret_is_refused_unless_forced() {
+    let home = repository();
+    home.fails(
+        "write DB_PASSWORD=tr0ub4dor --always --team",
+        "looks like it holds a password",
+    );
+    assert!(!home.at(".oncue").exists());
+
+    home.run("write DB_PASSWORD=tr0ub4dor --always --team --force");
+    assert_eq!(fs::read_dir(home.at(".oncue")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_shared_note_cannot_touch_a_personal_one() {
+    let home = repository();
+    home.run("write Mine --keywords kiln --id kiln");
     home.file(
         ".oncue/kiln.md",
         "---\nkeywords: kiln\nreplaces: kiln2\nproject: /\n---\nTheirs",
     );
-    home.run(&["mute", "kiln"]);
-    home.run(&["unmute", "kiln"]);
-    home.run(&["trust", "--all"]);
-    assert_eq!(home.json(&["show", "kiln"])["content"], "Mine");
+
+    home.run("mute kiln");
+    home.run("unmute kiln");
+    home.run("trust --all");
+
+    assert_eq!(home.json("show kiln")["content"], "Mine");
     assert_eq!(home.hints(&prompt("elsewhere", "kiln")), ["kiln"]);
 }
