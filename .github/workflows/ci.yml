@@ -22,10 +22,22 @@ jobs:
           python-version: "3.11"
       - uses: actions/cache@v4
         with:
-          path: ~/.local/share/oncue-models/base
+          path: target/test-models/base
           key: models-${{ hashFiles('models/manifest.json') }}
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       - run: .ci/run
+
+  test-macos:
+    runs-on: macos-14
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/cache@v4
+        with:
+          path: target/test-models/base
+          key: models-${{ hashFiles('models/manifest.json') }}
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo test --release --locked
 
   build:
     strategy:
@@ -33,9 +45,15 @@ jobs:
       matrix:
         include:
           # The oldest Linux on offer, since a binary needs the glibc that it was built with.
-          - { name: linux-x86_64, os: ubuntu-22.04, build: cargo build --release --locked }
-          - { name: macos-aarch64-metal, os: macos-14, build: cargo build --release --locked --features metal }
-          - { name: linux-x86_64-cuda, os: ubuntu-22.04, build: .ci/devices cuda }
+          - name: linux-x86_64
+            os: ubuntu-22.04
+            build: cargo build --release --locked
+          - name: macos-aarch64-metal
+            os: macos-14
+            build: cargo build --release --locked --features metal
+          - name: linux-x86_64-cuda
+            os: ubuntu-22.04
+            build: .ci/devices cuda
     name: ${{ matrix.name }}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
