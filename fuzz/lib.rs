@@ -1,113 +1,143 @@
-//! Every parser that oncue has of its own; an input's first byte chooses one. `.ci/fuzz` runs it.
+//! Feeds arbitrary bytes to oncue's own parsers, none of which may panic or hang.
 //!
-//! The modules are compiled in here, so that the models' crates need no instrumented build.
-
-#![no_main]
-#![allow(dead_code, unused_imports)]
-
-#[path = "../src/agent/mod.rs"]
-mod agent;
-#[path = "../src/files.rs"]
-mod files;
-#[path = "../src/gate.rs"]
-mod gate;
-#[path = "../src/ledger.rs"]
-mod ledger;
-#[path = "../src/lexical.rs"]
-mod lexical;
-#[path = "../src/moment/mod.rs"]
-mod moment;
-#[path = "../src/note/mod.rs"]
-mod note;
-#[path = "../src/paths.rs"]
-mod paths;
-#[path = "../src/project.rs"]
-mod project;
-#[path = "../src/eval/records.rs"]
-mod records;
-#[path = "../src/sources/mod.rs"]
-mod sources;
-#[path = "../src/store/mod.rs"]
-mod store;
-#[path = "../src/text.rs"]
-mod text;
-#[path = "../src/topics.rs"]
-mod topics;
-#[path = "../src/triggers/mod.rs"]
-mod triggers;
-#[path = "../src/version.rs"]
-mod version;
+//! This is an ordinary library, so that the usual build and tests keep it working.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use agent::{Agent, Kind};
-use moment::{Action, Cue, Moment};
-use note::Triggers;
-use project::Place;
-use store::format;
-use triggers::Occasion;
+use oncue_agents::Agent;
+use oncue_base::paths::Paths;
+use oncue_conversation::action::Action;
+use oncue_conversation::event::{EventKind, Turn};
+use oncue_conversation::moment::{Moment, Workplace};
+use oncue_import::{Input, Scope};
+use oncue_notes::note::{Note, Triggers};
+use oncue_notes::project::Location;
+use oncue_notes::store::format;
+use oncue_notes::store::import::parse_jsonl;
+use oncue_triggers::TriggerInput;
+use tempfile::TempDir;
 
 const CWD: &str = "/absent/shop";
 
-static SCRATCH: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((choice, bytes)) = input.split_first() else { return };
+/// The input's first byte chooses the parser for the rest. Returns whether it chose one.
+pub fn parse(input: &[u8]) -> bool {
+    let Some((choice, bytes)) = input.split_first() else {
+        return false;
+    };
     let text = String::from_utf8_lossy(bytes);
-    match choice {
-        b'n' => format::parse("id", &text).into_iter().for_each(round_trip),
-        b'j' => store::import::parse_jsonl(&text, "").notes.into_iter().for_each(round_trip),
-        b'e' => Agent::ALL.into_iter().for_each(|agent| event(agent, bytes)),
-        b't' => transcript(&file("transcript", bytes)),
-        b's' => script(&text),
-        b'm' => source(&file("MEMORY.md", bytes)),
-        b'r' => source(&file("rule.mdc", bytes)),
-        b'u' => drop(records::parse(&text, "")),
-        _ => {}
-    }
-});
 
-fn file(name: &str, bytes: &[u8]) -> PathBuf {
+    match choice {
+        b'n' => parse_note(&text),
+        b'j' => assert_round_trips(&parse_jsonl(&text, "").notes),
+        b'e' => parse_event(bytes),
+        b't' => parse_transcript(&scratch_file("transcript", bytes)),
+        b's' => parse_script(&text),
+        b'm' => parse_source(&scratch_file("MEMORY.md", bytes)),
+        b'r' => parse_source(&scratch_file("rule.mdc", bytes)),
+        _ => return false,
+    }
+    true
+}
+
+fn parse_note(text: &str) {
+    if let Ok(note) = format::parse("id", text) {
+        assert_round_trips(&[note]);
+    }
+}
+
+fn parse_event(bytes: &[u8]) {
+    // An event may name any file as its transcript, and none is to be opened.
+    if String::from_utf8_lossy(bytes).contains("transcript") {
+        return;
+    }
+    for agent in Agent::ALL {
+        if let Ok(event) = agent.parse_event(bytes, None) {
+            render_moment(&event.kind, &[], &event.cwd);
+        }
+    }
+}
+
+fn parse_transcript(path: &Path) {
+    let follow_up = EventKind::Prompt("yes".into());
+    for agent in Agent::ALL {
+        render_moment(&follow_up, &agent.history(path, u64::MAX), Path::new(CWD));
+        agent.turns(path, 0..u64::MAX);
+    }
+}
+
+/// The first line is a command trigger, and the rest is the script.
+fn parse_script(text: &str) {
+    let cwd = Path::new(CWD);
+    let (pattern, script) = text.split_once('\n').unwrap_or(("git push -f", text));
+    let action = Action::Run {
+        script: script.to_owned(),
+        purpose: String::new(),
+    };
+    render_moment(&EventKind::Call(action.clone()), &[], cwd);
+
+    let triggers = Triggers {
+        commands: vec![pattern.to_owned()],
+        paths: vec!["db/**/*.sql".into()],
+        ..Triggers::default()
+    };
+    let location = Location::of(cwd);
+    TriggerInput::new(&location, cwd, "", &[action]).first_match(&triggers);
+}
+
+fn parse_source(path: &Path) {
+    let Ok(input) = Input::read(path, &Scope::Global) else {
+        return;
+    };
+    let paths = Paths {
+        home: SCRATCH.path().join("home"),
+        models: PathBuf::new(),
+    };
+    let report = oncue_import::preview(&paths, input).unwrap();
+    assert_round_trips(&report.notes);
+
+    for source in &report.sources {
+        source.write_slimmed_copy(&paths).unwrap();
+    }
+}
+
+fn render_moment(kind: &EventKind, history: &[Turn], cwd: &Path) {
+    let workplace = Workplace {
+        cwd,
+        project: "",
+        notes_folder: None,
+    };
+    if let Some(moment) = Moment::new(kind, history, &workplace) {
+        moment.prefix(0);
+    }
+}
+
+/// What was accepted once must be read back the same.
+fn assert_round_trips(notes: &[Note]) {
+    for note in notes {
+        let read_back = format::parse(&note.id, &format::render(note)).unwrap();
+        assert_eq!(&read_back, note);
+    }
+}
+
+fn scratch_file(name: &str, bytes: &[u8]) -> PathBuf {
     let path = SCRATCH.path().join(name);
     std::fs::write(&path, bytes).unwrap();
     path
 }
 
-/// What was accepted once must be read back the same.
-fn round_trip(note: note::Note) {
-    assert_eq!(format::parse(&note.id, &format::render(&note)).unwrap(), note);
-}
+#[cfg(test)]
+mod tests {
+    use std::fs;
 
-fn event(agent: Agent, bytes: &[u8]) {
-    // The input may name any transcript, and none is to be opened.
-    if String::from_utf8_lossy(bytes).contains("transcript") {
-        return;
-    }
-    if let Ok(agent::Event { kind: Kind::Cue(cue), cwd, .. }) = agent.parse_event(bytes, None) {
-        Moment::new(&cue, &[], &cwd, "").map(|moment| moment.to_string());
-    }
-}
-
-fn transcript(path: &Path) {
-    for agent in Agent::ALL {
-        Moment::new(&Cue::Prompt("yes".into()), &agent.history(path, u64::MAX), CWD.as_ref(), "");
-        agent.turns(path, 0..u64::MAX);
-    }
-}
-
-fn script(text: &str) {
-    let (pattern, script) = text.split_once('\n').unwrap_or(("git push -f", text));
-    let action = Action::Run { script: script.to_owned(), purpose: String::new() };
-    Moment::new(&Cue::Call(action.clone()), &[], CWD.as_ref(), "");
-    let triggers = Triggers { commands: vec![pattern.to_owned()], paths: vec!["db/**/*.sql".into()], ..Triggers::default() };
-    Occasion::new(&Place::of(CWD.as_ref()), CWD.as_ref(), "", &[action]).meets(&triggers);
-}
-
-fn source(path: &Path) {
-    for mut source in sources::find(path, Some(None)).unwrap_or_default().sources {
-        let paths = paths::Paths { home: SCRATCH.path().join("home"), models: PathBuf::new() };
-        sources::record::plan(&paths, &mut source).unwrap().added.into_iter().for_each(round_trip);
-        source.slimmed();
+    #[test]
+    fn each_seed_goes_through_a_parser() {
+        for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/seeds")).unwrap() {
+            let path = entry.unwrap().path();
+            let seed = fs::read(&path).unwrap();
+            assert!(super::parse(&seed), "{}", path.display());
+        }
     }
 }
