@@ -76,7 +76,10 @@ fn why_says_that_a_matching_note_was_over_the_budget() {
 fn why_says_that_a_matching_note_had_no_room_in_the_reply() {
     let home = Home::new();
     let ids: Vec<String> = (0..20).map(|n| format!("long-{n:02}")).collect();
-    let note = |id: &String| json!({ "id": id, "content": format!("{id} {}", "x".repeat(900)), "keywords": ["kiln"] });
+    let note = |id: &String| {
+        let content = format!("{id} {}", "x".repeat(900));
+        json!({ "id": id, "content": content, "keywords": ["kiln"] })
+    };
     home.file("a.jsonl", jsonl(ids.iter().map(note)));
     home.run("import a.jsonl");
 
