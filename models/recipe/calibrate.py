@@ -1,214 +1,210 @@
-"""Fit fusion, the shortlist's floor, the judge's early cuts, both thresholds, and feedback's reach.
+"""Fit the router's regressions, thresholds and early exits, into models/calibration.json.
 
-It writes models/calibration.json, from the features that the binary reports on assets/suites.
-Thresholds and the printed figures come from fits that left the scored suite out.
+The data are the real conversations that no adapter was trained on, and the suites of skills. Each
+is used twice: with its notes' cues, and without.
 """
 
 import argparse
-import json
-import math
-from collections import defaultdict
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
 
-from data import MODELS
-from likeness import FEEDBACK, SIGNS, fit_likeness
-from sample import SUITES, Json, Pair, Sample, collect
+from cascade import Figures, Verdicts, play
+from data import (
+    CALIBRATION_SUITES,
+    MANIFEST,
+    ROOT,
+    Json,
+    Workspace,
+    adapter_checksums,
+    parse_arguments,
+    update_calibration,
+)
+from episodes import Episode, load_episodes
+from fusion import Stage, fit_stage
+from logits import Logits
+from retrieval import Entry, Shortlists, fit_retrieval, shortlists
 
-Floats = NDArray[np.float64]
-Trial = dict[int, tuple[list[Pair], Floats]]
-"""For each size of store, the pairs and their log-odds."""
-
-STORE_SIZES = [1, 3, 10, 80]
-STANDING = ["behind", "few_rivals", "many_notes", "behind_among_many"]
-PLACES = 4
-WIDE_PLACES, WIDE_FLOOR = 6, -5.0
-"""The shortlist while calibrating, which must hold all that the final one will."""
-KEPT_BY_FLOOR, KEPT_BY_CUTS = 0.99, [0.99, 0.995, 0.995]
-"""Of the right hints. The first cut comes before the judge, and the others at its early heads."""
-WRONG_PER_100_EVENTS, WRONG_PER_100_ALONE, LEAST_PRECISION = 1.2, 1.5, 0.915
-"""With 80 notes: the most that conversations may get, and with the judge the least on moments.
-
-The cuts come after the threshold, and add about 0.005 to precision.
-"""
-
-
-def own_features(pair: Pair, names: list[str]) -> list[float]:
-    return [value for name, value in zip(names, pair.features, strict=True) if name not in STANDING]
-
-
-def prior(pair: Pair, names: list[str], retrieval: Json) -> float:
-    weights = list(retrieval["weights"].values())
-    return float(np.dot(own_features(pair, names), weights) + retrieval["bias"])
+FLOOR, SLOTS = -4.5, 5
+"""The small judge's shortlist. These set the hook's time, and are not fitted."""
+UNSURE_UNDER, UNSURE_OVER, LARGE_SLOTS = 1.5, 1.5, 3
+"""Where the large judge is asked. These set the share of events at which it runs."""
+THRESHOLD = 0.5
+"""The log-odds that a hint needs from a judge."""
+WRONG_PER_100 = 1.1
+"""Thresholds are as low as they can be, with so many wrong hints in 100 events."""
+KEPT_BY_EARLY_EXITS = 0.99
+"""The share of the right hints that each early head lets through."""
+LOG_ODDS_STEPS = [step / 20 for step in range(-60, 81)]
 
 
-def in_stores(sample: Sample, size: int, retrieval: Json) -> list[Pair]:
-    """The judged pairs, with the standing that `Features::set_standing` gives in such a store."""
-    store_of, rivals = sample.stores(size), defaultdict(list)
-    places = [(pair.episode, pair.event, store_of[pair.suite, pair.note]) for pair in sample.pairs]
-    priors = [prior(pair, sample.names, retrieval) for pair in sample.pairs]
-    for place, log_odds in zip(places, priors, strict=True):
-        rivals[place].append(log_odds)
-    pairs = []
-    for pair, place, log_odds in zip(sample.pairs, places, priors, strict=True):
-        if pair.logits:
-            behind = min(max(rivals[place]) - log_odds, 2) / 4
-            few = 1 - min(math.log(len(rivals[place])) / math.log(24), 1)
-            features = [*own_features(pair, sample.names), behind, few, 0, 0]
-            if size == STORE_SIZES[-1] and not np.allclose(features, pair.features, atol=0.01):
-                raise SystemExit("the binary reckons a note's standing otherwise")
-            pairs.append(replace(pair, features=features))
-    return pairs
+@dataclass
+class Sample:
+    real: list[Episode]
+    skills: list[Episode]
+    retrieval: Json
+    shortlists: dict[bool, Shortlists]
+    """With cues, and without."""
+
+    @staticmethod
+    def load(workspace: Workspace) -> "Sample":
+        real = load_episodes(workspace, CALIBRATION_SUITES)
+        skills = load_episodes(workspace, sorted((ROOT / "assets/suites").glob("skills*")))
+        retrieval = fit_retrieval(real + skills)
+        lists = {
+            True: shortlists(real, retrieval, True, FLOOR, SLOTS),
+            False: shortlists(real + skills, retrieval, False, FLOOR, SLOTS),
+        }
+        return Sample(real, skills, retrieval, lists)
+
+    def all_shortlists(self) -> list[list[Entry]]:
+        return [entries for lists in self.shortlists.values() for entries in lists.values()]
+
+    def play(self, verdicts: Verdicts, threshold: float, has_cues: bool) -> Figures:
+        return play(self.real, self.shortlists[has_cues], verdicts, threshold, SLOTS)
+
+    def play_skills(self, verdicts: Verdicts, threshold: float) -> Figures:
+        return play(self.skills, self.shortlists[False], verdicts, threshold, SLOTS)
+
+    def report(self, name: str, verdicts: Verdicts, threshold: float) -> None:
+        skills = self.play_skills(verdicts, threshold)
+        print(f"{name}\n  with cues: {self.play(verdicts, threshold, True)}")
+        print(f"  without:   {self.play(verdicts, threshold, False)}\n  skills:    {skills}")
 
 
-def fit(pairs: list[Pair], inputs: Floats, weights: Floats) -> tuple[Floats, float, Floats]:
-    """The coefficients, the bias, and each pair's log-odds from a fit without its suite."""
-    labels = np.array([pair.holds for pair in pairs])
-    suites = np.array([pair.suite for pair in pairs])
-    is_clear = np.array([not pair.is_arguable for pair in pairs])
-
-    def regression(rows: NDArray[np.bool_]) -> LogisticRegression:
-        model = LogisticRegression(C=3.0, solver="newton-cholesky")
-        return model.fit(inputs[rows], labels[rows], weights[rows])
-
-    held_out = np.zeros(len(pairs))
-    for suite in set(suites):
-        model = regression(is_clear & (suites != suite))
-        held_out[suites == suite] = model.decision_function(inputs[suites == suite])
-    model = regression(is_clear)
-    return model.coef_[0].round(4), round(float(model.intercept_[0]), 4), held_out
+def lowest_quiet(figures_at: Callable[[float], Figures]) -> float:
+    """The lowest threshold at which, and at all over which, the wrong hints are few enough."""
+    quiet = LOG_ODDS_STEPS[-1]
+    for threshold in reversed(LOG_ODDS_STEPS):
+        if figures_at(threshold).wrong_per_100 > WRONG_PER_100:
+            break
+        quiet = threshold
+    return quiet
 
 
-def fit_retrieval(sample: Sample) -> Json:
-    inputs = np.array([own_features(pair, sample.names) for pair in sample.pairs])
-    weights, bias, log_odds = fit(sample.pairs, inputs, np.ones(len(inputs)))
-    names = [name for name in sample.names if name not in STANDING]
-    trial = dict.fromkeys(STORE_SIZES, (sample.pairs, log_odds))
-    threshold = choose_threshold(sample, trial, WRONG_PER_100_ALONE, 0)
-    print_reliability(sample.pairs, log_odds)
-    fusion = {"weights": dict(zip(names, weights.tolist(), strict=True)), "judge_weight": 0.0}
-    return fusion | {"bias": bias, "threshold": threshold}
+def best_by_f05(figures_at: Callable[[float], Figures]) -> float:
+    """Each threshold's F0.5 is averaged with its neighbours', since the curve is rough."""
+    scores = [figures_at(threshold).f05 for threshold in LOG_ODDS_STEPS]
+    return LOG_ODDS_STEPS[int(np.convolve(scores, np.ones(15), "same").argmax())]
 
 
-def fit_verdict(sample: Sample, crowded: Sample, retrieval: Json) -> tuple[Json, Trial]:
-    by_size = {size: in_stores(sample, size, retrieval) for size in STORE_SIZES}
-    pairs = [pair for own in by_size.values() for pair in own]
-    # Each moment counts once, over all sizes. The crowded suite's repeat two others'.
-    shares = [1 / len(by_size)] * len(pairs)
-    in_crowd = [pair for pair in crowded.pairs if pair.logits]
-    pairs, shares = pairs + in_crowd, shares + [0.5] * len(in_crowd)
-    # Ridge pulls on all weights alike, so the logit is brought near the cosines' range.
-    logit_scale = 0.5
-    inputs = np.array([[*pair.features, pair.logits[-1] * logit_scale] for pair in pairs])
-    weights, bias, log_odds = fit(pairs, inputs, np.array(shares))
-    parts = np.split(log_odds[: -len(in_crowd)], len(by_size))
-    trial = {size: (by_size[size], part) for size, part in zip(by_size, parts, strict=True)}
-    threshold = choose_threshold(sample, trial, WRONG_PER_100_EVENTS, LEAST_PRECISION)
-    for size in (STORE_SIZES[0], STORE_SIZES[-1]):
-        print(f"with {size} notes")
-        print_reliability(*trial[size])
-    print("with 2,000 notes, on the pairs that were fitted")
-    print_reliability(in_crowd, inputs[-len(in_crowd) :] @ weights + bias)
-    fusion = {"weights": dict(zip(sample.names, weights[:-1].tolist(), strict=True))}
-    rest = {"judge_weight": weights[-1] * logit_scale, "bias": bias, "threshold": threshold}
-    return fusion | rest, trial
+def embedder_verdicts(entries: list[Entry]) -> list[float]:
+    return [entry.prior for entry in entries]
 
 
-def passing(pairs: list[Pair], log_odds: Floats, threshold: float) -> list[Pair]:
-    """Best first."""
-    return [pairs[n] for n in np.argsort(-log_odds)[: (log_odds >= threshold).sum()]]
+def calibrate_embedder(sample: Sample) -> Json:
+    threshold = max(
+        lowest_quiet(partial(sample.play, embedder_verdicts, has_cues=has_cues))
+        for has_cues in (True, False)
+    )
+    sample.report("The embedder alone", embedder_verdicts, threshold)
+    return sample.retrieval | {"threshold": threshold}
 
 
-def choose_threshold(
-    sample: Sample, trial: Trial, most_wrong: float, least_precision: float
-) -> float:
-    """The lowest that is quiet enough; or with no precision to reach, the best such by F0.5."""
+def level(sample: Sample, stage: Stage, verdicts: Verdicts) -> None:
+    """Shift the stage's biases, so that THRESHOLD is the right one for each kind of note."""
 
-    def figures(threshold: float) -> dict[tuple[int, bool], Json]:
-        hints = {size: passing(*trial[size], threshold) for size in trial}
-        cases = [(size, kind) for size in trial for kind in (False, True)]
-        return {case: sample.score(hints[case[0]], *case) for case in cases}
+    def figures(kinds: list[str], score: Callable[[], Figures], strictness: float) -> Figures:
+        stage.shift(kinds, -strictness)
+        found = score()
+        stage.shift(kinds, strictness)
+        return found
 
-    grid = {step / 10: figures(step / 10) for step in range(-20, 31)}
-
-    def is_quiet(threshold: float) -> bool:
-        moments, conversations = (grid[threshold][max(trial), kind] for kind in (False, True))
-        is_precise: bool = moments["precision"] >= least_precision
-        return is_precise and conversations["wrong_per_100"] <= most_wrong
-
-    def merit(threshold: float) -> float:
-        # Averaged over its neighbours, since the curve is rough.
-        near = [grid[other] for other in grid if abs(other - threshold) < 0.35]
-        return float(np.mean([case["f05"] for cases in near for case in cases.values()]))
-
-    quiet = list(filter(is_quiet, grid))
-    best = min(quiet) if least_precision else max(quiet, key=merit)
-    print(f"threshold: probability {1 / (1 + math.exp(-best)):.2f}")
-    for (size, conversations), case in grid[best].items():
-        print(f"  {size:>3} notes, {'conversations' if conversations else 'moments':<13} {case}")
-    return best
+    skills = partial(sample.play_skills, verdicts, THRESHOLD)
+    stage.shift(["sentence"], -best_by_f05(partial(figures, ["sentence"], skills)))
+    for kinds, has_cues in ((["alone", "clause"], False), (["cue"], True)):
+        real = partial(sample.play, verdicts, THRESHOLD, has_cues)
+        stage.shift(kinds, -lowest_quiet(partial(figures, kinds, real)))
 
 
-def print_reliability(pairs: list[Pair], log_odds: Floats) -> None:
-    is_clear = np.array([not pair.is_arguable for pair in pairs])
-    chance = 1 / (1 + np.exp(-log_odds[is_clear]))
-    labels = np.array([pair.holds for pair in pairs])[is_clear]
-    for low, high in [(0.1, 0.3), (0.3, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1.0)]:
-        within = (low < chance) & (chance <= high)
-        said, held = chance[within].mean(), labels[within].mean()
-        print(f"  said {said:.2f}, held {held:.2f} of {within.sum()}")
+def early_exit_margins(sample: Sample, small: Stage) -> list[float]:
+    """A right hint that only the large judge would give must get past the early heads too."""
+    right = [
+        entry
+        for entries in sample.all_shortlists()
+        for entry in entries
+        if entry.candidate.holds and small.log_odds(entry) >= THRESHOLD - UNSURE_UNDER / 2
+    ]
+    margins = []
+    for head in range(len(MANIFEST["judge"]["shape"]["judge"]["head_depths"]) - 1):
+        leads = [small.best_log_odds(entry, head) - THRESHOLD for entry in right]
+        margins.append(-round(float(np.quantile(leads, 1 - KEPT_BY_EARLY_EXITS)), 2))
+    return margins
 
 
-def lowest(values: list[float], kept: float) -> float:
-    return round(float(np.quantile(values, 1 - kept)), 2)
+def unsure(entries: list[Entry], small: Stage) -> list[Entry]:
+    """The entries that the large judge reads. There are none at an event with a sure hint."""
+    leads = {entry: small.log_odds(entry) - THRESHOLD for entry in entries}
+    near = [entry for entry in entries if leads[entry] >= -UNSURE_UNDER]
+    near.sort(key=lambda entry: -leads[entry])
+    return near[:LARGE_SLOTS] if near and leads[near[0]] < UNSURE_OVER else []
 
 
-def fit_shortfalls(hints: list[Pair], judged: Json) -> list[float]:
-    weights = list(judged["weights"].values())
-    terms = np.array([pair.features for pair in hints]) * weights
-    leads = terms.sum(axis=1) + judged["bias"] - judged["threshold"]
-    at_first = leads - terms[:, list(judged["weights"]).index("condition_length")]
-    at_heads = leads + judged["judge_weight"] * np.array([pair.logits[:-1] for pair in hints]).T
-    stages = [at_first, *at_heads]
-    return [-lowest(list(own), kept) for own, kept in zip(stages, KEPT_BY_CUTS, strict=True)]
+def all_unsure(sample: Sample, small: Stage) -> list[Entry]:
+    """A stricter threshold gives fewer notes, and so leaves more of them to be asked about."""
+    found = []
+
+    def verdicts(entries: list[Entry]) -> list[float]:
+        found.extend(unsure(entries, small))
+        return small.verdicts(entries)
+
+    sample.play_skills(verdicts, THRESHOLD)
+    for has_cues in (True, False):
+        sample.play(verdicts, THRESHOLD + 0.5, has_cues)
+    return found
+
+
+def with_large_judge(small: Stage, large: Stage) -> Verdicts:
+    """The few unsure entries that `all_unsure` did not foresee keep the small judge's verdict."""
+
+    def verdicts(entries: list[Entry]) -> list[float]:
+        asked = [entry for entry in unsure(entries, small) if large.has_read(entry)]
+        return [(large if entry in asked else small).log_odds(entry) for entry in entries]
+
+    return verdicts
+
+
+def fit_judges(workspace: Workspace, sample: Sample) -> tuple[Stage, Stage]:
+    entries = [entry for entries in sample.all_shortlists() for entry in entries]
+    small = fit_stage(Logits(workspace, "judge"), lambda entry: entry.prior, entries)
+    level(sample, small, small.verdicts)
+
+    large = fit_stage(Logits(workspace, "large-judge"), small.log_odds, all_unsure(sample, small))
+    level(sample, large, with_large_judge(small, large))
+    return small, large
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=Path, default=MODELS.parent / "target/release/oncue")
-    parser.add_argument("--work", type=Path, default=MODELS.parent / "target/calibration")
-    parser.add_argument("--reuse", action="store_true", help="fit on the last run's features")
-    args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
-    blank = {"weights": {}, "judge_weight": 1.0, "bias": 0.0, "threshold": 0.0}
-    calibration: Json = {"retrieval": blank, "judged": blank, "floor": WIDE_FLOOR}
-    calibration |= {"places": WIDE_PLACES, "shortfalls": [1e9] * len(KEPT_BY_CUTS)}
-    calibration["like_wrong"] = {"weights": [0.0] * SIGNS, "least": 1.0}
-    crowded = SUITES / "crowded"
-    usual = sorted(set(SUITES.iterdir()) - {crowded})
+    _, workspace = parse_arguments(argparse.ArgumentParser(description=__doc__))
+    sample = Sample.load(workspace)
+    retrieval = calibrate_embedder(sample)
+    small, large = fit_judges(workspace, sample)
+    sample.report("With the small judge", small.verdicts, THRESHOLD)
+    sample.report("With the large judge", with_large_judge(small, large), THRESHOLD)
 
-    def run(name: str, suites: list[Path]) -> Sample:
-        cache = args.work / f"{name}.jsonl"
-        return collect(args.bin, calibration, name != "retrieval", suites, cache, args.reuse)
-
-    print("The embedder alone")
-    calibration["retrieval"] = retrieval = fit_retrieval(run("retrieval", usual))
-    print("With the judge")
-    sample = run("judged", usual)
-    judged, trial = fit_verdict(sample, run("crowded", [crowded]), retrieval)
-
-    # Hints that only just fail count too, to leave the cuts some room.
-    hints = [p for p in passing(*trial[STORE_SIZES[-1]], judged["threshold"] - 0.5) if p.holds]
-    priors = [prior(pair, sample.names, retrieval) for pair in hints]
-    calibration |= {"judged": judged, "floor": lowest(priors, KEPT_BY_FLOOR), "places": PLACES}
-    calibration["shortfalls"] = fit_shortfalls(hints, judged)
-    print("After one `wrong`")
-    calibration["like_wrong"] = fit_likeness(run("feedback", [FEEDBACK]))
-    (MODELS / "calibration.json").write_text(json.dumps(calibration, indent=2) + "\n")
+    small_judge = {
+        "floor": FLOOR,
+        "slots": SLOTS,
+        "fusions": small.fusions,
+        "threshold": THRESHOLD,
+        "early_exit_margins": early_exit_margins(sample, small),
+    }
+    large_judge = {
+        "unsure_under": UNSURE_UNDER,
+        "unsure_over": UNSURE_OVER,
+        "slots": LARGE_SLOTS,
+        "fusions": large.fusions,
+    }
+    update_calibration(
+        {
+            "adapters": adapter_checksums(),
+            "retrieval": retrieval,
+            "small_judge": small_judge,
+            "large_judge": large_judge,
+        }
+    )
 
 
 if __name__ == "__main__":

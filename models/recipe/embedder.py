@@ -1,7 +1,9 @@
-"""Tunes all-MiniLM-L6-v2 so that a condition lies near some part of each moment where it holds."""
+"""Tunes all-MiniLM-L6-v2, so that a condition and one of its cues lie near some part of each
+moment where the condition holds."""
 
 import random
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -10,42 +12,46 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from data import MODELS, Row
+from data import adapter_path
 from loop import fit
-from lora import WORKING, Adapted, adapter_tensors, load_adapter
+from lora import adapted, adapter_tensors
+from rows import Row
 
 LAYERS, HEADS, WIDTH, MAX_TOKENS = 6, 12, 384, 192
-RANK, RATE, EPOCHS, SHARPNESS = 32, 1e-3, 2, 20.0
-SINGLES_IN_BATCH = 20
-BUCKET_TOKENS = 640
-ADAPTER = MODELS / "adapters/embedder.safetensors"
-PARTS = ["prompt", "gist", "action", "request", "words", "output"]
+RATE, SHARPNESS = 4e-4, 20.0
+ROWS_IN_BATCH, BUCKET_TOKENS = 12, 640
+QUIET_SHARE = 0.2
+"""The share of the real moments with nothing due that an epoch takes."""
+INVENTED_SHARE = 0.25
+"""The share of the batches that are of invented moments, so that those are not forgotten."""
+PARTS = ["prompt", "summary", "action", "request", "words", "output", "course", "ending"]
+PROJECTIONS = {
+    "qkv": [f"attention.self.{name}" for name in ("query", "key", "value")],
+    "out": ["attention.output.dense"],
+    "up": ["intermediate.dense"],
+    "down": ["output.dense"],
+}
 
 
 class Layer(nn.Module):
-    def __init__(self, base: dict[str, Tensor], number: int) -> None:
+    def __init__(self, base: dict[str, Tensor], adapter: dict[str, Tensor], number: int) -> None:
         super().__init__()
         start = f"encoder.layer.{number}."
         self.base = {name.removeprefix(start): base[name] for name in base if start in name}
-        sources = {
-            "qkv": [f"attention.self.{name}" for name in ("query", "key", "value")],
-            "out": ["attention.output.dense"],
-            "up": ["intermediate.dense"],
-            "down": ["output.dense"],
-        }
         self.biases = {}
-        for name, parts in sources.items():
-            self.add_module(name, Adapted([self.base[f"{p}.weight"] for p in parts], RANK, 1.0))
-            self.biases[name] = torch.cat([self.base[f"{p}.bias"] for p in parts]).to(WORKING)
+        for name, sources in PROJECTIONS.items():
+            weights = [self.base[f"{source}.weight"] for source in sources]
+            self.add_module(name, adapted(f"layers.{number}.{name}", weights, adapter))
+            self.biases[name] = torch.cat([self.base[f"{source}.bias"] for source in sources])
 
     def linear(self, name: str, rows: Tensor) -> Tensor:
         product: Tensor = self.get_submodule(name)(rows)
         return product + self.biases[name]
 
-    def forward(self, hidden: Tensor, real: Tensor) -> Tensor:
-        heads = self.linear("qkv", hidden).view(*real.shape, 3, HEADS, -1).permute(2, 0, 3, 1, 4)
-        query, key, value = heads.unbind()
-        mixed = functional.scaled_dot_product_attention(query, key, value, real[:, None, None])
+    def forward(self, hidden: Tensor, is_token: Tensor) -> Tensor:
+        heads = self.linear("qkv", hidden).view(*is_token.shape, 3, HEADS, -1)
+        query, key, value = heads.permute(2, 0, 3, 1, 4).unbind()
+        mixed = functional.scaled_dot_product_attention(query, key, value, is_token[:, None, None])
         hidden = hidden + self.linear("out", mixed.transpose(1, 2).reshape(-1, WIDTH))
         hidden = layer_norm(hidden, self.base, "attention.output")
         hidden = hidden + self.linear("down", functional.gelu(self.linear("up", hidden)))
@@ -60,15 +66,18 @@ def layer_norm(rows: Tensor, base: dict[str, Tensor], name: str) -> Tensor:
 class Embedder(nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.base = load_file(folder / "model.safetensors")
+        device = str(torch.get_default_device())
+        self.base = load_file(folder / "model.safetensors", device)
+        adapter = load_file(adapter_path("embedder"), device)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MAX_TOKENS)
-        self.layers = nn.ModuleList(Layer(self.base, number) for number in range(LAYERS))
+        self.layers = nn.ModuleList(Layer(self.base, adapter, number) for number in range(LAYERS))
         # The cosine at which each part of a moment starts to count. Only training uses it.
         self.levels = nn.Parameter(torch.full([len(PARTS)], 0.4))
 
     def forward(self, texts: list[str]) -> dict[str, Tensor]:
+        """Embed the texts in buckets of about one length, which need little padding."""
         ids = {text: self.tokenizer.encode(text).ids for text in texts}
         waiting = sorted(ids, key=lambda text: -len(ids[text]))
         vectors: dict[str, Tensor] = {}
@@ -82,14 +91,14 @@ class Embedder(nn.Module):
         return vectors
 
     def embed(self, ids: Tensor) -> Tensor:
-        real = ids != 0
+        is_token = ids != 0
         hidden = self.base["embeddings.word_embeddings.weight"][ids]
         hidden += self.base["embeddings.position_embeddings.weight"][: ids.shape[1]]
         hidden += self.base["embeddings.token_type_embeddings.weight"][0]
         hidden = layer_norm(hidden, self.base, "embeddings").view(-1, WIDTH)
         for layer in self.layers:
-            hidden = layer(hidden, real)
-        return functional.normalize((hidden.view(*ids.shape, -1) * real[..., None]).sum(1))
+            hidden = layer(hidden, is_token)
+        return functional.normalize((hidden.view(*ids.shape, -1) * is_token[..., None]).sum(1))
 
     def scores(self, row: Row, vectors: dict[str, Tensor], conditions: Tensor) -> Tensor:
         """Each condition's log-odds at the row: a soft maximum over the moment's parts."""
@@ -98,69 +107,62 @@ class Embedder(nn.Module):
         return (SHARPNESS * (cosines - levels[:, None])).logsumexp(0)
 
 
-def batches(rows: list[Row], seed: int) -> list[list[Row]]:
-    """A batch is a conversation, or some single moments from one file."""
-    shuffle = random.Random(seed).shuffle
-    conversations, singles = defaultdict(list), defaultdict(list)
-    for row in rows:
-        if row.store:
-            conversations[row.episode].append(row)
-        else:
-            singles[row.episode.split("/")[0]].append(row)
-    found = list(conversations.values())
-    for group in singles.values():
-        shuffle(group)
-        found += [
-            group[at : at + SINGLES_IN_BATCH] for at in range(0, len(group), SINGLES_IN_BATCH)
-        ]
-    shuffle(found)
-    return found
+def batches(rows: list[Row], chance: random.Random) -> list[list[Row]]:
+    """Each batch has rows of one group."""
+    groups = defaultdict(list)
+    for row in chance.sample(rows, len(rows)):
+        groups[row.group].append(row)
+    found = [
+        group[start : start + ROWS_IN_BATCH]
+        for group in groups.values()
+        for start in range(0, len(group), ROWS_IN_BATCH)
+    ]
+    return chance.sample(found, len(found))
 
 
-def score_batch(model: Embedder, batch: list[Row]) -> tuple[list[str], list[Tensor]]:
-    """The batch's conditions, and their scores at each row."""
-    named = (row.holds + row.fails + row.store + list(row.sent) for row in batch)
-    conditions = sorted({text for texts in named for text in texts})
-    vectors = model(conditions + [text for row in batch for _, text in row.parts])
-    matrix = torch.stack([vectors[text] for text in conditions])
-    return conditions, [model.scores(row, vectors, matrix) for row in batch]
-
-
-def find_lookalikes(base: Path, rows: list[Row]) -> dict[int, list[str]]:
-    """For each row of a conversation, its other conditions as the tuned embedder ranks them."""
-    model, found = Embedder(base / "embedder"), {}
-    load_adapter(model, load_file(ADAPTER))
-    for batch in batches([row for row in rows if row.store], 0):
-        with torch.no_grad():
-            conditions, scores = score_batch(model, batch)
-        for row, own in zip(batch, scores, strict=True):
-            ranked = [conditions[n] for n in own.argsort(descending=True)]
-            found[row.number] = [text for text in ranked if text in row.store]
-    return found
+def plan_epoch(real: list[Row], invented: list[Row], seed: int) -> list[list[Row]]:
+    chance = random.Random(seed)
+    plan = batches([row for row in real if row.holds or chance.random() < QUIET_SHARE], chance)
+    count = round(len(plan) * INVENTED_SHARE / (1 - INVENTED_SHARE)) if real else None
+    plan += batches(invented, chance)[:count]
+    return chance.sample(plan, len(plan))
 
 
 def batch_loss(model: Embedder, batch: list[Row]) -> Tensor:
-    conditions, all_scores = score_batch(model, batch)
+    """What holds should outrank all that is false, and only what holds should pass its level."""
+    named = [[*row.holds, *chain(*row.cues), *row.negatives[:8]] for row in batch]
+    texts = sorted({text for own in named for text in own})
+    index = {text: number for number, text in enumerate(texts)}
+    vectors = model(texts + [text for row in batch for _, text in row.parts])
+    matrix = torch.stack([vectors[text] for text in texts])
+
     losses = []
-    for row, scores in zip(batch, all_scores, strict=True):
-        holds = row.holds + row.sent_that(hold=True)
-        # Another single moment's conditions are unlabelled here, but few of them hold.
-        false = set(row.fails + row.store + list(row.sent) if row.store else conditions)
-        negatives = [n for n, text in enumerate(conditions) if text in false and text not in holds]
-        rival = scores[negatives].logsumexp(0)
-        due = scores[[conditions.index(text) for text in holds]]
-        ranking = functional.softplus(rival - due).sum()
-        silence = functional.softplus(rival) + functional.softplus(-due).sum()
-        losses.append(ranking + 0.5 * silence)
+    for row in batch:
+        scores = model.scores(row, vectors, matrix)
+        false = [text for text in texts if row.known_false is None or text in row.known_false]
+        rival = scores[[index[text] for text in false if text not in row.holds]].logsumexp(0)
+        loss = 0.5 * functional.softplus(rival)
+        for alternatives in [[text] for text in row.holds] + row.cues:
+            due = scores[[index[text] for text in alternatives]].logsumexp(0)
+            weight = 0.5 if row.cues else 1.0
+            loss = loss + weight * (
+                functional.softplus(rival - due) + 0.5 * functional.softplus(-due)
+            )
+        losses.append(loss)
     return torch.stack(losses).mean()
 
 
-def train_embedder(base: Path, rows: list[Row], work: Path, go_on: bool) -> None:
-    torch.manual_seed(0)
+def train_embedder(
+    base: Path, real: list[Row], invented: list[Row], epochs: int, work: Path
+) -> None:
     model = Embedder(base / "embedder")
-    if go_on:
-        load_adapter(model, load_file(ADAPTER))
-    plan = [batch for epoch in range(EPOCHS) for batch in batches(rows, epoch)]
+    plan = [batch for epoch in range(epochs) for batch in plan_epoch(real, invented, epoch)]
     optimizer = torch.optim.AdamW(model.parameters(), RATE, (0.9, 0.98), weight_decay=0.0)
-    fit(model, optimizer, lambda n: batch_loss(model, plan[n]), len(plan), work / "embedder.pt")
-    save_file(adapter_tensors(model), ADAPTER)
+    fit(
+        model,
+        optimizer,
+        lambda step: batch_loss(model, plan[step]),
+        len(plan),
+        work / "embedder.pt",
+    )
+    save_file(adapter_tensors(model), adapter_path("embedder"))

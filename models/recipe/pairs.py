@@ -7,25 +7,23 @@ The figures that it prints are from assets/pairs/test.jsonl, which nothing is fi
 import argparse
 import json
 import re
-import subprocess
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
-from data import MODELS
+from data import MODELS, ROOT, Json, Workspace, adapter_checksums, parse_arguments, read_lines
 
 Floats = NDArray[np.float64]
 
-ASSETS = MODELS.parent / "assets"
+ASSETS = ROOT / "assets"
 CLASSES = ["compatible", "contradiction", "duplicate"]
 FITTED_MEMORIES = ["clinic", "learning", "weather"]
 KEPT_BY_COSINE, RIDGE, COSINE_WEIGHT = 0.98, 0.0075, 6
 
 
-def neighbours(items: list[str]) -> list[str]:
+def neighbours(items: list[str]) -> list[Json]:
     """Each item with the one that shares most words. In a real store nearly all such agree."""
     words = {item: set(re.findall(r"\w{4,}", item.lower())) for item in items}
     pairs = set()
@@ -33,17 +31,13 @@ def neighbours(items: list[str]) -> list[str]:
         shared = {other: len(words[item] & words[other]) for other in items if other != item}
         pairs.add(tuple(sorted([item, max(shared, key=shared.__getitem__)])))
     return [
-        json.dumps({"label": "compatible", "a": {"content": a}, "b": {"content": b}})
-        for a, b in sorted(pairs)
+        {"label": "compatible", "a": {"content": a}, "b": {"content": b}} for a, b in sorted(pairs)
     ]
 
 
-def read(binary: Path, pairs: list[str]) -> tuple[NDArray[np.str_], Floats]:
+def read(workspace: Workspace, pairs: list[Json]) -> tuple[NDArray[np.str_], Floats]:
     """Each pair's label and features, of which the last is a cosine."""
-    output = subprocess.check_output(
-        [binary, "pairs", "/dev/stdin"], input="\n".join(pairs).encode()
-    )
-    rows = [json.loads(line) for line in output.splitlines()]
+    rows = workspace.run("pairs", "/dev/stdin", records=pairs)
     return np.array([row["label"] for row in rows]), np.array([row["features"] for row in rows])
 
 
@@ -65,17 +59,15 @@ def best_threshold(labels: NDArray[np.str_], chances: Floats, column: int) -> fl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=Path, default=MODELS.parent / "target/release/oncue")
-    binary = parser.parse_args().bin
-    pairs = (ASSETS / "pairs/fit.jsonl").read_text("utf-8").splitlines()
+    _, workspace = parse_arguments(argparse.ArgumentParser(description=__doc__))
+    pairs = read_lines(ASSETS / "pairs/fit.jsonl")
     for name in FITTED_MEMORIES:
         memory = (ASSETS / "memories" / name / "MEMORY.md").read_text("utf-8")
         pairs += neighbours(re.findall(r"(?m)^- (.+)", memory))
     for suite in sorted(ASSETS.glob("suites/*/conversations.jsonl")):
-        notes = suite.with_name("notes.jsonl").read_text("utf-8").splitlines()
-        pairs += neighbours([json.loads(note)["content"] for note in notes])
-    labels, features = read(binary, pairs)
+        notes = read_lines(suite.with_name("notes.jsonl"))
+        pairs += neighbours([note["content"] for note in notes])
+    labels, features = read(workspace, pairs)
     cosines = features[labels != "compatible", -1]
     least_cosine = round(float(np.quantile(cosines, 1 - KEPT_BY_COSINE)), 2)
     mean, spread = features.mean(0), features.std(0) + 1e-3
@@ -88,9 +80,9 @@ def main() -> None:
     weights = model.fit(inputs, labels).coef_ / spread
     classes = np.column_stack([weights, model.intercept_ - weights @ mean]).round(4)
     head = {"least_cosine": least_cosine, "least_probabilities": least, "classes": classes.tolist()}
-    (MODELS / "pairs.json").write_text(json.dumps(head) + "\n")
+    (MODELS / "pairs.json").write_text(json.dumps({"adapters": adapter_checksums()} | head) + "\n")
 
-    labels, features = read(binary, (ASSETS / "pairs/test.jsonl").read_text("utf-8").splitlines())
+    labels, features = read(workspace, read_lines(ASSETS / "pairs/test.jsonl"))
     odds = np.exp(features @ classes[:, :-1].T + classes[:, -1])
     chances = odds / odds.sum(1, keepdims=True) * (features[:, -1:] >= least_cosine)
     for column in (1, 2):

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use oncue_base::text::without_elements;
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{Event, EventKind, History, ToolResult};
+use oncue_conversation::event::{Event, EventKind, History, ToolResult, ToolStatus};
 use serde_json::{Value, json};
 
 use crate::autoload::{Autoload, MemoryIndex, NestedFiles};
@@ -34,6 +34,7 @@ pub static DESCRIPTION: Description = Description {
         HookEvent::wait("PostToolUse", read_success),
         HookEvent::wait("PostToolUseFailure", read_failure),
         HookEvent::wait("PostToolBatch", read_batch),
+        HookEvent::wait("Stop", wire::read_stop),
     ],
     read_every_event: Some(read_transcript_path),
     action,
@@ -143,6 +144,7 @@ fn read_failure(wire: &Value, event: &mut Event) {
     event.kind = EventKind::Failure(ToolResult {
         action: action_of(wire),
         output: field(wire, "error").to_owned(),
+        status: ToolStatus::Failed,
     });
 }
 
@@ -160,10 +162,17 @@ fn action_of(call: &Value) -> Action {
 
 fn result_of(call: &Value) -> ToolResult {
     let response = &call["tool_response"];
-    ToolResult {
-        action: action_of(call),
-        output: text_of(response.get("stdout").unwrap_or(response)),
-    }
+    output_of(response.get("stdout").unwrap_or(response), false).of_action(action_of(call))
+}
+
+fn output_of(content: &Value, is_error: bool) -> Output {
+    let text = text_of(content);
+    let status = if text.starts_with(REFUSAL) {
+        ToolStatus::Refused
+    } else {
+        ToolStatus::failed_if(is_error)
+    };
+    Output { text, status }
 }
 
 fn action(name: &str, input: &Value) -> Action {
@@ -276,14 +285,11 @@ fn collect_record(
                 collector.add_call(action, outputs.remove(field(block, "id")));
             }
             "tool_result" => {
-                let text = text_of(&block["content"]);
-                if !text.starts_with(REFUSAL) {
-                    let has_failed = block["is_error"] == true;
-                    let id = field(block, "tool_use_id").to_owned();
-                    outputs.insert(id, Output { text, has_failed });
-                } else if let Some(reason) = refusal_reason(&text) {
+                let output = output_of(&block["content"], block["is_error"] == true);
+                if let Some(reason) = refusal_reason(&output.text) {
                     collector.add_prompt(reason);
                 }
+                outputs.insert(field(block, "tool_use_id").to_owned(), output);
             }
             _ => {}
         }
@@ -331,6 +337,8 @@ fn blocks_of(content: &Value) -> Vec<Value> {
 fn play_back(transcript: &Path, first_cwd: &Path, playback: &mut Playback) -> Result<()> {
     let mut calls = HashMap::new();
     let mut length = 0;
+    // The end of the turn, if the agent's latest words turn out to be its last.
+    let mut turn_end = None;
     for line in BufReader::new(File::open(transcript)?).split(b'\n') {
         let line = line?;
         let record = json::parse(&line).unwrap_or_default();
@@ -365,13 +373,24 @@ fn play_back(transcript: &Path, first_cwd: &Path, playback: &mut Playback) -> Re
                 let call = json!({ "tool_name": block["name"], "tool_input": block["input"] });
                 playback.add_numbered(event_of("PreToolUse", read_call, &call));
                 calls.insert(field(block, "id").to_owned(), call);
+                turn_end = None;
+            }
+            if let Some(last) = blocks.last().filter(|block| block["type"] == "text") {
+                let stop = json!({ "last_assistant_message": last["text"] });
+                turn_end = Some(event_of("Stop", wire::read_stop, &stop));
             }
         } else if let Some(prompt) = submitted_prompt(&record, &blocks) {
+            if let Some(event) = turn_end.take() {
+                playback.add(event);
+            }
             let submission = json!({ "prompt": prompt });
             playback.add_numbered(event_of("UserPromptSubmit", read_prompt, &submission));
         }
 
         length += line.len() as u64 + 1;
+    }
+    if let Some(event) = turn_end {
+        playback.add(event);
     }
     Ok(())
 }
@@ -417,10 +436,10 @@ fn submitted_prompt(record: &Value, blocks: &[Value]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use oncue_conversation::event::Turn;
+    use oncue_conversation::moment::COUNTED_STEPS;
 
     use super::*;
     use crate::Agent;
-    use crate::collector::RECENT_CALLS;
     use crate::tests::transcript_of;
 
     static CLAUDE: Agent = Agent(&DESCRIPTION);
@@ -475,7 +494,7 @@ mod tests {
         std::fs::write(&file, text + r#"{"type":"user","mess"#).unwrap();
 
         let turns = CLAUDE.history(file.path(), u64::MAX);
-        assert_eq!(turns.len(), RECENT_CALLS + 2);
+        assert_eq!(turns.len(), COUNTED_STEPS + 2);
         assert_eq!(turns[0], Turn::User(REQUEST.into()));
         assert_eq!(turns.last(), Some(&Turn::Agent("Next.".into())));
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{Event, EventKind, ToolResult};
+use oncue_conversation::event::{Event, EventKind, ToolStatus};
 use serde_json::Value;
 
 use crate::autoload::{Autoload, NestedFiles};
@@ -26,6 +26,7 @@ pub static DESCRIPTION: Description = Description {
         HookEvent::wait("UserPromptSubmit", read_prompt),
         HookEvent::submit("PreToolUse", read_call),
         HookEvent::wait("PostToolUse", read_result),
+        HookEvent::wait("Stop", wire::read_stop),
     ],
     read_every_event: None,
     action,
@@ -96,20 +97,16 @@ fn read_call(wire: &Value, event: &mut Event) {
 }
 
 fn read_result(wire: &Value, event: &mut Event) {
-    let result = ToolResult {
-        action: action(field(wire, "tool_name"), &wire["tool_input"]),
-        output: output_of(&wire["tool_response"]).text,
-    };
+    let action = action(field(wire, "tool_name"), &wire["tool_input"]);
+    let mut result = output_of(&wire["tool_response"]).of_action(action);
 
     // The event has only a command's output, so its exit code must come from the transcript.
     let exit_code = match (&result.action, event.history.transcript()) {
         (Action::Run { .. }, Some(path)) => recorded_exit_code(path, field(wire, "tool_use_id")),
         _ => None,
     };
-    event.kind = match exit_code {
-        None | Some(0) => EventKind::Success(result),
-        Some(_) => EventKind::Failure(result),
-    };
+    result.status = ToolStatus::failed_if(exit_code.is_some_and(|code| code != 0));
+    event.kind = EventKind::after(result);
 }
 
 fn recorded_exit_code(transcript: &Path, call_id: &str) -> Option<i64> {
@@ -270,7 +267,7 @@ fn output_of(response: &Value) -> Output {
         let exit_code = wrapped["metadata"]["exit_code"].as_i64();
         return Output {
             text: text_of(&wrapped["output"]),
-            has_failed: exit_code.is_some_and(|code| code != 0),
+            status: ToolStatus::failed_if(exit_code.is_some_and(|code| code != 0)),
         };
     }
 
@@ -279,13 +276,13 @@ fn output_of(response: &Value) -> Output {
     {
         return Output {
             text: output.to_owned(),
-            has_failed: header.lines().any(tells_of_failure),
+            status: ToolStatus::failed_if(header.lines().any(tells_of_failure)),
         };
     }
 
     Output {
         text,
-        has_failed: false,
+        status: ToolStatus::Succeeded,
     }
 }
 
@@ -298,7 +295,7 @@ fn tells_of_failure(header_line: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use oncue_conversation::event::Turn;
+    use oncue_conversation::event::{ToolResult, Turn};
     use serde_json::json;
 
     use super::*;
@@ -340,6 +337,7 @@ mod tests {
         let result = ToolResult {
             action: tools::run("make", ""),
             output: "no rule".into(),
+            status: ToolStatus::Failed,
         };
 
         let expected = [Turn::User("get the build going".into()), Turn::Tool(result)];

@@ -1,17 +1,18 @@
 //! Gathers a transcript's turns from its end, until there are enough.
 
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{ToolResult, Turn};
-use oncue_conversation::moment::stands_alone;
+use oncue_conversation::event::{ToolResult, ToolStatus, Turn};
+use oncue_conversation::moment::{COUNTED_STEPS, stands_alone};
 
-/// This is more tool calls than a moment holds, since calls of oncue itself do not count there.
-pub const RECENT_CALLS: usize = 6;
-const MAX_PROMPTS: usize = 4;
+use crate::reply::is_continuation;
+
+/// A moment reads no more prompts than this, even if none of them set a topic.
+const MAX_PROMPTS: usize = 6;
 
 pub struct TurnCollector {
     extent: Extent,
     /// The newest comes first.
-    entries: Vec<Entry>,
+    turns: Vec<Turn>,
     calls: usize,
     prompts: usize,
     /// Whether the prompt that set the topic has been reached.
@@ -24,17 +25,21 @@ enum Extent {
     All,
 }
 
-pub struct Entry {
-    pub turn: Turn,
-    /// Whether the turn is a tool call that the transcript shows to have failed.
-    pub has_failed: bool,
-}
-
 /// What a tool call gave.
 #[derive(Default)]
 pub struct Output {
     pub text: String,
-    pub has_failed: bool,
+    pub status: ToolStatus,
+}
+
+impl Output {
+    pub fn of_action(self, action: Action) -> ToolResult {
+        ToolResult {
+            action,
+            output: self.text,
+            status: self.status,
+        }
+    }
 }
 
 impl TurnCollector {
@@ -51,7 +56,7 @@ impl TurnCollector {
     fn new(extent: Extent) -> Self {
         Self {
             extent,
-            entries: Vec::new(),
+            turns: Vec::new(),
             calls: 0,
             prompts: 0,
             has_topic: false,
@@ -59,14 +64,17 @@ impl TurnCollector {
     }
 
     pub fn add_prompt(&mut self, words: String) {
+        if is_continuation(&words) {
+            return;
+        }
+        let sets_topic = stands_alone(&words);
+        self.add(Turn::User(words));
         self.prompts += 1;
-        let sets_topic = stands_alone(&words) || self.prompts == MAX_PROMPTS;
-        self.add(Turn::User(words), false);
         self.has_topic |= sets_topic;
     }
 
     pub fn add_agent_text(&mut self, text: String) {
-        self.add(Turn::Agent(text), false);
+        self.add(Turn::Agent(text));
     }
 
     /// A call with no output is the current one, or runs beside it, so a moment leaves it out.
@@ -75,35 +83,30 @@ impl TurnCollector {
             return;
         }
 
-        let Output { text, has_failed } = output.unwrap_or_default();
+        let result = output.unwrap_or_default().of_action(action);
+        self.add(Turn::Tool(result));
         self.calls += 1;
-        self.add(
-            Turn::Tool(ToolResult {
-                action,
-                output: text,
-            }),
-            has_failed,
-        );
     }
 
-    fn add(&mut self, turn: Turn, has_failed: bool) {
+    fn add(&mut self, turn: Turn) {
         if !self.has_enough() {
-            self.entries.push(Entry { turn, has_failed });
+            self.turns.push(turn);
         }
     }
 
     /// Once this is true, older turns are ignored, and the reader should stop.
     pub fn has_enough(&self) -> bool {
-        self.extent == Extent::Moment && self.has_topic
+        let has_course = self.has_topic && self.calls >= COUNTED_STEPS;
+        self.extent == Extent::Moment && (has_course || self.prompts >= MAX_PROMPTS)
     }
 
     /// Once this is true, the reader need not parse lines that hold no prompt.
     pub fn needs_only_prompts(&self) -> bool {
-        self.extent == Extent::Moment && self.calls >= RECENT_CALLS
+        self.extent == Extent::Moment && self.calls >= COUNTED_STEPS
     }
 
-    pub fn oldest_first(mut self) -> Vec<Entry> {
-        self.entries.reverse();
-        self.entries
+    pub fn oldest_first(mut self) -> Vec<Turn> {
+        self.turns.reverse();
+        self.turns
     }
 }

@@ -63,7 +63,7 @@ pub struct TranscriptFormat {
 
 /// How the events of a past conversation are rebuilt.
 pub enum PlaybackMethod {
-    /// Each prompt, tool call and failure among the turns gives one event.
+    /// Each prompt, tool call, failure and turn's end among the turns gives one event.
     FromTurns,
     /// This function adds the events, given the transcript and the folder that it began in.
     Own(fn(&Path, &Path, &mut Playback) -> Result<()>),

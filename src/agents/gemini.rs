@@ -5,7 +5,7 @@ use std::path::Path;
 
 use oncue_base::text::{fingerprint, without_elements};
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{Event, EventKind, ToolResult};
+use oncue_conversation::event::{Event, EventKind, ToolStatus};
 use serde_json::{Value, json};
 
 use crate::autoload::{Autoload, NestedFiles};
@@ -18,7 +18,7 @@ use crate::install::{
 use crate::json::{self, field, items, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
-use crate::tools;
+use crate::{tools, wire};
 
 pub static DESCRIPTION: Description = Description {
     name: "gemini",
@@ -30,6 +30,7 @@ pub static DESCRIPTION: Description = Description {
         HookEvent::wait("BeforeAgent", read_prompt),
         HookEvent::submit("BeforeTool", read_call),
         HookEvent::wait("AfterTool", read_result),
+        HookEvent::wait("AfterAgent", read_turn_end),
     ],
     read_every_event: Some(read_compaction),
     action,
@@ -122,18 +123,14 @@ fn read_result(wire: &Value, event: &mut Event) {
     let output = output_of(&text_of(&response["llmContent"]), has_error);
 
     let action = read_action(wire, event);
-    let result = ToolResult {
-        action,
-        output: output.text,
-    };
-    event.kind = if output.has_failed {
-        EventKind::Failure(result)
-    } else {
-        EventKind::Success(result)
-    };
+    event.kind = EventKind::after(output.of_action(action));
 
     // When a tool has an error, the model is shown that error alone.
     event.takes_context = !has_error;
+}
+
+fn read_turn_end(wire: &Value, event: &mut Event) {
+    wire::read_turn_end(wire, "prompt_response", event);
 }
 
 /// Notes the call's action and folder in the event, and returns the action. The event after a call
@@ -200,7 +197,7 @@ fn output_of(text: &str, has_error: bool) -> Output {
     let exit_code = last_line.strip_prefix("Exit Code: ");
     Output {
         text: text.to_owned(),
-        has_failed: has_error || exit_code.is_some_and(|code| code != "0"),
+        status: ToolStatus::failed_if(has_error || exit_code.is_some_and(|code| code != "0")),
     }
 }
 
@@ -274,7 +271,7 @@ fn recorded_output(call: &Value) -> Option<Output> {
 
 #[cfg(test)]
 mod tests {
-    use oncue_conversation::event::Turn;
+    use oncue_conversation::event::{ToolResult, Turn};
 
     use super::*;
     use crate::tests::transcript_of;
@@ -311,6 +308,7 @@ mod tests {
             Turn::Tool(ToolResult {
                 action: tools::read("a"),
                 output: "ok".into(),
+                status: ToolStatus::Succeeded,
             }),
         ];
         assert_eq!(Agent(&DESCRIPTION).history(file.path(), u64::MAX), expected);

@@ -28,7 +28,7 @@ use oncue_conversation::event::{Event, Turn};
 use oncue_notes::note::AgentName;
 
 use autoload::Autoload;
-use collector::{Entry, TurnCollector};
+use collector::TurnCollector;
 use description::Description;
 use folder::UserFolder;
 pub use playback::Playback;
@@ -81,26 +81,24 @@ impl Agent {
         &self.0.setup.advice
     }
 
-    /// Returns the last few tool calls, and the prompts back to the one that set the topic, as of
+    /// Returns the latest tool calls, and the prompts back to the one that set the topic, as of
     /// when the transcript had this length. The oldest turn comes first.
     pub fn history(self, transcript: &Path, length: u64) -> Vec<Turn> {
         let lines = ReverseLines::before(transcript, length);
-        let entries = self.read_transcript(lines, TurnCollector::for_moment());
-        entries.into_iter().map(|entry| entry.turn).collect()
+        self.read_transcript(lines, TurnCollector::for_moment())
     }
 
     /// Returns every turn in these bytes of a transcript. The oldest turn comes first.
     pub fn turns(self, transcript: &Path, bytes: Range<u64>) -> Vec<Turn> {
         let lines = ReverseLines::within(transcript, bytes);
-        let entries = self.read_transcript(lines, TurnCollector::for_all());
-        entries.into_iter().map(|entry| entry.turn).collect()
+        self.read_transcript(lines, TurnCollector::for_all())
     }
 
     fn read_transcript(
         self,
         lines: Option<ReverseLines>,
         mut collector: TurnCollector,
-    ) -> Vec<Entry> {
+    ) -> Vec<Turn> {
         if let Some(lines) = lines {
             (self.0.transcript.collect_turns)(lines, &mut collector);
         }
@@ -122,6 +120,13 @@ impl Agent {
     pub fn denial(self, event: &Event, reason: &str, shown: Option<&str>) -> String {
         let format = &self.0.reply_format;
         format.finish((format.refusal)(&event.name, reason), shown)
+    }
+
+    /// Returns a reply that makes the agent go on at the end of its turn. The reason must begin with
+    /// [`reply::CONTINUATION_HEADING`].
+    pub fn continuation(self, reason: &str, shown: Option<&str>) -> String {
+        let format = &self.0.reply_format;
+        format.finish((format.continuation)(reason), shown)
     }
 }
 

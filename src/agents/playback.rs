@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use oncue_conversation::event::{Event, EventKind, History, Turn};
+use oncue_conversation::event::{Event, EventKind, History, ToolStatus, Turn};
 
-use crate::collector::{Entry, TurnCollector};
+use crate::collector::TurnCollector;
 use crate::description::PlaybackMethod;
 use crate::reverse_lines::ReverseLines;
 use crate::{Agent, json};
@@ -33,15 +33,15 @@ impl Playback {
 
         for agent in Agent::ALL {
             let lines = ReverseLines::within(transcript, 0..u64::MAX);
-            let entries = agent.read_transcript(lines, TurnCollector::for_all());
-            if !entries.is_empty() {
-                return Self::of_agent(agent, transcript, &entries);
+            let turns = agent.read_transcript(lines, TurnCollector::for_all());
+            if !turns.is_empty() {
+                return Self::of_agent(agent, transcript, turns);
             }
         }
         bail!("{name} has no conversation of an agent that oncue knows")
     }
 
-    fn of_agent(agent: Agent, transcript: &Path, entries: &[Entry]) -> Result<Self> {
+    fn of_agent(agent: Agent, transcript: &Path, turns: Vec<Turn>) -> Result<Self> {
         let cwd = first_cwd(agent, transcript).map_or_else(std::env::current_dir, Ok)?;
         let mut playback = Self {
             agent,
@@ -50,7 +50,7 @@ impl Playback {
         };
 
         match agent.0.transcript.playback {
-            PlaybackMethod::FromTurns => playback.add_entries(entries, &cwd),
+            PlaybackMethod::FromTurns => playback.add_turns(turns.into(), &cwd),
             PlaybackMethod::Own(add_events) => add_events(transcript, &cwd, &mut playback)?,
         }
         Ok(playback)
@@ -67,10 +67,8 @@ impl Playback {
         self.events.push((self.numbered_events, event));
     }
 
-    fn add_entries(&mut self, entries: &[Entry], cwd: &Path) {
-        let turns: Arc<[Turn]> = entries.iter().map(|entry| entry.turn.clone()).collect();
-
-        for (before, entry) in entries.iter().enumerate() {
+    fn add_turns(&mut self, turns: Arc<[Turn]>, cwd: &Path) {
+        for (before, turn) in turns.iter().enumerate() {
             let event_of = |kind| Event {
                 history: History::Turns {
                     all: turns.clone(),
@@ -78,15 +76,19 @@ impl Playback {
                 },
                 ..Event::new(kind, cwd.to_owned())
             };
-            match &entry.turn {
+            match turn {
                 Turn::User(words) => self.add_numbered(event_of(EventKind::Prompt(words.clone()))),
                 Turn::Tool(result) => {
                     self.add_numbered(event_of(EventKind::Call(result.action.clone())));
-                    if entry.has_failed {
+                    if result.status == ToolStatus::Failed {
                         self.add(event_of(EventKind::Failure(result.clone())));
                     }
                 }
-                Turn::Agent(_) => {}
+                Turn::Agent(words) => {
+                    if matches!(turns.get(before + 1), None | Some(Turn::User(_))) {
+                        self.add(event_of(EventKind::TurnEnd(words.clone())));
+                    }
+                }
             }
         }
     }

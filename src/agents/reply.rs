@@ -2,6 +2,9 @@
 
 use serde_json::{Value, json};
 
+/// The first line of a reply that makes the agent go on.
+pub const CONTINUATION_HEADING: &str =
+    "Saved notes for the end of this turn (from oncue). Act on any that you have not yet followed:";
 /// A reply needs this much room around a note, for its heading and the note's label.
 const ROOM_AROUND_HINT: usize = 500;
 
@@ -44,6 +47,8 @@ pub(crate) struct ReplyFormat {
     pub context_pointer: &'static str,
     /// Builds a reply that refuses a tool call, from the event's name and the reason.
     pub refusal: fn(&str, &str) -> Value,
+    /// Builds a reply that makes the agent go on at the end of its turn, from the reason.
+    pub continuation: fn(&str) -> Value,
     /// The field of a reply that the agent shows to the user.
     pub shown_field: &'static str,
 }
@@ -54,6 +59,7 @@ impl ReplyFormat {
         context: additional_context,
         context_pointer: "/hookSpecificOutput/additionalContext",
         refusal: permission_denial,
+        continuation: blocked_stop,
         shown_field: "systemMessage",
     };
 
@@ -68,6 +74,15 @@ impl ReplyFormat {
 
 fn additional_context(event_name: &str, context: &str) -> Value {
     json!({ "hookSpecificOutput": { "hookEventName": event_name, "additionalContext": context } })
+}
+
+fn blocked_stop(reason: &str) -> Value {
+    json!({ "decision": "block", "reason": reason })
+}
+
+/// Agents hand such a reply to the model as if the user had typed it.
+pub(crate) fn is_continuation(prompt: &str) -> bool {
+    prompt.contains(CONTINUATION_HEADING)
 }
 
 fn permission_denial(event_name: &str, reason: &str) -> Value {

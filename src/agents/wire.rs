@@ -8,6 +8,7 @@ use oncue_conversation::event::{ConversationId, Event, EventKind, History};
 use oncue_notes::project::LONGEST_PATH;
 use serde_json::{Value, json};
 
+use crate::reply::is_continuation;
 use crate::{Agent, json};
 
 /// A hook answers `doctor` with these words, and then the home that it uses.
@@ -43,6 +44,9 @@ impl Agent {
             read(&wire, &mut event);
         }
         (known.read)(&wire, &mut event);
+        if event.kind.prompt().is_some_and(is_continuation) {
+            event.kind = EventKind::Ignored;
+        }
         Ok(event)
     }
 
@@ -86,6 +90,17 @@ pub fn read_session_start(wire: &Value, event: &mut Event) {
 
 pub fn read_subagent_start(_: &Value, event: &mut Event) {
     event.kind = EventKind::SubagentStarted;
+}
+
+pub fn read_stop(wire: &Value, event: &mut Event) {
+    read_turn_end(wire, "last_assistant_message", event);
+}
+
+/// A turn that a hook has already prolonged is left to end, so that there can be no loop.
+pub fn read_turn_end(wire: &Value, words_key: &str, event: &mut Event) {
+    if wire["stop_hook_active"] != true {
+        event.kind = EventKind::TurnEnd(json::field(wire, words_key).to_owned());
+    }
 }
 
 fn non_empty<'a>(wire: &'a Value, key: &str) -> Option<&'a str> {

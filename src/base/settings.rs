@@ -55,6 +55,7 @@ pub enum Nudge {
 #[serde(default)]
 pub struct Settings {
     pub judge: bool,
+    pub large_judge: bool,
     pub max_hints: usize,
     /// This is added to the threshold's log-odds.
     pub strictness: f64,
@@ -73,8 +74,12 @@ pub struct Settings {
 }
 
 /// Each setting's name and meaning, as `oncue config` lists them.
-pub const SETTINGS: [(&str, &str); 12] = [
+pub const SETTINGS: [(&str, &str); 13] = [
     ("judge", "false routes with the embedder alone"),
+    (
+        "large_judge",
+        "false leaves the large judge unloaded, even if its files are there",
+    ),
     ("max_hints", "the most hints for one event, 1 to 5"),
     (
         "strictness",
@@ -116,6 +121,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             judge: true,
+            large_judge: true,
             max_hints: 3,
             strictness: 0.0,
             deadline_ms: 1000,

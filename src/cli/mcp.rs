@@ -12,8 +12,9 @@ use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_notes::store::Store;
 use oncue_notes::topics;
+use oncue_notes::writer::Writer;
 use oncue_operations::saving::{self, Destination};
-use oncue_operations::search;
+use oncue_operations::{cues, search};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
@@ -23,6 +24,7 @@ const MOST_NOTES: usize = 50;
 /// In a list, a longer text is cut; `read_memory` gives it whole.
 const LISTED_TEXT: usize = 600;
 const LISTED_RULE: usize = 200;
+const SEARCH_FOR_MORE: &str = "search_memories finds them";
 
 /// A tool's text for the agent, or else its error.
 type Reply = Result<String, String>;
@@ -54,6 +56,14 @@ struct Write {
     /// When it matters, in plain English: "about to commit", "working on auth"
     #[serde(default)]
     when: String,
+    /// Five short concrete situations that imply `when`, in English whatever the note's language.
+    /// Describe what would be seen: "running biome check --write", "output shows a failed
+    /// pre-commit hook", "the user asks to ship a release"
+    #[serde(default)]
+    cues: Vec<String>,
+    /// Judge `when` on your last words in a turn, as for "about to say that the work is done"
+    #[serde(default)]
+    at_end: bool,
     /// Globs: give the note when a matching file is read or changed. Beside `when`, both must hold
     #[serde(default)]
     paths: Vec<String>,
@@ -79,6 +89,20 @@ struct Topics {
     /// List this topic's notes, instead of the topics
     #[serde(default)]
     topic: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct AddCues {
+    notes: Vec<NewCues>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+struct NewCues {
+    /// The note's id
+    id: String,
+    /// Five short concrete situations that imply its condition, in English
+    cues: Vec<String>,
 }
 
 /// Serves on stdin and stdout until the client leaves.
@@ -118,8 +142,9 @@ impl Server {
 
     #[tool(
         description = "Save a note for later sessions, with the condition under which it should \
-                       come back. It belongs to the current project unless `global` is true. \
-                       Never save a secret.",
+                       come back, and five `cues`: concrete situations, in English, that imply \
+                       the condition. It belongs to the current project unless `global` is \
+                       true. Never save a secret.",
         annotations(
             destructive_hint = false,
             idempotent_hint = true,
@@ -145,6 +170,37 @@ impl Server {
     )]
     async fn list_topics(&self, Parameters(request): Parameters<Topics>) -> Reply {
         self.answer(request, Topics::run).await
+    }
+
+    #[tool(
+        description = "List the notes of this project that have a condition and no cues. Give \
+                       each five with add_cues, and list again until none is left.",
+        annotations(read_only_hint = true)
+    )]
+    async fn list_memories_without_cues(&self) -> Reply {
+        self.answer((), |(), environment, location| {
+            Ok(listed(
+                &cues::notes_without(&environment.paths, location)?,
+                "list again for them",
+            ))
+        })
+        .await
+    }
+
+    #[tool(
+        description = "Add cues to saved notes, which then come back more reliably. A cue is a \
+                       short concrete situation that implies the note's condition. Write five \
+                       varied ones for each note, in English whatever its language. Describe \
+                       what would be seen, and give no bare sample: \"running biome check \
+                       --write\", \"output shows a failed pre-commit hook\".",
+        annotations(
+            destructive_hint = false,
+            idempotent_hint = true,
+            open_world_hint = false
+        )
+    )]
+    async fn add_cues(&self, Parameters(request): Parameters<AddCues>) -> Reply {
+        self.answer(request, AddCues::run).await
     }
 }
 
@@ -192,7 +248,7 @@ impl Search {
         }
 
         let notes: Vec<Note> = found.notes.into_iter().map(|scored| scored.note).collect();
-        Ok(with_warnings(listed(&notes), &warnings))
+        Ok(with_warnings(listed(&notes, SEARCH_FOR_MORE), &warnings))
     }
 }
 
@@ -201,6 +257,8 @@ impl Write {
         let mut note = Note {
             content: self.content,
             when: self.when,
+            cues: self.cues,
+            at_end: self.at_end,
             ..Note::default()
         };
         note.triggers.paths = self.paths;
@@ -253,7 +311,7 @@ impl Topics {
         let mut notes = search::notes_in(&environment.paths, location)?.notes;
         if !self.topic.trim().is_empty() {
             notes.retain(|note| topics::is_about(note, &self.topic));
-            return Ok(listed(&notes));
+            return Ok(listed(&notes, SEARCH_FOR_MORE));
         }
 
         let topics = topics::of_notes(&notes, topics::MANY);
@@ -264,7 +322,27 @@ impl Topics {
     }
 }
 
-fn listed(notes: &[Note]) -> String {
+impl AddCues {
+    /// One note's error does not keep the others from getting their cues.
+    fn run(self, environment: &Environment, location: &Location) -> Result<String> {
+        let mut writer = Writer::lock(&environment.paths)?;
+        let mut lines = Vec::new();
+        let mut has_failed = false;
+        for NewCues { id, cues } in self.notes {
+            let added = cues::add(&mut writer, location, &id, cues);
+            has_failed |= added.is_err();
+            lines.push(match added {
+                Ok(note) => format!("{id} has {}", counted(note.cues.len(), "cue")),
+                Err(error) => format!("{id} is unchanged: {error:#}"),
+            });
+        }
+        ensure!(!has_failed, "{}", lines.join("\n"));
+        Ok(lines.join("\n"))
+    }
+}
+
+/// `for_more` says how to get the notes that do not fit.
+fn listed(notes: &[Note], for_more: &str) -> String {
     if notes.is_empty() {
         return "No notes.".to_owned();
     }
@@ -276,10 +354,7 @@ fn listed(notes: &[Note]) -> String {
         lines.push(format!("- [{}] {text} (when: {rule})", note.label()));
     }
     if notes.len() > MOST_NOTES {
-        lines.push(format!(
-            "{} more; search_memories finds them.",
-            notes.len() - MOST_NOTES
-        ));
+        lines.push(format!("{} more; {for_more}.", notes.len() - MOST_NOTES));
     }
     lines.join("\n")
 }

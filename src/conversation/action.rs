@@ -8,6 +8,7 @@ use std::path::Path;
 use oncue_base::text::{excerpt, squeeze};
 
 use crate::shell::{self, Command, Script};
+use crate::telling_lines::shorten;
 
 // Sizes, in characters.
 const SUMMARY_COMMANDS: usize = 130;
@@ -87,7 +88,7 @@ impl Action {
                 format!(
                     "{}: {}",
                     self.summary(cwd)?,
-                    excerpt(content, size * 3 / 4, size / 4)
+                    shorten(&lines_only_in(content, ""), size)
                 )
             }
             Self::Other { doing, detail } => relative(
@@ -112,6 +113,21 @@ impl Action {
             .iter()
             .map(|file| format!("editing {}", short_path(file, cwd)))
             .collect()
+    }
+
+    pub fn script(&self) -> Option<&str> {
+        match self {
+            Self::Run { script, .. } => Some(script),
+            _ => None,
+        }
+    }
+
+    /// The file of an edit or a write.
+    pub fn changed_file(&self) -> Option<&str> {
+        match self {
+            Self::Edit { path, .. } | Self::Write { path, .. } => Some(path),
+            _ => None,
+        }
     }
 
     pub fn calls_oncue(&self) -> bool {
@@ -187,23 +203,26 @@ fn describe_change(old: &str, new: &str, size: usize) -> String {
     let removed = lines_only_in(old, new);
     match (added.is_empty(), removed.is_empty()) {
         (true, true) => excerpt(new, size / 2, 0),
-        (false, true) => format!("adding {}", excerpt(&added, size * 3 / 4, size / 4)),
-        (true, false) => format!("removing {}", excerpt(&removed, size * 2 / 3, 0)),
+        (false, true) => format!("adding {}", shorten(&added, size)),
+        (true, false) => format!("removing {}", shorten(&removed, size * 2 / 3)),
         (false, false) => {
-            let added = excerpt(&added, size * 3 / 5, size / 5);
-            format!("{added} (was: {})", excerpt(&removed, size / 4, 0))
+            let added = shorten(&added, size * 4 / 5);
+            format!(
+                "{added} (was: {})",
+                excerpt(&removed.join(" "), size / 4, 0)
+            )
         }
     }
 }
 
-/// The lines of `text` that `other` lacks, joined by spaces.
-fn lines_only_in(text: &str, other: &str) -> String {
+/// The lines of `text` that `other` lacks.
+fn lines_only_in<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
     let known: HashSet<&str> = other.lines().map(str::trim).collect();
     let lines = text
         .lines()
         .map(str::trim)
         .filter(|line| !line.is_empty() && !known.contains(line));
-    lines.collect::<Vec<_>>().join(" ")
+    lines.collect()
 }
 
 /// The commands in about `size` characters, which they share so that a long one hides no other.

@@ -45,6 +45,8 @@ pub enum EventKind {
         /// What the user said in refusing one of the calls. It is routed as a prompt.
         refusal: Option<String>,
     },
+    /// The agent is about to end its turn, with these last words.
+    TurnEnd(String),
     Started,
     /// The agent has compacted or cleared its context, and so has lost its earlier hints.
     Compacted,
@@ -56,6 +58,17 @@ pub enum EventKind {
 pub struct ToolResult {
     pub action: Action,
     pub output: String,
+    pub status: ToolStatus,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ToolStatus {
+    /// The agent reported no error.
+    #[default]
+    Succeeded,
+    Failed,
+    /// The user did not let the call run.
+    Refused,
 }
 
 /// One step of a conversation's history.
@@ -104,7 +117,25 @@ impl Event {
     }
 }
 
+impl ToolStatus {
+    pub fn failed_if(has_failed: bool) -> Self {
+        if has_failed {
+            Self::Failed
+        } else {
+            Self::Succeeded
+        }
+    }
+}
+
 impl EventKind {
+    /// The event that follows a tool call with this result.
+    pub fn after(result: ToolResult) -> Self {
+        match result.status {
+            ToolStatus::Failed => Self::Failure(result),
+            _ => Self::Success(result),
+        }
+    }
+
     /// The user's words, if the event brings any.
     pub fn prompt(&self) -> Option<&str> {
         match self {
@@ -116,7 +147,8 @@ impl EventKind {
 
     /// Whether the models are asked which conditions hold at such an event.
     pub fn is_routed(&self) -> bool {
-        self.prompt().is_some() || matches!(self, Self::Call(_) | Self::Failure(_))
+        self.prompt().is_some()
+            || matches!(self, Self::Call(_) | Self::Failure(_) | Self::TurnEnd(_))
     }
 
     /// Whether the agent's context is empty at such an event.

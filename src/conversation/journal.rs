@@ -73,6 +73,8 @@ pub enum EventLabel {
     Call,
     Failure,
     Result,
+    /// The end of a turn.
+    Stop,
     Start,
 }
 
@@ -239,14 +241,12 @@ impl EventReference {
 
 /// A hash of a routed event's words or action, by which to recognise it in a transcript.
 pub fn content_hash(kind: &EventKind) -> Option<u64> {
+    let of_words = |words: &str| fingerprint(&[&excerpt(words, 300, 300)]);
     let action = match kind {
         EventKind::Call(action) => action,
         EventKind::Failure(result) => &result.action,
-        _ => {
-            return kind
-                .prompt()
-                .map(|words| fingerprint(&[&excerpt(words, 300, 300)]));
-        }
+        EventKind::TurnEnd(words) => return Some(of_words(words)),
+        _ => return kind.prompt().map(of_words),
     };
     Some(fingerprint(&[&action
         .describe("".as_ref(), 600)
@@ -260,6 +260,7 @@ impl EventLabel {
             _ if kind.opens_context() => Self::Start,
             EventKind::Call(_) => Self::Call,
             EventKind::Failure(_) => Self::Failure,
+            EventKind::TurnEnd(_) => Self::Stop,
             _ => Self::Result,
         }
     }

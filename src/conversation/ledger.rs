@@ -38,6 +38,8 @@ pub enum Mark {
     FailedCommand(String),
     /// The ledger was cleared for the compaction with this id.
     Compaction(u64),
+    /// A note has made the agent go on since the last prompt.
+    TurnProlonged,
     OpeningGiven,
     /// The session's start took no text, so its opening lines wait for an event that does.
     OpeningPutOff,
@@ -81,6 +83,7 @@ impl Mark {
             } => TextKey(fingerprint(&["refused", guard_text, matched, registration])),
             Self::FailedCommand(summary) => TextKey(fingerprint(&["failed", summary])),
             Self::Compaction(id) => TextKey(*id),
+            Self::TurnProlonged => TextKey::of("(oncue) turn prolonged"),
             Self::OpeningGiven => TextKey::of("(oncue) opening"),
             Self::OpeningPutOff => TextKey::of("(oncue) opening, put off"),
         }

@@ -14,3 +14,4 @@ pub mod ledger;
 pub mod moment;
 pub mod outcome;
 pub mod shell;
+mod telling_lines;

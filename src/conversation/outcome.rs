@@ -33,6 +33,8 @@ pub enum Obstacle {
     Retry,
     /// A guard refused the call, and the reply holds nothing else.
     CallRefused,
+    /// Only an `at_end` note goes out at the end of a turn, and it goes out at no other event.
+    WrongEvent,
     /// The agent takes no text at this event.
     NoContext,
     /// The reply had reached the agent's limit on its size.
@@ -43,11 +45,12 @@ pub enum Obstacle {
 }
 
 /// How far a note got in the router.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     /// The conversation already holds it, so it was not judged.
     Delivered,
+    #[default]
     NotShortlisted,
     Rejected,
     /// It passed, but better hints or its duplicate took its slot.
@@ -62,8 +65,13 @@ pub struct Score {
     pub fate: Fate,
     /// The probability from the embedder alone.
     pub retrieval: f32,
-    /// The logit of each of the judge's heads that the note reached.
+    /// The note's cue that is nearest to the moment, which the judges read beside its condition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cue: Option<String>,
+    /// The logit of each of the small judge's heads that the condition reached.
     pub judge_logits: Vec<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub large_judge_logit: Option<f32>,
     /// The calibrated verdict, if the note got one.
     pub probability: Option<f32>,
     /// Whether an example from `wrong` or `missed` decided.

@@ -13,9 +13,10 @@ use oncue_base::files::{self, FileStamp};
 use oncue_base::settings::Settings;
 use oncue_conversation::feedback::Feedback;
 use oncue_conversation::journal::{Journal, Line};
+use oncue_inference::Interrupted;
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_pipeline::Hint;
-use oncue_router::{Router, Routing};
+use oncue_router::{Query, Router, Routing};
 
 use crate::endpoint::Endpoint;
 use crate::loader::Loader;
@@ -66,7 +67,7 @@ impl Engine {
         Self {
             environment: environment.clone(),
             settings,
-            loader: Loader::new(&environment.paths),
+            loader: Loader::new(&environment.paths, shared.clone()),
             router: None,
             watch: NotesWatch::new(&environment.paths, shared.clone()),
             shared,
@@ -155,11 +156,9 @@ impl Engine {
         self.publish_status(rescans_asked);
 
         let job = self.shared.lock().queue.take();
-        if let Some(job) = job {
-            let hints = self
-                .attempt(|engine| engine.route(&job))
-                .unwrap_or_default();
-            self.shared.update(|state| state.queue.finish(&job, hints));
+        if let Some(mut job) = job {
+            let hints = self.judge(&mut job);
+            self.shared.update(|state| state.queue.finish(job, hints));
         }
 
         let task = self.shared.lock().tasks.pop_front_if(|_| has_task);
@@ -223,9 +222,39 @@ impl Engine {
         }
     }
 
-    fn route(&mut self, job: &Job) -> Result<Vec<Hint>> {
+    /// Takes the job through its next stage, and returns its hints so far.
+    fn judge(&mut self, job: &mut Job) -> Vec<Hint> {
+        let (routing, is_unsure) = match job.unsure.take() {
+            None => {
+                let routing = self
+                    .attempt(|engine| engine.route(&job.query))
+                    .unwrap_or_default();
+                let is_unsure = routing.needs_large_judge();
+                (routing, is_unsure)
+            }
+            Some(mut routing) => {
+                // If the large judge fails, the small one's verdicts stand.
+                let is_done = self.attempt(|engine| engine.reconsider(&job.query, &mut routing));
+                (routing, is_done == Some(false))
+            }
+        };
+
+        if let Some(event) = job.event.filter(|_| self.router.is_some()) {
+            let line = Line::Judged {
+                event,
+                scores: kept_scores(&routing),
+                threshold: Some(routing.threshold),
+            };
+            Journal::of(&self.environment.paths, job.conversation).append(&[line]);
+        }
+        let hints = Hint::all_of(&routing, job.event);
+        job.unsure = is_unsure.then_some(routing);
+        hints
+    }
+
+    fn route(&mut self, query: &Query) -> Result<Routing> {
         let Some(router) = &mut self.router else {
-            return Ok(Vec::new());
+            return Ok(Routing::default());
         };
         let paths = &self.environment.paths;
         let feedback_stamp = files::stamp(&paths.feedback());
@@ -233,17 +262,18 @@ impl Engine {
             router.set_feedback(&Feedback::load(paths).examples)?;
             self.feedback_stamp = feedback_stamp;
         }
+        router.route(query)
+    }
 
-        let routing = router.route(&job.query)?;
-        if let Some(event) = job.event {
-            let line = Line::Judged {
-                event,
-                scores: kept_scores(&routing),
-                threshold: Some(routing.threshold),
-            };
-            Journal::of(paths, job.conversation).append(&[line]);
+    /// Returns false if the large judge made way for a new moment, and must start again.
+    fn reconsider(&mut self, query: &Query, routing: &mut Routing) -> Result<bool> {
+        let Some(router) = &mut self.router else {
+            return Ok(true);
+        };
+        match router.reconsider(query, routing) {
+            Err(error) if error.is::<Interrupted>() => Ok(false),
+            result => result.map(|()| true),
         }
-        Ok(Hint::all_of(&routing, job.event))
     }
 
     fn run_task(&mut self, task: Task) -> Result<Response> {
@@ -262,8 +292,10 @@ impl Engine {
             } => Response::Nearest(router.nearest(&query, &location, count)?),
             Task::Conflicts(note) => Response::Conflicts(router.conflicts(&note)?),
             Task::Score(query) => {
-                let candidates = router.route(&query)?.candidates;
-                let forced = candidates
+                let mut routing = router.route(&query)?;
+                self.reconsider(&query, &mut routing)?;
+                let forced = routing
+                    .candidates
                     .iter()
                     .find(|candidate| Some(&candidate.note.id) == query.forced.as_ref());
                 Response::Score(forced.map(|candidate| candidate.score()))
@@ -277,7 +309,8 @@ impl Engine {
             state.status.loading = false;
             state.status.indexed = self.router.as_ref().map_or(0, Router::indexed);
             state.status.backlog = self.router.as_ref().map_or(0, Router::backlog);
-            self.loader.describe(&self.settings, &mut state.status);
+            self.loader
+                .describe(self.router.as_ref(), &self.settings, &mut state.status);
         });
     }
 

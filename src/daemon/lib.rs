@@ -17,7 +17,7 @@ mod verdicts;
 mod watch;
 
 pub use client::{Client, Health};
-pub use protocol::Status;
+pub use protocol::{LargeJudgeStatus, Status};
 pub use server::serve;
 pub use verdicts::DaemonVerdicts;
 

@@ -98,6 +98,7 @@ pub struct Status {
     pub failure: Option<String>,
     /// Why the embedder routes alone.
     pub judge_off: Option<String>,
+    pub large_judge: LargeJudgeStatus,
     pub indexed: usize,
     pub backlog: usize,
     pub device: Option<DeviceChoice>,
@@ -105,6 +106,20 @@ pub struct Status {
     pub device_reason: Option<String>,
     pub kernel: String,
     pub threads: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LargeJudgeStatus {
+    /// Its files have not been pulled.
+    #[default]
+    Absent,
+    /// The settings turn it off, or the small judge is not in use.
+    Off,
+    Loading,
+    Ready,
+    /// It did not load, for this reason. The small judge decides alone.
+    Failed(String),
 }
 
 impl Build {

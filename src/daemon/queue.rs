@@ -1,4 +1,7 @@
 //! Each conversation's moments that wait to be judged, and its verdicts that wait to be collected.
+//!
+//! A job is taken twice if the small judge is unsure. Between the two its verdicts are provisional,
+//! and a hook gets them only if the large judge is late.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -6,7 +9,7 @@ use oncue_conversation::event::ConversationId;
 use oncue_conversation::journal::EventId;
 use oncue_notes::note::TextKey;
 use oncue_pipeline::{Hint, Step, VerdictRequest};
-use oncue_router::Query;
+use oncue_router::{Query, Routing};
 
 /// Moments and verdicts lapse after so many more rounds of tool calls. Parallel calls are one round.
 const LAPSE_ROUNDS: u64 = 3;
@@ -24,18 +27,33 @@ pub struct Queue {
 #[derive(Default)]
 struct Conversation {
     pending: VecDeque<Job>,
-    /// Each verdict, with the round of its event.
-    verdicts: Vec<(Hint, u64)>,
+    verdicts: Vec<Verdict>,
     /// The keys of the texts that the conversation held at its last request.
     held: HashSet<TextKey>,
     topic: u64,
     round: u64,
     /// A hook has collected since the last call, so the next call is not parallel to it.
     is_round_over: bool,
-    is_being_judged: bool,
+    /// The judge that is reading one of its moments.
+    being_judged_by: Option<Stage>,
     /// By the queue's clock.
     last_job: u64,
     last_request: u64,
+}
+
+struct Verdict {
+    hint: Hint,
+    /// The round of its event.
+    round: u64,
+    /// For a provisional verdict, the number of the job that will replace it.
+    replaced_by: Option<u64>,
+}
+
+/// The small judge's work always goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    SmallJudge,
+    LargeJudge,
 }
 
 /// One moment to route.
@@ -43,6 +61,9 @@ pub struct Job {
     pub conversation: ConversationId,
     pub event: Option<EventId>,
     pub query: Query,
+    /// The small judge's routing, for as long as it waits for the large judge.
+    pub unsure: Option<Routing>,
+    number: u64,
     topic: u64,
     round: u64,
 }
@@ -61,6 +82,7 @@ impl Queue {
             conversation.round += 1;
         }
         conversation.drop_stale();
+        conversation.drop_turn_end();
 
         let Some(query) = request.query else { return };
         // A hook that is registered twice sends each moment twice.
@@ -78,6 +100,8 @@ impl Queue {
             conversation: request.conversation,
             event,
             query,
+            unsure: None,
+            number: self.clock,
             topic: conversation.topic,
             round: conversation.round,
         });
@@ -110,41 +134,69 @@ impl Queue {
             .any(|conversation| !conversation.pending.is_empty())
     }
 
-    /// The next job. Prompts go first, and otherwise conversations take turns.
+    /// Whether a moment waits for the small judge, for which the large one must then make way.
+    pub fn has_urgent_work(&self) -> bool {
+        self.conversations
+            .values()
+            .any(Conversation::needs_small_judge)
+    }
+
+    /// The next job. Within a stage prompts go first, and otherwise conversations take turns.
     pub fn take(&mut self) -> Option<Job> {
-        let waiting = self
-            .conversations
-            .values_mut()
-            .filter(|conversation| !conversation.pending.is_empty());
-        let conversation =
-            waiting.min_by_key(|one| (one.first_prompt().is_none(), one.last_job))?;
-        let mut job = conversation
-            .pending
-            .remove(conversation.first_prompt().unwrap_or(0))?;
+        let waiting = self.conversations.iter().flat_map(|(id, conversation)| {
+            conversation.pending.iter().enumerate().map(|(index, job)| {
+                let rank = (
+                    job.stage(),
+                    !job.query.moment.is_prompt(),
+                    conversation.last_job,
+                );
+                (rank, *id, index)
+            })
+        });
+        let (_, id, index) = waiting.min_by_key(|(rank, ..)| *rank)?;
+        let conversation = self.conversations.get_mut(&id)?;
+        let mut job = conversation.pending.remove(index)?;
         self.clock += 1;
         conversation.last_job = self.clock;
-        conversation.is_being_judged = true;
+        conversation.being_judged_by = Some(job.stage());
 
         // A note that waits to be collected needs no second verdict.
         job.query.held.clone_from(&conversation.held);
         job.query.held.extend(
             conversation
-                .verdicts
-                .iter()
-                .map(|(hint, _)| hint.note.key()),
+                .final_verdicts()
+                .map(|verdict| verdict.hint.note.key()),
         );
         Some(job)
     }
 
-    pub fn finish(&mut self, job: &Job, hints: Vec<Hint>) {
+    /// Keeps the job's hints in place of its earlier ones. A job that is still unsure waits again.
+    pub fn finish(&mut self, job: Job, hints: Vec<Hint>) {
         let Some(conversation) = self.conversations.get_mut(&job.conversation) else {
             return;
         };
-        conversation.is_being_judged = false;
-        if conversation.topic == job.topic && !has_lapsed(job.round, conversation.round) {
-            conversation
-                .verdicts
-                .extend(hints.into_iter().map(|hint| (hint, job.round)));
+        conversation.being_judged_by = None;
+        conversation
+            .verdicts
+            .retain(|verdict| verdict.replaced_by != Some(job.number));
+
+        let has_turn_moved_on =
+            job.query.moment.is_turn_end() && job.number < conversation.last_request;
+        if conversation.topic != job.topic
+            || has_lapsed(job.round, conversation.round)
+            || has_turn_moved_on
+        {
+            return;
+        }
+        conversation
+            .verdicts
+            .extend(hints.into_iter().map(|hint| Verdict {
+                hint,
+                round: job.round,
+                replaced_by: job.unsure.as_ref().map(|_| job.number),
+            }));
+        if job.unsure.is_some() {
+            conversation.pending.push_front(job);
         }
     }
 
@@ -152,13 +204,26 @@ impl Queue {
     pub fn is_settled(&self, id: ConversationId) -> bool {
         self.conversations
             .get(&id)
-            .is_none_or(|one| one.pending.is_empty() && !one.is_being_judged)
+            .is_none_or(|one| one.pending.is_empty() && one.being_judged_by.is_none())
     }
 
-    /// The verdicts so far, by priority and then likeliest first.
+    /// Whether a hook should stop waiting. A final verdict never waits for the large judge.
+    pub fn is_ready(&self, id: ConversationId) -> bool {
+        let has_sure_hint = |conversation: &Conversation| {
+            let is_judged = !conversation.needs_small_judge()
+                && conversation.being_judged_by != Some(Stage::SmallJudge);
+            is_judged && conversation.final_verdicts().next().is_some()
+        };
+        self.is_settled(id) || self.conversations.get(&id).is_some_and(has_sure_hint)
+    }
+
+    /// The verdicts so far, by priority and then likeliest first. A hook that has waited in vain
+    /// gets the provisional ones too.
     ///
-    /// They stay until a request shows that the conversation holds them, so a hook that dies loses none.
+    /// They stay until a request shows that the conversation holds them, so a hook that dies loses
+    /// none.
     pub fn collect(&mut self, id: ConversationId) -> Vec<Hint> {
+        let takes_provisional = !self.is_ready(id);
         let Some(conversation) = self.conversations.get_mut(&id) else {
             return Vec::new();
         };
@@ -166,7 +231,8 @@ impl Queue {
         let mut hints: Vec<Hint> = conversation
             .verdicts
             .iter()
-            .map(|(hint, _)| hint.clone())
+            .filter(|verdict| takes_provisional || verdict.replaced_by.is_none())
+            .map(|verdict| verdict.hint.clone())
             .collect();
         let priority = |hint: &Hint| hint.note.metadata.priority;
         hints.sort_by(|a, b| {
@@ -182,25 +248,53 @@ impl Queue {
         for conversation in self.conversations.values_mut() {
             conversation
                 .verdicts
-                .retain(|(hint, _)| hint.note.id != note_id);
+                .retain(|verdict| verdict.hint.note.id != note_id);
+            for routing in conversation
+                .pending
+                .iter_mut()
+                .flat_map(|job| &mut job.unsure)
+            {
+                routing.withdraw(note_id);
+            }
         }
     }
 }
 
 impl Conversation {
-    fn first_prompt(&self) -> Option<usize> {
+    fn needs_small_judge(&self) -> bool {
         self.pending
             .iter()
-            .position(|job| job.query.moment.is_prompt())
+            .any(|job| job.stage() == Stage::SmallJudge)
+    }
+
+    fn final_verdicts(&self) -> impl Iterator<Item = &Verdict> {
+        self.verdicts
+            .iter()
+            .filter(|verdict| verdict.replaced_by.is_none())
+    }
+
+    /// What was judged at the end of a turn is of no use at any later event.
+    fn drop_turn_end(&mut self) {
+        self.pending.retain(|job| !job.query.moment.is_turn_end());
+        self.verdicts.retain(|verdict| !verdict.hint.note.at_end);
     }
 
     /// Drops what has lapsed, and the verdicts that have been delivered.
     fn drop_stale(&mut self) {
         self.pending
             .retain(|job| !has_lapsed(job.round, self.round));
-        self.verdicts.retain(|(hint, round)| {
-            !has_lapsed(*round, self.round) && !self.held.contains(&hint.note.key())
+        self.verdicts.retain(|verdict| {
+            !has_lapsed(verdict.round, self.round) && !self.held.contains(&verdict.hint.note.key())
         });
+    }
+}
+
+impl Job {
+    fn stage(&self) -> Stage {
+        match self.unsure {
+            None => Stage::SmallJudge,
+            Some(_) => Stage::LargeJudge,
+        }
     }
 }
 
@@ -273,20 +367,39 @@ mod tests {
         );
     }
 
+    fn hint(text: &str) -> Hint {
+        let note = Note {
+            content: text.into(),
+            ..Note::default()
+        };
+        Hint {
+            note: note.into(),
+            probability: 0.9,
+            event: None,
+        }
+    }
+
+    fn collected(queue: &mut Queue) -> Vec<String> {
+        let hints = queue.collect(id("a"));
+        hints.iter().map(|hint| hint.note.content.clone()).collect()
+    }
+
+    /// Ends the next job as the small judge does when it is unsure of this hint.
+    fn finish_unsure(queue: &mut Queue, text: &str) {
+        let job = Job {
+            unsure: Some(Routing::default()),
+            ..queue.take().unwrap()
+        };
+        queue.finish(job, vec![hint(text)]);
+    }
+
     /// Whether a slow verdict in the session "a" still arrives after `meanwhile`.
     fn arrives_after(meanwhile: impl FnOnce(&mut Queue)) -> bool {
         let mut queue = Queue::default();
         parallel_calls(&mut queue, "a", 1);
         let job = queue.take().unwrap();
         meanwhile(&mut queue);
-        queue.finish(
-            &job,
-            vec![Hint {
-                note: Note::default().into(),
-                probability: 0.9,
-                event: None,
-            }],
-        );
+        queue.finish(job, vec![hint("a")]);
         !queue.collect(id("a")).is_empty()
     }
 
@@ -298,6 +411,56 @@ mod tests {
         assert!(!arrives_after(|queue| prompt(queue, "a")));
         assert!(arrives_after(|queue| prompt(queue, "b")));
         assert!(!arrives_after(|queue| queue.reset(id("a"))));
+    }
+
+    #[test]
+    fn the_small_judges_guess_stands_in_until_the_large_judge_has_decided() {
+        let mut queue = Queue::default();
+        prompt(&mut queue, "a");
+        finish_unsure(&mut queue, "guess");
+        assert!(!queue.is_ready(id("a")));
+        assert_eq!(collected(&mut queue), ["guess"]);
+
+        let job = Job {
+            unsure: None,
+            ..queue.take().unwrap()
+        };
+        queue.finish(job, vec![hint("verdict")]);
+        assert!(queue.is_settled(id("a")));
+        assert_eq!(collected(&mut queue), ["verdict"]);
+    }
+
+    #[test]
+    fn a_sure_hint_does_not_wait_for_the_large_judge_on_a_parallel_call() {
+        let mut queue = Queue::default();
+        parallel_calls(&mut queue, "a", 2);
+        finish_unsure(&mut queue, "guess");
+        let job = queue.take().unwrap();
+        assert!(job.unsure.is_none(), "the small judge's work goes first");
+        queue.finish(job, vec![hint("sure")]);
+
+        assert!(queue.is_ready(id("a")) && !queue.is_settled(id("a")));
+        assert_eq!(collected(&mut queue), ["sure"]);
+    }
+
+    #[test]
+    fn a_late_verdict_on_the_end_of_a_turn_is_dropped() {
+        let mut queue = Queue::default();
+        submit(
+            &mut queue,
+            "a",
+            Step::Other,
+            EventKind::TurnEnd("Done.".into()),
+        );
+        let job = queue.take().unwrap();
+        submit(
+            &mut queue,
+            "a",
+            Step::Other,
+            EventKind::Prompt("thanks".into()),
+        );
+        queue.finish(job, vec![hint("run the tests")]);
+        assert!(collected(&mut queue).is_empty());
     }
 
     #[test]

@@ -15,7 +15,9 @@ use oncue_pipeline::Verdicts;
 
 use crate::endpoint::Endpoint;
 use crate::engine::Engine;
-use crate::protocol::{self, Build, Envelope, Request, Response, RouteRequest, Status};
+use crate::protocol::{
+    self, Build, Envelope, LargeJudgeStatus, Request, Response, RouteRequest, Status,
+};
 use crate::shared_state::{SharedState, State};
 
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -142,8 +144,11 @@ fn respond(request: Request, shared: &SharedState) -> Response {
                 state.rescans_asked += 1;
                 state.rescans_asked
             });
-            let is_ready =
-                |state: &State| state.rescans_done >= rescan && state.status.backlog == 0;
+            let is_ready = |state: &State| {
+                state.rescans_done >= rescan
+                    && state.status.backlog == 0
+                    && state.status.large_judge != LargeJudgeStatus::Loading
+            };
             Response::Status(shared.wait(FOR_EVER, is_ready).status.clone())
         }
         Request::Stop => {
@@ -183,11 +188,11 @@ fn route(
         return Response::Verdicts(Verdicts::default());
     };
 
-    let mut state = shared.wait(wait, |state| state.queue.is_settled(conversation));
+    let mut state = shared.wait(wait, |state| state.queue.is_ready(conversation));
     if let Some(failure) = &state.status.failure {
         return Response::Error(failure.clone());
     }
-    let is_late = !state.queue.is_settled(conversation);
+    let is_late = !state.queue.is_ready(conversation);
     Response::Verdicts(Verdicts {
         hints: state.queue.collect(conversation),
         is_late,

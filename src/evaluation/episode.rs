@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use oncue_agents::Agent;
 use oncue_conversation::event::Event;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// A whole conversation, or a single moment.
 #[derive(Default)]
@@ -25,6 +25,7 @@ pub struct Episode {
     pub conditions: BTreeMap<String, String>,
 }
 
+#[derive(Serialize)]
 pub struct Due {
     /// The number of the first event at which the note's condition holds.
     pub event: usize,

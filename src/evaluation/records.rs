@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use oncue_agents::tools;
 use oncue_base::files;
-use oncue_conversation::event::{Event, EventKind, History, ToolResult, Turn};
+use oncue_conversation::event::{Event, EventKind, History, ToolResult, ToolStatus, Turn};
 use oncue_conversation::moment::Moment;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -30,6 +30,8 @@ enum WireTurn {
         name: String,
         input: Value,
         result: Option<String>,
+        #[serde(default)]
+        failed: bool,
     },
 }
 
@@ -130,10 +132,21 @@ impl Reader {
             self.add_turn(turn);
         }
         let wire = &record["event"];
-        let kind = match (wire["prompt"].as_str(), wire["tool_name"].as_str()) {
-            (Some(prompt), _) => EventKind::Prompt(prompt.to_owned()),
-            (_, Some(name)) => EventKind::Call(tools::action(name, &wire["tool_input"])),
-            _ => bail!("the event has neither a `prompt` nor a `tool_name`"),
+        let text = |key: &str| wire[key].as_str().map(str::to_owned);
+        let action = wire["tool_name"]
+            .as_str()
+            .map(|name| tools::action(name, &wire["tool_input"]));
+        let kind = match (action, text("error")) {
+            (Some(action), Some(output)) => EventKind::Failure(ToolResult {
+                action,
+                output,
+                status: ToolStatus::Failed,
+            }),
+            (Some(action), None) => EventKind::Call(action),
+            (None, _) => text("prompt")
+                .map(EventKind::Prompt)
+                .or(text("last_assistant_message").map(EventKind::TurnEnd))
+                .context("the event has no `prompt`, `tool_name` or `last_assistant_message`")?,
         };
         Ok(self.event(kind))
     }
@@ -151,15 +164,18 @@ impl Reader {
                 name,
                 input,
                 result,
+                failed,
             } => {
                 self.history.extend(say.map(Turn::Agent));
                 let action = tools::action(&name, &input);
                 let event = self.event(EventKind::Call(action.clone()));
+                let status = ToolStatus::failed_if(failed);
                 (
                     Some(event),
                     Turn::Tool(ToolResult {
                         action,
                         output: result.unwrap_or_default(),
+                        status,
                     }),
                 )
             }

@@ -16,6 +16,8 @@ pub const LATE_EVENTS: usize = 3;
 #[derive(Default)]
 pub struct Tally {
     events: usize,
+    /// How many times the large judge ran.
+    large_judge_runs: usize,
     /// Of the single moments with nothing due, those that got no wrong hint.
     quiet: Share,
     /// For each kind: of the notes due, those given in time.
@@ -58,6 +60,8 @@ pub struct Figures {
     pub f05: f64,
     pub silence: Option<f64>,
     pub wrong_per_100: f64,
+    /// The runs of the large judge, as a share of the events.
+    pub large_judge_share: f64,
     pub recall_by_kind: BTreeMap<String, f64>,
     pub misses_by_stage: BTreeMap<Fault, usize>,
     pub mistakes: Vec<Mistake>,
@@ -75,6 +79,7 @@ impl Tally {
         };
         let mut given: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (number, played) in numbered() {
+            self.large_judge_runs += usize::from(!played.routing.timings.large_judge.is_zero());
             for hint in played.decision.given() {
                 given.entry(&hint.note.id).or_default().push(number);
             }
@@ -155,6 +160,7 @@ impl Tally {
             f05: ratio(5 * right, 4 * (right + wrong) + due),
             silence: (self.quiet.whole > 0).then(|| ratio(self.quiet.part, self.quiet.whole)),
             wrong_per_100: ratio(100 * wrong, self.events),
+            large_judge_share: ratio(self.large_judge_runs, self.events),
             recall_by_kind: named_kinds
                 .map(|(kind, share)| (kind, ratio(share.part, share.whole)))
                 .collect(),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use oncue_agents::Playback;
 use oncue_base::files;
+use oncue_conversation::event::EventKind;
 use oncue_notes::note::Note;
 use serde::Deserialize;
 
@@ -16,8 +17,36 @@ struct Session {
     transcript: PathBuf,
     /// For each due note, the number of the event at which it first holds.
     due: BTreeMap<String, usize>,
+    /// For training: the numbers of some later events at which a due note holds again.
+    #[serde(default)]
+    again: BTreeMap<String, Vec<usize>>,
     #[serde(default)]
     may: BTreeSet<String>,
+}
+
+impl Session {
+    /// A failure or a turn's end shares its number with the next event, so a label on that number
+    /// belongs to it only if the note is of its kind.
+    fn holds(&self, note: &Note, number: usize, kind: &EventKind) -> bool {
+        let is_of_its_kind = match kind {
+            EventKind::Failure(_) => style(note) == "symptom",
+            _ => note.at_end == matches!(kind, EventKind::TurnEnd(_)),
+        };
+        let mut numbers = self
+            .due
+            .get(&note.id)
+            .into_iter()
+            .chain(self.again.get(&note.id).into_iter().flatten());
+        is_of_its_kind && numbers.any(|&labelled| labelled == number)
+    }
+}
+
+/// The note's own `style` field, for each value of which recall is reported.
+fn style(note: &Note) -> &str {
+    note.extra
+        .get("style")
+        .and_then(|style| style.as_str())
+        .unwrap_or_default()
 }
 
 pub fn read(path: &Path, transcripts: Option<&Path>, notes: &[Note]) -> Result<Vec<Episode>> {
@@ -41,23 +70,36 @@ fn read_session(line: &str, folders: &[&Path], notes: &[Note]) -> Result<Episode
     })?;
     let playback = Playback::read(&path)?;
 
-    // Recall is reported for each value of the notes' own `style` field.
-    let style = |id: &str| {
-        let note = notes.iter().find(|note| note.id == id)?;
-        note.extra.get("style")?.as_str().map(str::to_owned)
+    let style_of = |id: &String| {
+        notes
+            .iter()
+            .find(|note| note.id == *id)
+            .map_or("", style)
+            .to_owned()
     };
-    let due = session.due.into_iter().map(|(id, event)| {
-        let kind = style(&id).unwrap_or_default();
-        (id, Due { event, kind })
+    let due = session.due.iter().map(|(id, &event)| {
+        (
+            id.clone(),
+            Due {
+                event,
+                kind: style_of(id),
+            },
+        )
     });
-    let events = playback
-        .events
-        .into_iter()
-        .map(|(number, event)| LabelledEvent {
+    let events = playback.events.into_iter().map(|(number, event)| {
+        let holds = notes
+            .iter()
+            .filter(|note| session.holds(note, number, &event.kind));
+        let labels = Labels {
+            holds: holds.map(|note| note.id.clone()).collect(),
+            ..Labels::default()
+        };
+        LabelledEvent {
             number,
             event,
-            labels: Labels::default(),
-        });
+            labels,
+        }
+    });
     Ok(Episode {
         name,
         agent: playback.agent,
@@ -65,7 +107,7 @@ fn read_session(line: &str, folders: &[&Path], notes: &[Note]) -> Result<Episode
         events: events.collect(),
         numbered_events: playback.numbered_events,
         due: due.collect(),
-        may: session.may,
+        may: session.may.clone(),
         ..Episode::default()
     })
 }

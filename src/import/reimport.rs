@@ -1,6 +1,6 @@
 //! Decides, field by field, what a new import takes from the file and what stays the user's.
 
-use oncue_notes::note::{Metadata, Note, Off};
+use oncue_notes::note::{Metadata, Note, Off, Triggers};
 use oncue_notes::store;
 
 /// Returns the note that an import saves in place of a stored one which the user has not edited.
@@ -17,6 +17,8 @@ pub fn merge(incoming: Note, stored: &Note, file_ids: &[String]) -> Note {
         content,
         when,
         or_when: _,
+        cues: _,
+        at_end: _,
         triggers,
         project,
         created: _,
@@ -58,11 +60,21 @@ pub fn merge(incoming: Note, stored: &Note, file_ids: &[String]) -> Note {
         _ => off,
     };
 
+    // Cues are cases of the condition that they were written for.
+    let cues = if when == stored.when {
+        stored.cues.clone()
+    } else {
+        Vec::new()
+    };
+    let at_end = stored.at_end && !when.is_empty() && triggers == Triggers::default();
+
     Note {
         id,
         content,
         when,
         or_when: stored.or_when.clone(),
+        cues,
+        at_end,
         triggers,
         project,
         created: stored.created,

@@ -21,7 +21,7 @@ use anyhow::Result;
 
 pub use backend::Backend;
 pub use embedder::{DIMENSIONS, Embedder, direction};
-pub use judge::Judge;
+pub use judge::{Interrupted, Judge};
 pub use oncue_kernels::Kernel;
 
 use models::{Model, Models};
@@ -61,6 +61,14 @@ pub fn use_threads(wanted: usize) -> usize {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
     pool.build_global().ok();
     rayon::current_num_threads()
+}
+
+/// Runs a load on one thread of its own, so that it holds up no pass of the models in use.
+pub fn in_background<T: Send>(load: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .build()?
+        .install(load)
 }
 
 fn prepared_weights(models: &Models, model: Model, backend: &Backend) -> Result<Weights> {

@@ -34,6 +34,8 @@ const DATA_MODE: u32 = 0o644;
 /// An unpacked bundle whose every file has been checked.
 pub struct Bundle {
     root: PathBuf,
+    /// The models that `install` takes from it.
+    pub models: Vec<Model>,
 }
 
 impl Bundle {
@@ -44,8 +46,9 @@ impl Bundle {
             Some(root) if binary.ends_with(BINARY) => root.to_owned(),
             _ => return Ok(None),
         };
-        verify(&root).context("the bundle is damaged or incomplete, so nothing was changed")?;
-        Ok(Some(Self { root }))
+        let models =
+            verify(&root).context("the bundle is damaged or incomplete, so nothing was changed")?;
+        Ok(Some(Self { root, models }))
     }
 
     /// Copies everything out, so that the bundle can be removed. The binary is replaced last, and
@@ -54,7 +57,7 @@ impl Bundle {
         let cannot_write = || format!("cannot write {}", binary.display());
         let draft = self.draft_binary(binary).with_context(cannot_write)?;
 
-        for model in Model::ALL {
+        for &model in &self.models {
             models.copy_prepared(model, &bundled_models(&self.root))?;
         }
         for (name, text) in LICENCES {
@@ -108,7 +111,7 @@ impl Executable {
 
 /// Writes a bundle, which is gzipped if its name says so. It appears whole or not at all.
 pub fn write(archive: &Path, executable: &Executable, models: &Models) -> Result<()> {
-    for model in Model::ALL {
+    for model in models.installed() {
         models.ensure_ready(model)?;
     }
     write_archive(archive, executable, models)
@@ -147,7 +150,9 @@ fn pack<W: Write>(out: W, executable: &Executable, models: &Models) -> Result<W>
     for (name, text) in LICENCES {
         archive.add_bytes(&Path::new(FOLDER).join(name), DATA_MODE, text.as_bytes())?;
     }
-    for (name, source) in bundled_model_names().iter().zip(model_files(models)) {
+    let packed = models.installed();
+    let names = bundled_model_names(&packed);
+    for (name, source) in names.iter().zip(model_files(models, &packed)) {
         archive.add_file(name, &source)?;
     }
     archive.finish()
@@ -192,8 +197,8 @@ impl<W: Write> ArchiveWriter<W> {
     }
 }
 
-/// Checks every file of the bundle that was unpacked in `root`.
-fn verify(root: &Path) -> Result<()> {
+/// Checks every file of the bundle that was unpacked in `root`, and returns its models.
+fn verify(root: &Path) -> Result<Vec<Model>> {
     let list = files::read_text(&root.join(CHECKSUMS))?;
     let checksums: HashMap<&Path, &str> = list
         .lines()
@@ -201,10 +206,17 @@ fn verify(root: &Path) -> Result<()> {
         .map(|(checksum, name)| (Path::new(name), checksum))
         .collect();
 
+    let is_carried = |model: &Model| {
+        let is_there =
+            |name: &PathBuf| checksums.contains_key(name.as_path()) || root.join(name).exists();
+        model.is_required() || bundled_model_names(&[*model]).iter().any(is_there)
+    };
+    let models: Vec<Model> = Model::ALL.into_iter().filter(is_carried).collect();
+
     // The names do not come from the list, which may be cut short or point elsewhere.
     let mut names = vec![PathBuf::from(LAUNCHER), PathBuf::from(BINARY)];
     names.extend(LICENCES.map(|(name, _)| Path::new(FOLDER).join(name)));
-    names.extend(bundled_model_names());
+    names.extend(bundled_model_names(&models));
 
     for name in names {
         let shown = name.display();
@@ -219,7 +231,7 @@ fn verify(root: &Path) -> Result<()> {
             "{shown} does not match its checksum in {CHECKSUMS}"
         );
     }
-    Ok(())
+    Ok(models)
 }
 
 /// Reads the system and the processor from an ELF or Mach-O header.
@@ -254,14 +266,14 @@ fn bundled_models(root: &Path) -> Models {
 }
 
 /// Returns the archive's names for the models' files, in the order of `model_files`.
-fn bundled_model_names() -> Vec<PathBuf> {
-    model_files(&bundled_models(Path::new("")))
+fn bundled_model_names(models: &[Model]) -> Vec<PathBuf> {
+    model_files(&bundled_models(Path::new("")), models)
 }
 
-fn model_files(models: &Models) -> Vec<PathBuf> {
+fn model_files(folder: &Models, models: &[Model]) -> Vec<PathBuf> {
     let mut paths = Vec::new();
-    for model in Model::ALL {
-        paths.extend(PREPARED_FILES.map(|name| models.prepared_dir(model).join(name)));
+    for &model in models {
+        paths.extend(PREPARED_FILES.map(|name| folder.prepared_dir(model).join(name)));
     }
     paths
 }
@@ -275,10 +287,10 @@ mod tests {
     const PROGRAM: &[u8] = b"a program";
 
     /// Packs stand-ins for the binary and the models, and unpacks them in a new folder.
-    fn unpacked() -> Result<TempDir> {
+    fn unpacked(packed: &[Model]) -> Result<TempDir> {
         let folder = TempDir::new()?;
         let models = Models::at(folder.path().join("packed-models"));
-        for path in model_files(&models) {
+        for path in model_files(&models, packed) {
             files::replace(&path, b"a model's file")?;
         }
         let executable = Executable {
@@ -297,7 +309,7 @@ mod tests {
 
     #[test]
     fn a_bundle_installs_its_binary_and_its_models() -> Result<()> {
-        let folder = unpacked()?;
+        let folder = unpacked(&Model::REQUIRED)?;
         let binary = folder.path().join("installed/oncue");
         let models = Models::at(folder.path().join("installed/models"));
 
@@ -310,8 +322,16 @@ mod tests {
     }
 
     #[test]
+    fn a_bundle_carries_the_large_judge_if_it_was_installed() -> Result<()> {
+        for packed in [Model::REQUIRED.as_slice(), &Model::ALL] {
+            assert_eq!(verify(unpacked(packed)?.path())?, packed);
+        }
+        Ok(())
+    }
+
+    #[test]
     fn a_changed_file_is_named() -> Result<()> {
-        let folder = unpacked()?;
+        let folder = unpacked(&Model::REQUIRED)?;
         fs::write(folder.path().join(BINARY), "changed")?;
         assert!(error_of(&folder).contains("bin/oncue does not match"));
         Ok(())
@@ -319,7 +339,7 @@ mod tests {
 
     #[test]
     fn an_empty_list_of_checksums_passes_nothing() -> Result<()> {
-        let folder = unpacked()?;
+        let folder = unpacked(&Model::REQUIRED)?;
         fs::write(folder.path().join(CHECKSUMS), "")?;
         assert!(error_of(&folder).contains("has no line for"));
         Ok(())

@@ -72,7 +72,12 @@ pub enum ModelHealth {
 impl ModelHealth {
     /// Calls `verify` only if the model is in use, since that reads all of its files.
     pub fn check(model: Model, settings: &Settings, verify: impl FnOnce() -> Result<()>) -> Self {
-        if model == Model::Judge && !settings.judge {
+        let is_wanted = match model {
+            Model::Embedder => true,
+            Model::Judge => settings.judge,
+            Model::LargeJudge => settings.judge && settings.large_judge,
+        };
+        if !is_wanted {
             return Self::SwitchedOff;
         }
         verify().map_or_else(Self::Unusable, |()| Self::Valid)

@@ -2,6 +2,7 @@
 
 pub mod bundle;
 pub mod config;
+pub mod cues;
 pub mod doctor;
 pub mod health;
 pub mod review;

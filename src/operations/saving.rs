@@ -22,7 +22,7 @@ use oncue_notes::upkeep;
 use oncue_notes::writer::{Added, Writer};
 use oncue_pipeline::SAVED_PREFIX;
 use oncue_router::conflict::{Conflict, Relation};
-use oncue_router::is_too_broad;
+use oncue_router::{is_about_turn_end, is_too_broad};
 
 const MOST_ALWAYS_ON: usize = 6;
 /// A store up to this size is read, to see whether a daemon is worth starting for a comparison.
@@ -193,9 +193,9 @@ impl fmt::Display for Saved {
 
 fn own_warnings(note: &Note) -> Vec<String> {
     let mut warnings = Vec::new();
-    if is_mostly_other_script(&note.when) {
+    if note.cues.is_empty() && is_mostly_other_script(&note.when) {
         warnings.push(
-            "the models read English, and will judge a condition in this script badly or not at all"
+            "the models read English, and will judge a condition in this script badly: add cues in English"
                 .to_owned(),
         );
     }
@@ -205,6 +205,16 @@ fn own_warnings(note: &Note) -> Vec<String> {
              name a topic, action or file, or make it an --always note"
                 .to_owned(),
         );
+    }
+    if note.cues.iter().any(|cue| is_mostly_other_script(cue)) {
+        warnings.push("the models read English, so write the cues in English".to_owned());
+    }
+    if !note.at_end && !note.triggers.is_exact() && is_about_turn_end(&note.when) {
+        warnings.push(format!(
+            "this condition seems to hold as the agent ends its turn, where only an --at-end note \
+             is judged: oncue edit {} --at-end",
+            shlex::try_quote(&note.id).unwrap_or_default()
+        ));
     }
     if note
         .extra

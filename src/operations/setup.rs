@@ -14,6 +14,8 @@ use oncue_inference::models::{Model, Models};
 use crate::bundle::Bundle;
 
 const PROGRAM: &str = "oncue";
+/// A machine that is sold with 12 GB reports a little less, since its firmware keeps some.
+const MEMORY_FOR_LARGE_JUDGE: u64 = 11_500_000_000;
 
 /// The binary that the agents will run.
 pub struct Binary {
@@ -76,6 +78,30 @@ pub fn install_bundle(bundle: &Bundle, binary: &Path, environment: &Environment)
     bundle.install(binary, &Models::at(environment.paths.models.clone()))?;
     Client::new(environment).stop()?;
     Ok(())
+}
+
+/// Returns the models that `init` gets by default. The large judge needs enough memory, and it is
+/// not missed on a machine that cannot download it.
+pub fn default_models(environment: &Environment, may_download: bool) -> Vec<Model> {
+    let has_base = Models::at(environment.paths.models.clone()).has_base(Model::LargeJudge);
+    let is_wanted = environment
+        .settings()
+        .is_ok_and(|settings| settings.large_judge);
+    if is_wanted && (has_base || (may_download && total_memory() >= MEMORY_FOR_LARGE_JUDGE)) {
+        Model::ALL.to_vec()
+    } else {
+        Model::REQUIRED.to_vec()
+    }
+}
+
+/// In a container, this is the container's limit.
+fn total_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let limit = system
+        .cgroup_limits()
+        .map_or(u64::MAX, |limits| limits.total_memory);
+    system.total_memory().min(limit)
 }
 
 impl ModelNeed {

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use oncue_base::environment::Environment;
 use oncue_base::settings::{DeviceChoice, Settings};
 use oncue_conversation::feedback::Feedback;
-use oncue_daemon::JUDGE_SWITCHED_OFF;
+use oncue_daemon::{JUDGE_SWITCHED_OFF, LargeJudgeStatus};
 use oncue_import::record::ImportRecord;
 use oncue_inference::Backend;
 use oncue_inference::models::{Model, Models};
@@ -25,8 +25,10 @@ pub struct Status {
     pub models: PathBuf,
     pub notes: usize,
     pub routing: Routing,
-    /// Why routing uses less than both models.
+    /// Why routing uses less than the embedder and the judge.
     pub routing_reason: Option<String>,
+    /// Whether the large judge decides where the small one is unsure.
+    pub large_judge: bool,
     pub daemon: DaemonState,
     pub process: Option<oncue_daemon::Status>,
     /// Where the daemon's models run, or would run.
@@ -81,6 +83,7 @@ impl Status {
             notes: listing.notes.len(),
             routing: Routing::EmbedderAndJudge,
             routing_reason: None,
+            large_judge: false,
             daemon: daemon.state,
             process: daemon.process,
             device: None,
@@ -110,6 +113,26 @@ impl Status {
             self.routing_reason = Some(reason);
             return;
         }
+
+        let model = Model::LargeJudge;
+        if Models::at(self.models.clone()).is_present(model) {
+            match ModelHealth::check(model, settings, || self.verify_large_judge()) {
+                ModelHealth::Valid => self.large_judge = true,
+                ModelHealth::Unusable(error) => self
+                    .problems
+                    .push(format!("the small judge decides alone, since {error:#}")),
+                ModelHealth::SwitchedOff => {}
+            }
+        }
+    }
+
+    fn verify_large_judge(&self) -> Result<()> {
+        if let Some(process) = &self.process
+            && let LargeJudgeStatus::Failed(reason) = &process.large_judge
+        {
+            bail!("{reason}");
+        }
+        self.verify(Model::LargeJudge)
     }
 
     /// Checks only the files that the daemon would load, and none if it has loaded them already.
@@ -131,7 +154,11 @@ impl Status {
             return false;
         };
         let is_routing = !process.loading && process.failure.is_none();
-        is_routing && (model == Model::Embedder || process.judge_off.is_none())
+        match model {
+            Model::Embedder => is_routing,
+            Model::Judge => is_routing && process.judge_off.is_none(),
+            Model::LargeJudge => process.large_judge == LargeJudgeStatus::Ready,
+        }
     }
 
     fn check_device(&mut self, settings: &Settings) {

@@ -39,6 +39,8 @@ pub enum ReplyKind {
     Context,
     /// The tool call is refused, with the text as the reason.
     Refusal,
+    /// The agent must go on instead of ending its turn, with the text as the reason.
+    Continuation,
 }
 
 pub struct NoteDecision {
@@ -74,6 +76,7 @@ impl Reply {
         match self.kind {
             ReplyKind::Context => agent.reply(event, &self.text, shown),
             ReplyKind::Refusal => agent.denial(event, &self.text, shown),
+            ReplyKind::Continuation => agent.continuation(&self.text, shown),
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use oncue_agents::reply::CONTINUATION_HEADING;
 use oncue_agents::reply::ReplyLimit;
 use oncue_base::text::{excerpt, printable};
 use oncue_conversation::event::Event;
@@ -192,6 +193,15 @@ impl<'a> Draft<'a> {
             return self.decision;
         }
         self.finish(ReplyKind::Context, lines.join("\n"))
+    }
+
+    pub fn into_continuation(mut self) -> Decision {
+        if self.note_lines.is_empty() {
+            return self.decision;
+        }
+        self.change(Change::Add(Mark::TurnProlonged));
+        let reason = format!("{CONTINUATION_HEADING}\n{}", self.note_lines.join("\n"));
+        self.finish(ReplyKind::Continuation, reason)
     }
 
     pub fn into_refusal(self) -> Decision {

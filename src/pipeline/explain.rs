@@ -157,6 +157,10 @@ fn describe_obstacle(obstacle: Obstacle) -> (Stage, String) {
             "it refused this call before, and let the retry through",
         ),
         Obstacle::CallRefused => (Stage::Delivery, "it was due, but a guard refused the call"),
+        Obstacle::WrongEvent => (
+            Stage::Delivery,
+            "only an `at_end` note goes out at the end of a turn, and only there",
+        ),
         Obstacle::NoContext => (
             Stage::Delivery,
             "it was due, but the agent takes no text at this event",

@@ -60,6 +60,9 @@ pub fn decide(
         return draft.into_hints();
     }
     update_state(context, event, &mut draft);
+    if let EventKind::TurnEnd(_) = event.kind {
+        return decide_turn_end(context, event, &location, draft, source);
+    }
 
     // Exact triggers come first, because a guard ends the event.
     let matches = Matches::find(context, event, &location);
@@ -88,13 +91,43 @@ pub fn decide(
         if let Some(query) = &mut request.query {
             query.unlocked = matches.unlocked;
         }
-        add_judged_notes(source.verdicts(request), context, &location, &mut draft);
+        add_judged_notes(
+            source.verdicts(request),
+            context,
+            event,
+            &location,
+            &mut draft,
+        );
     }
 
     for remark in opening.into_iter().chain(nudge) {
         draft.add_remark(remark);
     }
     draft.into_hints()
+}
+
+/// Any text here makes the agent go on, so only `at_end` notes are given, and once in a turn.
+fn decide_turn_end(
+    context: &Context,
+    event: &Event,
+    location: &Location,
+    mut draft: Draft,
+    source: &mut dyn VerdictSource,
+) -> Decision {
+    let state = draft.state_before_reply();
+    if context.triggers.has_at_end(location)
+        && !state.has(&Mark::TurnProlonged)
+        && let Some(request) = verdict_request(context, event, location, state)
+    {
+        add_judged_notes(
+            source.verdicts(request),
+            context,
+            event,
+            location,
+            &mut draft,
+        );
+    }
+    draft.into_continuation()
 }
 
 /// A compaction empties the conversation, and a note that the agent writes or opens is in it.
@@ -107,6 +140,9 @@ fn update_state(context: &Context, event: &Event, draft: &mut Draft) {
     {
         draft.change(Change::Clear);
         draft.change(Change::Add(mark));
+    }
+    if let EventKind::Prompt(_) = event.kind {
+        draft.change(Change::Remove(Mark::TurnProlonged));
     }
     for key in seen::notes_seen(context.paths, &event.kind) {
         draft.change(Change::Add(Mark::Said(key)));
@@ -148,6 +184,7 @@ fn verdict_request(
 fn add_judged_notes(
     verdicts: Result<Verdicts>,
     context: &Context,
+    event: &Event,
     location: &Location,
     draft: &mut Draft,
 ) {
@@ -162,6 +199,8 @@ fn add_judged_notes(
         // The agent may have changed folders since a late verdict's event.
         if !location.admits(&due.note) {
             draft.withhold(due, Obstacle::NotInForce(Exclusion::OtherProject));
+        } else if due.note.at_end != matches!(event.kind, EventKind::TurnEnd(_)) {
+            draft.withhold(due, Obstacle::WrongEvent);
         } else if draft.notes_given() >= most_notes {
             draft.withhold(due, Obstacle::TooManyHints);
         } else {
@@ -176,14 +215,13 @@ pub fn moment_of(paths: &Paths, agent: Option<Agent>, event: &Event) -> Option<M
     let turns = match &event.history {
         History::Moment(moment) => return Some(Moment::clone(moment)),
         History::Turns { all, before } => &all[..*before],
-        // A new topic needs no history, so the transcript stays unread.
-        History::Transcript { path, length } if !event.kind.prompt().is_some_and(stands_alone) => {
+        History::Transcript { path, length } => {
             read = agent
                 .map(|agent| agent.history(path, *length))
                 .unwrap_or_default();
             &read
         }
-        History::Transcript { .. } | History::None => &[],
+        History::None => &[],
     };
     let project = Location::of(&event.cwd).name();
     let notes_folder = paths.notes();

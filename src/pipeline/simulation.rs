@@ -98,6 +98,7 @@ impl VerdictSource for DirectVerdicts<'_> {
     fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts> {
         if let Some(query) = &request.query {
             self.routing = self.router.route(query)?;
+            self.router.reconsider(query, &mut self.routing)?;
         }
         Ok(Verdicts {
             hints: Hint::all_of(&self.routing, None),

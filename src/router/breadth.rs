@@ -1,10 +1,11 @@
 //! Tells a condition that nearly every conversation would meet.
 
-use crate::views::clauses;
+use crate::clauses::clauses;
 use oncue_base::words::{is_everyday, terms};
 
 pub fn is_too_broad(condition: &str) -> bool {
-    // Names such as `app.c`, `C++` and `Q3` narrow a condition though they leave no term of their own.
+    // Names such as `app.c`, `C++` and `Q3` narrow a condition though they leave no term of their
+    // own.
     let is_name = |word: &str| {
         let word = word.trim_end_matches(['.', '!', '?']);
         word.contains(['.', '/', '_', '+', '#', '`'])

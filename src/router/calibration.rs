@@ -2,101 +2,137 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
-use oncue_inference::models::Model;
 use serde::Deserialize;
 
-use crate::features::{Feature, Features, largeness};
+use crate::candidate::CaseKind;
+use crate::features::{Feature, Features};
 use crate::feedback::FeedbackRegression;
 
-/// A large store has more near notes, and gets up to so many extra shortlist slots.
-const LARGE_STORE_SLOTS: f32 = 3.0;
-/// Extra shortlist slots for prompts, which use none of the reserved action and output slots.
-const PROMPT_SLOTS: usize = 3;
-
 #[derive(Deserialize)]
-pub struct Calibration {
-    /// Log-odds from the features alone. They rank the shortlist, and decide when there is no judge.
-    pub(crate) retrieval: Regression,
-    /// Log-odds from the features and the judge's logit.
-    pub(crate) judged: Regression,
-    /// A note with lower retrieval log-odds could hardly pass, and is not judged.
-    pub(crate) floor: f32,
-    /// Shortlist slots for the best notes overall.
-    slots: usize,
-    /// How far the judged log-odds may be under the threshold: before the judge, with a logit of 0,
-    /// and then with the logit of each early head. A candidate that is further off is dropped there.
-    early_exit_margins: Vec<f32>,
+pub(crate) struct Calibration {
+    pub retrieval: Retrieval,
+    pub small_judge: SmallJudge,
+    pub large_judge: LargeJudge,
     /// Says whether a moment is like one that the user called wrong.
-    pub(crate) like_wrong: FeedbackRegression,
+    pub like_wrong: FeedbackRegression,
+}
+
+/// Log-odds from the features alone. They choose the shortlist, and decide when there is no judge.
+#[derive(Deserialize)]
+pub(crate) struct Retrieval {
+    pub without_cues: Regression,
+    pub with_cues: Regression,
+    /// The log-odds that a hint needs when there is no judge.
+    pub threshold: f32,
 }
 
 #[derive(Deserialize)]
 pub(crate) struct Regression {
     weights: HashMap<Feature, f32>,
-    judge_weight: f32,
     bias: f32,
-    /// The log-odds from which a note is hinted.
-    threshold: f32,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct SmallJudge {
+    /// A candidate with lower retrieval log-odds could hardly pass, and is not judged.
+    pub floor: f32,
+    /// The most candidates that are judged at one event.
+    pub slots: usize,
+    pub fusions: Fusions,
+    /// The log-odds that a hint needs, from either judge.
+    pub threshold: f32,
+    /// For each early head, how far under the threshold its logit may leave a candidate. One that
+    /// is further off is dropped there.
+    pub early_exit_margins: Vec<f32>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct LargeJudge {
+    /// The small judge is unsure from so far under the threshold to so far over it.
+    pub unsure_under: f32,
+    pub unsure_over: f32,
+    /// The most candidates that are judged at one event.
+    pub slots: usize,
+    pub fusions: Fusions,
+}
+
+/// A fusion for a condition that is judged alone, and for one with each kind of case.
+#[derive(Deserialize)]
+pub(crate) struct Fusions {
+    alone: Fusion,
+    cue: Fusion,
+    clause: Fusion,
+    sentence: Fusion,
+}
+
+/// Turns a judge's logits, and the log-odds from the stage before, into log-odds.
+#[derive(Deserialize)]
+pub(crate) struct Fusion {
+    condition: f32,
+    case: f32,
+    prior: f32,
+    bias: f32,
 }
 
 impl Calibration {
+    const JSON: &str = include_str!("../../models/calibration.json");
+
     pub fn built_in() -> Self {
-        Self::parse(include_str!("../../models/calibration.json"))
-            .expect("the built-in calibration is valid")
-    }
-
-    pub fn parse(json: &str) -> Result<Self> {
-        let calibration: Self = serde_json::from_str(json)?;
-        let heads = Model::Judge.judge_shape()?.head_depths.len();
-        ensure!(
-            calibration.early_exit_margins.len() == heads,
-            "early_exit_margins must have {heads} numbers, as the judge has {heads} heads"
-        );
-        Ok(calibration)
-    }
-
-    /// The log-odds that a hint needs at the default strictness.
-    pub(crate) fn threshold(&self, has_judge: bool) -> f32 {
-        if has_judge {
-            self.judged.threshold
-        } else {
-            self.retrieval.threshold
-        }
-    }
-
-    pub(crate) fn shortlist_slots(&self, store_size: usize, is_prompt: bool) -> usize {
-        let for_size = (LARGE_STORE_SLOTS * largeness(store_size)) as usize;
-        self.slots + for_size + if is_prompt { PROMPT_SLOTS } else { 0 }
-    }
-
-    /// The logits that a candidate needs at the early heads. None if it is not worth judging.
-    pub(crate) fn min_logits(&self, features: &Features, threshold: f32) -> Option<Vec<f32>> {
-        let over_threshold = self.judged.log_odds(features, 0.0) - threshold;
-        let (first_margin, head_margins) = self.early_exit_margins.split_first()?;
-
-        // A long condition starts lower, but the judge also lifts it further, so its length is not
-        // held against it yet.
-        let length = Feature::ConditionLength;
-        let for_length = self.judged.weight(length) * features.get(length);
-        if over_threshold - for_length + first_margin < 0.0 {
-            return None;
-        }
-        let min_logit = |margin: &f32| -(over_threshold + margin) / self.judged.judge_weight;
-        Some(head_margins.iter().map(min_logit).collect())
+        serde_json::from_str(Self::JSON).expect("the built-in calibration is valid")
     }
 }
 
 impl Regression {
-    pub fn log_odds(&self, features: &Features, judge_logit: f32) -> f32 {
+    pub fn log_odds(&self, features: &Features) -> f32 {
         let terms = features
             .values
             .iter()
-            .map(|&(feature, value)| self.weight(feature) * value);
-        terms.sum::<f32>() + self.judge_weight * judge_logit + self.bias
+            .filter_map(|(feature, value)| Some(self.weights.get(feature)? * value));
+        terms.sum::<f32>() + self.bias
+    }
+}
+
+impl Fusions {
+    pub fn with(&self, case: Option<CaseKind>) -> &Fusion {
+        match case {
+            None => &self.alone,
+            Some(CaseKind::Cue) => &self.cue,
+            Some(CaseKind::Clause) => &self.clause,
+            Some(CaseKind::Sentence) => &self.sentence,
+        }
+    }
+}
+
+impl Fusion {
+    pub fn log_odds(&self, condition_logit: f32, case_logit: f32, prior: f32) -> f32 {
+        self.condition * condition_logit + self.case * case_logit + self.prior * prior + self.bias
     }
 
-    fn weight(&self, feature: Feature) -> f32 {
-        self.weights.get(&feature).copied().unwrap_or(0.0)
+    /// The logit that gives these log-odds, if the condition and its case both have it.
+    pub fn logit_for(&self, log_odds: f32, prior: f32) -> f32 {
+        (log_odds - self.log_odds(0.0, 0.0, prior)) / (self.condition + self.case)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oncue_inference::models::Model;
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn the_fitted_files_are_those_of_the_shipped_adapters() {
+        for json in [Calibration::JSON, include_str!("../../models/pairs.json")] {
+            let fitted: Value = serde_json::from_str(json).unwrap();
+            for model in Model::ALL {
+                let checksum = format!("{:08x}", crc32fast::hash(model.adapter()));
+                assert_eq!(
+                    fitted["adapters"][model.name()],
+                    checksum,
+                    "calibrate again for the {model}"
+                );
+            }
+        }
     }
 }

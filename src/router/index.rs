@@ -24,8 +24,6 @@ pub struct Index {
     next_entry_id: EntryId,
     /// The notes that wait for the embedder, by their first entry id, so the newest come last.
     backlog: BTreeMap<EntryId, Note>,
-    /// How many entries can be routed, unlike those of notes that have only triggers.
-    conditions: usize,
     vectors: Vectors,
     /// For each vector's key, the entries that use it.
     users: HashMap<u64, Vec<EntryId>>,
@@ -49,7 +47,6 @@ impl Index {
             entry_ids: HashMap::new(),
             next_entry_id: 0,
             backlog: BTreeMap::new(),
-            conditions: 0,
             vectors,
             users: HashMap::new(),
             bm25: Bm25::default(),
@@ -85,8 +82,7 @@ impl Index {
         }
         for (id, entry) in ids.filter_map(|id| self.entries.remove_entry(&id)) {
             self.corrections.remove(&entry.note);
-            self.conditions -= usize::from(!entry.note.when.is_empty());
-            self.bm25.remove(id, &entry.views.with_text.terms);
+            self.bm25.remove(id, &entry.views.terms());
             for view in entry.views.all() {
                 self.users
                     .entry(view.key)
@@ -141,8 +137,7 @@ impl Index {
             for view in views.all() {
                 self.users.entry(view.key).or_default().push(id);
             }
-            self.bm25.insert(id, &views.with_text.terms);
-            self.conditions += usize::from(!note.when.is_empty());
+            self.bm25.insert(id, &views.terms());
             self.entries.insert(
                 id,
                 Entry {
@@ -167,11 +162,6 @@ impl Index {
 
     pub fn indexed(&self) -> usize {
         self.entry_ids.len() - self.backlog.len()
-    }
-
-    /// How many conditions the indexed notes have.
-    pub fn conditions(&self) -> usize {
-        self.conditions
     }
 
     pub fn backlog(&self) -> usize {

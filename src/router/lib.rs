@@ -1,23 +1,27 @@
 //! Routing: from a moment to the few notes whose conditions hold.
 //!
 //! [`Router::route`] takes four steps. It searches the index for notes near the moment, shortlists
-//! the likeliest, has the judge read those, and selects the hints. The router knows no socket and
-//! no agent, and exact triggers are matched before it is asked.
+//! the likeliest, has the small judge read those, and selects the hints. If the small judge was
+//! unsure, [`Router::reconsider`] has the large judge decide. The router knows no socket and no
+//! agent, and exact triggers are matched before it is asked.
 
 mod breadth;
 mod calibration;
 mod candidate;
+mod clauses;
 pub mod conflict;
 mod features;
 mod feedback;
 mod index;
+mod judging;
 mod near;
 mod search;
 mod select;
+mod turn_end;
 mod vectors;
 mod views;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -33,11 +37,13 @@ use oncue_notes::project::Location;
 use serde::{Deserialize, Serialize};
 
 pub use breadth::is_too_broad;
-pub use calibration::Calibration;
-pub use candidate::{Candidate, probability};
+pub use candidate::{Candidate, CaseKind, probability};
+pub use turn_end::is_about_turn_end;
 
+use calibration::Calibration;
 use feedback::Feedback;
 use index::Index;
+use judging::Shortlist;
 use vectors::Vectors;
 
 /// The cache of embedded parts is emptied when it grows past this.
@@ -47,6 +53,7 @@ pub struct Router {
     embedder: Embedder,
     /// Without a judge, the embedder decides alone.
     judge: Option<Judge>,
+    large_judge: Option<Judge>,
     index: Index,
     calibration: Calibration,
     feedback: Feedback,
@@ -80,6 +87,8 @@ pub struct Routing {
     /// The probability that a hint needed.
     pub threshold: f32,
     pub timings: Timings,
+    /// The indexes of the candidates that wait for the large judge.
+    unsure: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -87,6 +96,8 @@ pub struct Timings {
     pub embed: Duration,
     pub search: Duration,
     pub judge: Duration,
+    /// Zero at an event that did not need the large judge.
+    pub large_judge: Duration,
     pub total: Duration,
 }
 
@@ -104,6 +115,26 @@ impl Query {
 }
 
 impl Routing {
+    /// Whether [`Router::reconsider`] has anything to do. Until it has run, the hints are the small
+    /// judge's best guess.
+    pub fn needs_large_judge(&self) -> bool {
+        !self.unsure.is_empty()
+    }
+
+    /// Takes back the verdict on a note that has changed or gone.
+    pub fn withdraw(&mut self, id: &str) {
+        let is_kept = |candidate: &Candidate| candidate.note.id != id;
+        let candidates = &self.candidates;
+        self.unsure.retain(|&index| is_kept(&candidates[index]));
+        for index in &mut self.unsure {
+            *index = candidates[..*index]
+                .iter()
+                .filter(|before| is_kept(before))
+                .count();
+        }
+        self.candidates.retain(is_kept);
+    }
+
     pub fn hints(&self) -> impl Iterator<Item = &Candidate> {
         self.candidates
             .iter()
@@ -124,6 +155,11 @@ impl Router {
                 &backend,
             )?));
         }
+        if settings.judge && settings.large_judge && models.is_present(Model::LargeJudge) {
+            // The small judge carries on without a damaged large one, which `status` names.
+            let large_judge = oncue_inference::load_judge(models, Model::LargeJudge, &backend);
+            router.set_large_judge(large_judge.ok());
+        }
         Ok(router)
     }
 
@@ -137,6 +173,7 @@ impl Router {
         Ok(Self {
             embedder: oncue_inference::load_embedder(models, backend)?,
             judge: None,
+            large_judge: None,
             index: Index::new(cached.map_or_else(Vectors::new, Ok)?),
             calibration: Calibration::built_in(),
             feedback: Feedback::default(),
@@ -153,8 +190,13 @@ impl Router {
         std::mem::replace(&mut self.judge, judge)
     }
 
-    pub fn set_calibration(&mut self, calibration: Calibration) {
-        self.calibration = calibration;
+    pub fn has_large_judge(&self) -> bool {
+        self.large_judge.is_some()
+    }
+
+    /// Returns the large judge that the router had.
+    pub fn set_large_judge(&mut self, judge: Option<Judge>) -> Option<Judge> {
+        std::mem::replace(&mut self.large_judge, judge)
     }
 
     /// Replaces the feedback examples that the router knows.
@@ -206,7 +248,7 @@ impl Router {
     }
 
     pub fn route(&mut self, query: &Query) -> Result<Routing> {
-        let threshold = self.calibration.threshold(self.judge.is_some()) + query.strictness;
+        let threshold = self.threshold(query);
         let mut routing = Routing {
             threshold: probability(threshold),
             ..Routing::default()
@@ -221,30 +263,91 @@ impl Router {
         let mut candidates = self.find_candidates(query)?;
         let found = Instant::now();
 
-        if self.judge.is_some() {
-            let shortlist = self.shortlist(&candidates, query, threshold);
-            self.judge_shortlist(&query.moment, &mut candidates, shortlist)?;
+        if let Some(judge) = &mut self.judge {
+            let shortlist = query
+                .forced
+                .as_deref()
+                .map_or(Shortlist::AtLeast(query.max_hints), Shortlist::Forced);
+            let calibration = &self.calibration.small_judge;
+            judging::judge_shortlist(
+                judge,
+                calibration,
+                &query.moment,
+                &mut candidates,
+                threshold,
+                shortlist,
+            )?;
             select::combine_conditions(&mut candidates);
         } else {
             for candidate in candidates
                 .iter_mut()
                 .filter(|candidate| candidate.is_open())
             {
-                candidate.log_odds = Some(candidate.retrieval);
+                candidate.log_odds = Some(candidate.prior);
             }
         }
         self.apply_feedback(&query.moment, &mut candidates, threshold)?;
         let judged = Instant::now();
         select::choose_hints(&mut candidates, threshold, query.max_hints);
 
+        if self.judge.is_some() && self.large_judge.is_some() {
+            routing.unsure = judging::unsure(&self.calibration.large_judge, &candidates, threshold);
+        }
         routing.candidates = candidates;
         routing.timings = Timings {
             embed: embedded - started,
             search: found - embedded,
             judge: judged - found,
+            large_judge: Duration::ZERO,
             total: started.elapsed(),
         };
         Ok(routing)
+    }
+
+    /// Has the large judge decide on the candidates that the small one was unsure of, and selects
+    /// the hints again. After an error of that judge, the routing is as it was.
+    pub fn reconsider(&mut self, query: &Query, routing: &mut Routing) -> Result<()> {
+        let started = Instant::now();
+        let threshold = self.threshold(query);
+        let Some(judge) = self
+            .large_judge
+            .as_mut()
+            .filter(|_| routing.needs_large_judge())
+        else {
+            return Ok(());
+        };
+        let candidates = &mut routing.candidates;
+        judging::judge_again(
+            judge,
+            &self.calibration.large_judge,
+            &query.moment,
+            candidates,
+            &routing.unsure,
+        )?;
+        routing.unsure.clear();
+
+        // Other moments may have been routed since this one, and pushed its parts out of the cache.
+        self.embed_parts(&query.moment)?;
+        self.apply_feedback(&query.moment, candidates, threshold)?;
+        select::choose_hints(candidates, threshold, query.max_hints);
+        routing.timings.large_judge = started.elapsed();
+        routing.timings.total += routing.timings.large_judge;
+        Ok(())
+    }
+
+    /// The log-odds that a hint needs.
+    fn threshold(&self, query: &Query) -> f32 {
+        let Calibration {
+            retrieval,
+            small_judge,
+            ..
+        } = &self.calibration;
+        let usual = if self.judge.is_some() {
+            small_judge.threshold
+        } else {
+            retrieval.threshold
+        };
+        usual + query.strictness
     }
 
     fn embed_parts(&mut self, moment: &Moment) -> Result<()> {
@@ -259,85 +362,6 @@ impl Router {
         let vectors = self.embedder.embed(&texts)?;
         self.part_vectors
             .extend(texts.into_iter().map(str::to_owned).zip(vectors));
-        Ok(())
-    }
-
-    /// The index of each candidate to judge, with the logits that it needs at the early heads.
-    fn shortlist(
-        &self,
-        candidates: &[Candidate],
-        query: &Query,
-        threshold: f32,
-    ) -> Vec<(usize, Vec<f32>)> {
-        if let Some(id) = &query.forced {
-            let forced = candidates
-                .iter()
-                .position(|candidate| candidate.note.id == *id);
-            return forced
-                .map(|index| (index, Vec::new()))
-                .into_iter()
-                .collect();
-        }
-        let slots = self
-            .calibration
-            .shortlist_slots(self.index.conditions(), query.moment.is_prompt());
-        let chosen = select::shortlist(
-            candidates,
-            self.calibration.floor,
-            slots.max(query.max_hints),
-        );
-        let with_min_logits = |index: usize| {
-            let min_logits = self
-                .calibration
-                .min_logits(&candidates[index].features, threshold)?;
-            Some((index, min_logits))
-        };
-        chosen.into_iter().filter_map(with_min_logits).collect()
-    }
-
-    /// One pass of the judge; or, for a long prompt, one for each window that a candidate is
-    /// nearest to.
-    fn judge_shortlist(
-        &mut self,
-        moment: &Moment,
-        candidates: &mut [Candidate],
-        shortlist: Vec<(usize, Vec<f32>)>,
-    ) -> Result<()> {
-        let Some(judge) = &mut self.judge else {
-            return Ok(());
-        };
-        let mut by_window: BTreeMap<usize, Vec<(usize, Vec<f32>)>> = BTreeMap::new();
-        for (index, min_logits) in shortlist {
-            by_window
-                .entry(candidates[index].features.window)
-                .or_default()
-                .push((index, min_logits));
-        }
-
-        for (window, group) in by_window {
-            let (indexes, min_logits): (Vec<usize>, Vec<Vec<f32>>) = group.into_iter().unzip();
-            let conditions: Vec<String> = indexes
-                .iter()
-                .map(|&index| candidates[index].condition())
-                .collect();
-            let conditions: Vec<&str> = conditions.iter().map(String::as_str).collect();
-            let prefix = moment.prefix(window);
-            let all_logits =
-                judge.judge(&prefix.request, &prefix.event, &conditions, &min_logits)?;
-
-            for (index, logits) in indexes.into_iter().zip(all_logits) {
-                let candidate = &mut candidates[index];
-                if let Some(&verdict) = logits.get(judge.head_count() - 1) {
-                    candidate.log_odds = Some(
-                        self.calibration
-                            .judged
-                            .log_odds(&candidate.features, verdict),
-                    );
-                }
-                candidate.logits = logits;
-                candidate.fate = Fate::Rejected;
-            }
-        }
         Ok(())
     }
 }

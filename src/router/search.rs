@@ -21,19 +21,27 @@ impl Router {
         let eligibility =
             |entry: &Entry| audience.eligibility(&entry.note, self.index.corrections());
         let is_wanted = |entry: &Entry| {
-            let note = &entry.note;
-            let is_unlocked = !note.triggers.is_exact() || query.unlocked.contains(&note.id);
-            !note.when.is_empty()
-                && is_unlocked
-                && !matches!(eligibility(entry), Eligibility::NotInForce(_))
+            let found = &entry.note;
+            if found.when.is_empty()
+                || (found.triggers.is_exact() && !query.unlocked.contains(&found.id))
+            {
+                return false;
+            }
+            match eligibility(entry) {
+                Eligibility::InForce => found.at_end == query.moment.is_turn_end(),
+                Eligibility::ReplacedBy(correction) => {
+                    correction.at_end == query.moment.is_turn_end()
+                }
+                Eligibility::NotInForce(_) => false,
+            }
         };
 
         // Notes that the conversation holds are found too, to silence their duplicates. They must
         // not crowd out the rest.
         let count = NEIGHBOURS + (2 * query.held.len()).min(4 * NEIGHBOURS);
-        let mut entries =
-            self.index
-                .search(&moment.vectors(), &moment.all_terms, count, is_wanted)?;
+        let mut entries = self
+            .index
+            .search(&moment.vectors(), &moment.terms, count, is_wanted)?;
         for id in self.feedback.missed_notes().chain(&query.forced) {
             for entry in self.index.entries_of(id) {
                 let is_new = !entries.iter().any(|other| std::ptr::eq(*other, entry));
@@ -45,27 +53,16 @@ impl Router {
 
         let mut candidates = Vec::new();
         for entry in entries {
-            let (note, key) = match eligibility(entry) {
-                Eligibility::ReplacedBy(correction) => (correction.clone(), correction.key()),
-                _ => (entry.note.clone(), entry.key),
-            };
-            let features = moment.features(entry, &self.index)?;
-            candidates.push(Candidate {
-                note,
-                found: entry.note.clone(),
-                condition_index: entry.condition_index,
-                retrieval: self.calibration.retrieval.log_odds(&features, 0.0),
-                features,
-                logits: Vec::new(),
-                log_odds: None,
-                is_by_feedback: false,
-                feedback_features: None,
-                fate: if query.held.contains(&key) {
-                    Fate::Delivered
-                } else {
-                    Fate::NotShortlisted
-                },
-            });
+            let mut candidate = self.candidate(entry, &moment)?;
+            let mut key = entry.key;
+            if let Eligibility::ReplacedBy(correction) = eligibility(entry) {
+                candidate.note = correction.clone();
+                key = correction.key();
+            }
+            if query.held.contains(&key) {
+                candidate.fate = Fate::Delivered;
+            }
+            candidates.push(candidate);
         }
         candidates.sort_by(|a, b| {
             b.retrieval
@@ -73,8 +70,34 @@ impl Router {
                 .then_with(|| a.note.id.cmp(&b.note.id))
         });
         drop_repeated_corrections(&mut candidates);
-        add_rank_features(&mut candidates, self.index.conditions());
         Ok(candidates)
+    }
+
+    fn candidate(&self, entry: &Entry, moment: &EmbeddedMoment) -> Result<Candidate> {
+        let features = moment.features(entry, &self.index)?;
+        let regressions = &self.calibration.retrieval;
+        let without_cues = regressions.without_cues.log_odds(&features);
+        let retrieval = if entry.views.cues.is_empty() {
+            without_cues
+        } else {
+            regressions.with_cues.log_odds(&features)
+        };
+        let has_exception = entry.views.has_exception;
+
+        Ok(Candidate {
+            note: entry.note.clone(),
+            found: entry.note.clone(),
+            condition_index: entry.condition_index,
+            has_exception,
+            features,
+            retrieval,
+            prior: if has_exception {
+                without_cues
+            } else {
+                retrieval
+            },
+            ..Candidate::default()
+        })
     }
 }
 
@@ -85,17 +108,4 @@ fn drop_repeated_corrections(candidates: &mut Vec<Candidate>) {
         !candidate.note.metadata.is_correction()
             || seen.insert((candidate.note.id.clone(), candidate.condition()))
     });
-}
-
-/// The candidates must be sorted, likeliest first.
-fn add_rank_features(candidates: &mut [Candidate], store_size: usize) {
-    let open = || candidates.iter().filter(|candidate| candidate.is_open());
-    let best = open().next().map(|candidate| candidate.retrieval);
-    let candidate_count = open().count();
-    for candidate in candidates {
-        let gap_to_best = best.map_or(0.0, |best| best - candidate.retrieval);
-        candidate
-            .features
-            .add_rank(gap_to_best, candidate_count, store_size);
-    }
 }

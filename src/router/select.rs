@@ -6,16 +6,13 @@ use std::sync::Arc;
 use oncue_conversation::outcome::Fate;
 
 use crate::Candidate;
-use crate::features::Feature;
 
-/// The bare action and the last output drown in their context, so each has slots of its own.
-const RESERVED_SLOTS: [(Feature, usize); 2] = [(Feature::Summary, 2), (Feature::Output, 1)];
 /// A principle must not lose its verdict to trivia that merely sound nearer.
 const PRIORITY_SLOTS: usize = 2;
 
 /// The indexes of the candidates that are worth judging. They must come likeliest first.
 pub fn shortlist(candidates: &[Candidate], floor: f32, slots: usize) -> Vec<usize> {
-    let mut open: Vec<usize> = (0..candidates.len())
+    let open: Vec<usize> = (0..candidates.len())
         .filter(|&index| candidates[index].is_open() && candidates[index].retrieval >= floor)
         .collect();
     let (best, others) = open.split_at(slots.min(open.len()));
@@ -30,18 +27,6 @@ pub fn shortlist(candidates: &[Candidate], floor: f32, slots: usize) -> Vec<usiz
             .take(PRIORITY_SLOTS),
     );
 
-    for (feature, slots) in RESERVED_SLOTS {
-        let nearness = |index: &usize| candidates[*index].features.get(feature);
-        open.sort_by(|a, b| nearness(b).total_cmp(&nearness(a)));
-        chosen.extend(
-            open.iter()
-                .take(slots)
-                .filter(|index| nearness(index) > 0.0),
-        );
-    }
-
-    chosen.sort_unstable();
-    chosen.dedup();
     chosen
 }
 
@@ -78,6 +63,13 @@ pub fn choose_hints(candidates: &mut [Candidate], threshold: f32, max_hints: usi
             .then(log_odds(b).total_cmp(&log_odds(a)))
     });
 
+    // A second selection, after the large judge, starts afresh.
+    for candidate in candidates
+        .iter_mut()
+        .filter(|candidate| candidate.log_odds.is_some())
+    {
+        candidate.fate = Fate::Rejected;
+    }
     let mut hints = 0;
     for index in 0..candidates.len() {
         let candidate = &candidates[index];
@@ -120,7 +112,6 @@ mod tests {
     use oncue_notes::note::Note;
 
     use super::*;
-    use crate::features::Features;
     use crate::probability;
 
     fn candidate(text: &str, log_odds: f32, priority: i8) -> Candidate {
@@ -134,14 +125,9 @@ mod tests {
         Candidate {
             found: note.clone(),
             note,
-            condition_index: 0,
-            features: Features::default(),
             retrieval: log_odds,
-            logits: Vec::new(),
             log_odds: Some(log_odds),
-            is_by_feedback: false,
-            feedback_features: None,
-            fate: Fate::NotShortlisted,
+            ..Candidate::default()
         }
     }
 

@@ -4,11 +4,11 @@ use oncue_base::text::{excerpt, fingerprint};
 use oncue_base::words::{Term, terms};
 use oncue_notes::note::{Note, condition_line};
 
-const MOST_CLAUSES: usize = 8;
+use crate::clauses::{clauses, has_exception};
+
+const MOST_CLAUSES: usize = 16;
 /// How many characters of the condition, and of the text, the view of both has.
 const WITH_TEXT_SIZE: usize = 240;
-/// A longer condition with full stops is a description, whose clauses are its sentences.
-const LONGEST_LIST: usize = 160;
 
 /// One condition's views: as texts, or once indexed as [`View`]s.
 pub struct Views<T> {
@@ -17,6 +17,9 @@ pub struct Views<T> {
     pub with_text: T,
     /// Empty unless the condition has several clauses.
     pub clauses: Vec<T>,
+    pub cues: Vec<T>,
+    /// Whether the condition has an "unless" or the like.
+    pub has_exception: bool,
 }
 
 pub struct View {
@@ -44,6 +47,7 @@ impl<T> Views<T> {
         [&self.condition, &self.with_text]
             .into_iter()
             .chain(&self.clauses)
+            .chain(&self.cues)
     }
 
     pub fn condition_and_clauses(&self) -> impl Iterator<Item = &T> {
@@ -51,8 +55,24 @@ impl<T> Views<T> {
     }
 }
 
+impl Views<View> {
+    /// The distinct terms under which BM25 finds the condition.
+    pub fn terms(&self) -> Vec<Term> {
+        let mut terms: Vec<Term> = self
+            .cues
+            .iter()
+            .chain([&self.with_text])
+            .flat_map(|view| &view.terms)
+            .copied()
+            .collect();
+        terms.sort_unstable();
+        terms.dedup();
+        terms
+    }
+}
+
 impl Views<String> {
-    /// The views of each of the note's conditions.
+    /// The views of each of the note's conditions. The first has the note's cues.
     pub fn of_note(note: &Note) -> Vec<Self> {
         let conditions = note.conditions();
         let views = |when: &&str| {
@@ -68,7 +88,9 @@ impl Views<String> {
                 Self::new(when, text)
             }
         };
-        conditions.iter().map(views).collect()
+        let mut views: Vec<Self> = conditions.iter().map(views).collect();
+        views[0].cues.clone_from(&note.cues);
+        views
     }
 
     fn new(when: &str, text: &str) -> Self {
@@ -78,20 +100,25 @@ impl Views<String> {
             excerpt(&condition, WITH_TEXT_SIZE, 0),
             excerpt(text, WITH_TEXT_SIZE, 0)
         );
-        let mut clauses: Vec<String> = clauses(&condition).into_iter().map(str::to_owned).collect();
+        let mut clauses: Vec<String> = clauses(when).into_iter().map(condition_line).collect();
         clauses.truncate(if clauses.len() > 1 { MOST_CLAUSES } else { 0 });
         Self {
             condition,
             with_text,
             clauses,
+            cues: Vec::new(),
+            has_exception: has_exception(when),
         }
     }
 
     pub fn indexed(&self) -> Views<View> {
+        let indexed = |texts: &[String]| texts.iter().map(|text| View::of(text)).collect();
         Views {
             condition: View::of(&self.condition),
             with_text: View::of(&self.with_text),
-            clauses: self.clauses.iter().map(|clause| View::of(clause)).collect(),
+            clauses: indexed(&self.clauses),
+            cues: indexed(&self.cues),
+            has_exception: self.has_exception,
         }
     }
 }
@@ -104,41 +131,4 @@ fn line_about<'a>(condition: &str, text: &'a str) -> &'a str {
         .take(200)
         .max_by_key(|line| terms(line).intersection(&wanted).count());
     line.map_or(text, |line| line.trim_start_matches(['-', '*', ' ']))
-}
-
-/// The items of a list, or the sentences of a description, up to the first exception.
-pub fn clauses(condition: &str) -> Vec<&str> {
-    const EXCEPTIONS: [&str; 6] = [
-        "do not ", "don't ", "not ", "unless ", "except ", "but not ",
-    ];
-    let is_exception = |clause: &str| {
-        EXCEPTIONS
-            .iter()
-            .any(|start| clause.to_lowercase().starts_with(start))
-    };
-    let pieces: Vec<&str> = if condition.len() > LONGEST_LIST && condition.contains(". ") {
-        condition.split(". ").collect()
-    } else {
-        condition
-            .split([',', ';'])
-            .flat_map(|piece| piece.split(" or "))
-            .collect()
-    };
-    pieces
-        .into_iter()
-        .map(str::trim)
-        .take_while(|clause| !is_exception(clause))
-        .filter(|clause| clause.len() > 1)
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::clauses;
-
-    #[test]
-    fn clauses_end_at_an_exception() {
-        let found = clauses("auth, tokens, or editing config.ts, unless in tests");
-        assert_eq!(found, ["auth", "tokens", "editing config.ts"]);
-    }
 }

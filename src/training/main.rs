@@ -5,6 +5,7 @@
 
 mod dataset;
 mod features;
+mod judge;
 mod pairs;
 
 use std::io::Write;
@@ -17,8 +18,10 @@ use oncue_base::environment::{Environment, GlobalFlags};
 enum Command {
     /// Render labelled events as the models will read them
     Dataset(dataset::Dataset),
-    /// Route suites, and print each candidate's features and logits
+    /// Route suites, and print each candidate's features
     Features(features::Features),
+    /// Print a judge's logits for the moments and conditions on standard input
+    Judge(judge::Judge),
     /// Print the features of labelled pairs of notes
     Pairs(pairs::Pairs),
 }
@@ -28,6 +31,7 @@ fn main() -> Result<()> {
     match Command::parse() {
         Command::Dataset(command) => command.run(&environment),
         Command::Features(command) => command.run(&environment),
+        Command::Judge(command) => command.run(&environment),
         Command::Pairs(command) => command.run(&environment),
     }
 }

@@ -27,7 +27,9 @@ struct Pair {
 impl Pairs {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let models = Models::at(environment.paths.models.clone());
-        let router = Router::open(&models, &environment.default_settings(), None)?;
+        let mut settings = environment.default_settings();
+        settings.large_judge = false;
+        let router = Router::open(&models, &settings, None)?;
         for (number, line) in files::numbered_lines(&files::read_text(&self.file)?) {
             let pair: Pair = serde_json::from_str(line)
                 .with_context(|| format!("{}, line {number}", self.file.display()))?;

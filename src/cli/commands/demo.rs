@@ -37,9 +37,11 @@ impl Demo {
         let paths = &environment.paths;
         let installed = Models::at(paths.models.clone());
         let source = models::default_source(environment)?;
-        models::set_up(&installed, &Model::ALL, &source)?;
+        models::set_up(&installed, &Model::REQUIRED, &source)?;
 
         let mut settings = environment.default_settings();
+        // The demo shows what its own download can do, on any machine.
+        settings.large_judge = false;
         settings.device = environment.forced_device()?.unwrap_or_default();
         let mut router = Router::open(&installed, &settings, None)?;
         suite.simulate(paths, &settings, &mut router, |simulation| {

@@ -33,6 +33,12 @@ pub struct Edit {
     when: Option<String>,
     #[command(flatten)]
     fields: NoteFlags,
+    /// Remove the cues that it has. Any --cue takes their place too
+    #[arg(long, conflicts_with = "cue")]
+    no_cues: bool,
+    /// Judge it at prompts and tool calls again, and not at the end of a turn
+    #[arg(long, conflicts_with = "at_end")]
+    no_at_end: bool,
     /// Remove the triggers that it has
     #[arg(long)]
     no_triggers: bool,
@@ -55,13 +61,21 @@ impl Edit {
             Some(folder) => Some(Scope::Project(project_of(folder)?)),
             None => self.global.then_some(Scope::Global),
         };
-        let changes = upkeep::Edit {
+        let mut changes = upkeep::Edit {
             text: self.text,
             when: self.when,
             clears_triggers: self.no_triggers,
             scope,
             ..self.fields.into_edit()?
         };
+
+        if self.no_cues {
+            changes.cues = Some(Vec::new());
+        }
+        if self.no_at_end {
+            changes.at_end = Some(false);
+        }
+        let keeps_old_cues = changes.when.is_some() && changes.cues.is_none();
 
         let note = if changes == upkeep::Edit::default() {
             edit_by_hand(paths, &here, &self.id)?
@@ -77,7 +91,11 @@ impl Edit {
         };
 
         let cache = TriggerCache::load(paths, None);
-        output::saved(&Saved::new(note, Outcome::Written, &cache, &here))
+        let mut saved = Saved::new(note, Outcome::Written, &cache, &here);
+        if keeps_old_cues && !saved.note.cues.is_empty() {
+            saved.warnings.push("its cues were written for the old condition: --cue replaces them, and --no-cues removes them".to_owned());
+        }
+        output::saved(&saved)
     }
 }
 

@@ -23,6 +23,12 @@ pub struct Eval {
     /// Route with the embedder alone
     #[arg(long)]
     no_judge: bool,
+    /// Leave out the large judge
+    #[arg(long)]
+    small: bool,
+    /// Leave out the notes' cues
+    #[arg(long)]
+    no_cues: bool,
     /// List every miss and wrong hint
     #[arg(long)]
     verbose: bool,
@@ -38,9 +44,15 @@ impl Eval {
             .suites
             .iter()
             .map(|folder| Suite::read(folder, self.transcripts.as_deref(), paths));
-        let suites = suites.collect::<Result<Vec<_>>>()?;
+        let mut suites = suites.collect::<Result<Vec<_>>>()?;
+        if self.no_cues {
+            for note in suites.iter_mut().flat_map(|suite| &mut suite.notes) {
+                note.cues.clear();
+            }
+        }
         let mut settings = environment.settings()?;
         settings.judge &= !self.no_judge;
+        settings.large_judge &= !self.small;
         let mut router = Router::open(&Models::at(paths.models.clone()), &settings, None)?;
 
         let episodes = suites.iter().flat_map(|suite| &suite.episodes);
@@ -65,9 +77,12 @@ impl Eval {
         let moments = moments.figures();
         let conversations = conversations.figures();
         if self.json {
-            return output::json(
-                &json!({ "judge": settings.judge, "moments": moments, "conversations": conversations }),
-            );
+            return output::json(&json!({
+            "judge": settings.judge,
+            "large_judge": router.has_large_judge(),
+            "moments": moments,
+            "conversations": conversations,
+            }));
         }
         if let Some(figures) = moments {
             self.print("Single moments", &figures)?;
@@ -91,6 +106,12 @@ impl Eval {
             figures.f05
         );
         say!("  wrong hints per 100 events: {:.1}", figures.wrong_per_100);
+        if figures.large_judge_share > 0.0 {
+            say!(
+                "  share of events that the large judge read: {:.2}",
+                figures.large_judge_share
+            );
+        }
         if let Some(silence) = figures.silence {
             say!("  silence where nothing is due: {silence:.2}");
         }

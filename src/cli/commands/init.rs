@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use indicatif::ProgressBar;
 use oncue_agents::Agent;
 use oncue_agents::install::{AgentConfigFiles, FileChange, Goal, Launch};
 use oncue_base::environment::Environment;
@@ -26,6 +27,9 @@ pub struct Init {
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Do without the large judge, which a machine with 12 GB of memory otherwise gets
+    #[arg(long)]
+    small: bool,
     /// Import cmr-memory's notes, and remove its hooks and rule after a backup
     #[arg(long)]
     replace_cmr: bool,
@@ -51,7 +55,12 @@ impl Init {
         let source = models::default_source(environment)?;
         self.provider.dismiss()?;
 
-        let binary = Binary::locate(self.bin_dir.as_deref())?;
+        let mut binary = Binary::locate(self.bin_dir.as_deref())?;
+        if self.small
+            && let Some(bundle) = &mut binary.bundle
+        {
+            bundle.models = Model::REQUIRED.to_vec();
+        }
         match &binary.bundle {
             Some(bundle) => self.install_bundle(bundle, &binary, environment)?,
             None => self.get_models(&source, environment)?,
@@ -117,7 +126,12 @@ impl Init {
 
     fn get_models(&self, source: &Source, environment: &Environment) -> Result<()> {
         let folder = &environment.paths.models;
-        for model in Model::ALL {
+        let wanted = if self.small {
+            Model::REQUIRED.to_vec()
+        } else {
+            setup::default_models(environment, matches!(source, Source::Hub))
+        };
+        for model in wanted {
             match ModelNeed::of(model, environment) {
                 ModelNeed::Nothing => {}
                 ModelNeed::Unavailable => {
@@ -127,13 +141,37 @@ impl Init {
                     );
                     output::complain("warning", &warning);
                 }
-                ModelNeed::Pull if self.dry_run => {
-                    say!("Would set up the {model} in {}", folder.display());
-                }
-                ModelNeed::Pull => models::set_up(&Models::at(folder.clone()), &[model], source)?,
+                ModelNeed::Pull => self.pull(model, source, &Models::at(folder.clone()))?,
             }
         }
         Ok(())
+    }
+
+    /// Says the size first. Only a required model's failure stops the set-up.
+    fn pull(&self, model: Model, source: &Source, models: &Models) -> Result<()> {
+        let mut what = format!("the {model} in {}", models.root().display());
+        if !models.has_base(model) {
+            what += &format!(": {} MB to download", model.download_megabytes());
+        }
+        if !model.is_required() {
+            what += " (`oncue init --small` does without it)";
+        }
+        if self.dry_run {
+            say!("Would set up {what}");
+            return Ok(());
+        }
+
+        say!("Setting up {what}");
+        match models.repair(model, source, &ProgressBar::no_length()) {
+            Err(error) if !model.is_required() => {
+                let warning = format!(
+                    "{error:#}. The small judge will decide alone; `oncue models pull --large` tries again"
+                );
+                output::complain("warning", &warning);
+                Ok(())
+            }
+            result => result,
+        }
     }
 
     /// Returns the errors of the notes that could not be read.

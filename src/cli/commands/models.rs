@@ -14,12 +14,15 @@ use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Download both models, merge oncue's adapters into them and quantize; repairs damaged files
+    /// Download the models, merge oncue's adapters into them and quantize; repairs damaged files
     /// too
     Pull {
         /// Take the files from anywhere under this folder instead
         #[arg(long, value_name = "DIR")]
         from: Option<PathBuf>,
+        /// Get the large judge too: 3.4 GB to download, and 1.1 GB of memory while it runs
+        #[arg(long)]
+        large: bool,
     },
     /// Show each model's origin and state
     List {
@@ -48,8 +51,13 @@ impl Command {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let models = Models::at(environment.paths.models.clone());
         match self {
-            Self::Pull { from: Some(folder) } => pull(&models, &Source::Folder(folder)),
-            Self::Pull { from: None } => pull(&models, &default_source(environment)?),
+            Self::Pull { from, large } => {
+                let source = match from {
+                    Some(folder) => Source::Folder(folder),
+                    None => default_source(environment)?,
+                };
+                pull(&models, &source, large)
+            }
             Self::List { json } => list(&models, json),
             Self::Verify => verify(&models),
         }
@@ -88,8 +96,13 @@ pub fn set_up(models: &Models, wanted: &[Model], source: &Source) -> Result<()> 
     models.set_up_missing(wanted, source, &ProgressBar::no_length(), announce)
 }
 
-fn pull(models: &Models, source: &Source) -> Result<()> {
-    for model in Model::ALL {
+/// The large judge is left alone unless it is wanted, damaged or not yet prepared.
+fn pull(models: &Models, source: &Source, wants_large: bool) -> Result<()> {
+    let needs_repair = |model| {
+        models.is_present(model) && !(models.is_prepared(model) && models.verify(model).is_ok())
+    };
+    let is_wanted = |model: &Model| model.is_required() || wants_large || needs_repair(*model);
+    for model in Model::ALL.into_iter().filter(is_wanted) {
         models.repair(model, source, &ProgressBar::no_length())?;
         let folder = models.prepared_dir(model);
         say!("The {model} is ready in {}", folder.display());
@@ -106,7 +119,7 @@ fn list(models: &Models, as_json: bool) -> Result<()> {
     for listing in listings {
         let megabytes = listing.download_bytes as f64 / 1e6;
         say!(
-            "{:<9} {:<11} {}@{:.8}, {megabytes:.0} MB, {}",
+            "{:<11} {:<11} {}@{:.8}, {megabytes:.0} MB, {}",
             listing.name,
             listing.state,
             listing.repository,
@@ -119,7 +132,7 @@ fn list(models: &Models, as_json: bool) -> Result<()> {
 
 fn verify(models: &Models) -> Result<()> {
     let mut errors = Vec::new();
-    for model in Model::ALL {
+    for model in models.installed() {
         match models.verify(model) {
             Ok(()) => say!("The {model} is OK"),
             Err(error) => errors.push(format!("{error:#}")),

@@ -8,8 +8,16 @@ use oncue_notes::note::{Triggers, parse_priority, split_list};
 use oncue_notes::team::SecretPolicy;
 use oncue_notes::upkeep::{Anchor, Edit};
 
+use crate::arguments::free_text;
+
 #[derive(clap::Args)]
 pub struct NoteFlags {
+    /// A concrete situation that implies the condition, in English: "running git commit". Up to 8
+    #[arg(long, value_name = "SITUATION", allow_hyphen_values = true, value_parser = free_text)]
+    cue: Vec<String>,
+    /// Judge the condition on the agent's last words in a turn, and make the agent go on if it holds
+    #[arg(long)]
+    at_end: bool,
     /// Give it at session start, after compaction and to each subagent
     #[arg(long)]
     always: bool,
@@ -40,6 +48,8 @@ pub struct NoteFlags {
 impl NoteFlags {
     pub fn into_edit(self) -> Result<Edit> {
         let Self {
+            cue,
+            at_end,
             always,
             paths,
             keywords,
@@ -57,6 +67,8 @@ impl NoteFlags {
             guard,
         };
         Ok(Edit {
+            cues: (!cue.is_empty()).then_some(cue),
+            at_end: at_end.then_some(true),
             triggers,
             expiry: expires.as_deref().map(str::parse).transpose()?,
             anchor: anchor.map(anchor_at),

@@ -25,8 +25,13 @@ impl Status {
         let notes_folder = environment.paths.notes();
         say!("Notes:    {} in {}", status.notes, notes_folder.display());
         say!("Models:   {}", status.models.display());
+        let large_judge = if status.large_judge {
+            ", with the large judge"
+        } else {
+            ""
+        };
         say!(
-            "Routing:  {}{}",
+            "Routing:  {}{large_judge}{}",
             status.routing,
             since(&status.routing_reason)
         );

@@ -132,8 +132,14 @@ fn print(explanations: &[Explanation], record: &EventRecord) -> Result<()> {
 
 fn describe(score: &Score, threshold: Option<f32>) -> String {
     let mut text = format!("embedder alone {:.2}", score.retrieval);
+    if let Some(cue) = &score.cue {
+        text += &format!(", nearest cue {cue:?}");
+    }
     if let Some(logit) = score.judge_logits.last() {
         text += &format!(", judge's logit {logit:.1}");
+    }
+    if let Some(logit) = score.large_judge_logit {
+        text += &format!(", large judge's logit {logit:.1}");
     }
     if let Some(probability) = score.probability {
         text += &format!(", probability {probability:.2}");

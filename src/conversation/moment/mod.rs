@@ -2,6 +2,7 @@
 //!
 //! The models were tuned on this form and on these sizes, so a change needs a new training run.
 
+mod course;
 mod output;
 mod prompt;
 
@@ -11,6 +12,7 @@ use std::path::Path;
 use oncue_base::text::{excerpt, head, windows};
 use serde::{Deserialize, Serialize};
 
+pub use course::COUNTED_STEPS;
 pub use prompt::stands_alone;
 
 use crate::action::{Action, relative};
@@ -22,6 +24,7 @@ const ACTION: usize = 260;
 const ACTION_WINDOW: usize = 400;
 const LAST_STEP: usize = 70;
 const LAST_WORDS: (usize, usize) = (50, 130);
+const ENDING: (usize, usize) = (200, 260);
 
 /// Each further file costs an embedding, and lengthens what the judge reads.
 const MOST_OTHER_FILES: usize = 8;
@@ -49,6 +52,15 @@ pub struct Moment {
     action: String,
     /// Windows over an action that is too long for `action`.
     action_windows: Vec<String>,
+    /// Facts on the conversation's course, such as that a command has failed three times.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    course: Vec<String>,
+    /// Whether the event is the failure of the last step.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_failure: bool,
+    /// At the end of a turn: the start and the end of the agent's last words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ending: Vec<String>,
 }
 
 /// Where an event happens.
@@ -69,6 +81,8 @@ pub enum Part {
     Request,
     Words,
     Output,
+    Course,
+    Ending,
 }
 
 /// What the judge reads before the conditions.
@@ -82,7 +96,10 @@ pub struct Prefix {
 impl Part {
     /// Whether the part is the event itself, and not its context.
     pub fn is_event(self) -> bool {
-        matches!(self, Self::Prompt | Self::Summary | Self::Action)
+        matches!(
+            self,
+            Self::Prompt | Self::Summary | Self::Action | Self::Ending
+        )
     }
 }
 
@@ -101,13 +118,19 @@ impl Moment {
                 moment.set_action(action, cwd)?;
                 moment.set_context(history, workplace);
             }
-            EventKind::Failure(ToolResult { action, output }) => {
+            EventKind::Failure(ToolResult { action, output, .. }) => {
                 if action.calls_oncue() {
                     return None;
                 }
                 moment.set_context(history, workplace);
                 moment.last_step = action.summary(cwd)?;
-                moment.last_output = output::telling_part(output, cwd);
+                moment.last_output = output::of_failure(output, cwd);
+                moment.is_failure = true;
+            }
+            EventKind::TurnEnd(words) => {
+                moment.ending = start_and_end(&relative(words, cwd))?;
+                moment.request = prompt::request(history, cwd);
+                return Some(moment);
             }
             _ => {
                 let words = kind.prompt()?;
@@ -120,6 +143,7 @@ impl Moment {
                 }
             }
         }
+        moment.course = course::facts(kind, history);
         Some(moment)
     }
 
@@ -195,10 +219,14 @@ impl Moment {
         !self.prompt.is_empty()
     }
 
+    pub fn is_turn_end(&self) -> bool {
+        !self.ending.is_empty()
+    }
+
     /// The event alone, in a line.
     pub fn headline(&self) -> &str {
-        match self.prompt.first() {
-            Some(prompt) => prompt,
+        match self.prompt.first().or(self.ending.last()) {
+            Some(words) => words,
             None if self.action.is_empty() => &self.last_output,
             None => &self.action,
         }
@@ -215,6 +243,8 @@ impl Moment {
             (Part::Request, &self.request),
             (Part::Words, from_ref(&self.last_words)),
             (Part::Output, from_ref(&self.last_output)),
+            (Part::Course, &self.course),
+            (Part::Ending, &self.ending),
         ];
         let mut parts = Vec::new();
         for (part, texts) in groups {
@@ -235,10 +265,19 @@ impl Moment {
         event += &line("Output: ", &self.last_output);
         event += &line("Agent: ", &self.last_words);
 
+        event += &line("So far: ", &self.course.join("; "));
+
         let has_context = !self.request.is_empty() || !event.is_empty();
         match self.prompt.get(window) {
             Some(prompt) if has_context => event += &line("Now the user says: ", prompt),
             Some(prompt) => request += &line("User: ", prompt),
+            None if self.is_failure => event += "Now that call has failed\n",
+            None if self.is_turn_end() => {
+                event += &line(
+                    "Now the agent ends its turn, saying: ",
+                    &self.ending.join(" "),
+                )
+            }
             None => event += &line("Now ", &self.action),
         }
         Prefix {
@@ -255,6 +294,23 @@ impl fmt::Display for Moment {
         let text = request + event.trim_end_matches(QUESTION);
         out.write_str(text.trim_end())
     }
+}
+
+/// A closing message claims the work at its start, and asks or admits something at its end.
+/// None if there are no words.
+fn start_and_end(words: &str) -> Option<Vec<String>> {
+    let text = excerpt(&words.replace(['*', '#', '|', '`'], ""), ENDING.0, ENDING.1);
+    let start = head(&text, ENDING.0);
+    let split = if start.len() < text.len() {
+        start.rfind(' ')
+    } else {
+        None
+    };
+    let pieces = match split {
+        Some(at) => vec![text[..at].to_owned(), text[at + 1..].to_owned()],
+        None => vec![text],
+    };
+    Some(pieces).filter(|pieces| !pieces[0].is_empty())
 }
 
 /// A labelled line, or nothing if the text is empty.

@@ -11,6 +11,7 @@ use crate::event::ToolResult;
 // Sizes, in characters. A pair is how much of a text's start and of its end is kept.
 const FILE_START: usize = 130;
 const WITH_ERROR: (usize, usize) = (110, 130);
+const OF_FAILURE: (usize, usize) = (200, 160);
 const WITHOUT_ERROR: (usize, usize) = (60, 110);
 /// An error is looked for in so much of an output's end, and in so much of each line.
 const SEARCHED_OUTPUT: usize = 20_000;
@@ -30,7 +31,10 @@ const ERROR_WORDS: [&str; 10] = [
 ];
 
 /// What is worth showing of an earlier step's output.
-pub(super) fn of_step(ToolResult { action, output }: &ToolResult, workplace: &Workplace) -> String {
+pub(super) fn of_step(
+    ToolResult { action, output, .. }: &ToolResult,
+    workplace: &Workplace,
+) -> String {
     let is_note = |path: &str| {
         workplace
             .notes_folder
@@ -47,8 +51,25 @@ pub(super) fn of_step(ToolResult { action, output }: &ToolResult, workplace: &Wo
     }
 }
 
+/// A failure's output is its event, so the moment shows more of it than of an earlier step's.
+pub(super) fn of_failure(output: &str, cwd: &Path) -> String {
+    let output = match output.split_once('\n') {
+        Some((first, rest)) if first.starts_with("Exit code") && !rest.trim().is_empty() => rest,
+        _ => output,
+    };
+    let (from_error, _) = from_first_error(output, cwd);
+    excerpt(&from_error, OF_FAILURE.0, OF_FAILURE.1)
+}
+
 /// An output's first error and its end; or, if it has no error, its start and its end.
-pub(super) fn telling_part(output: &str, cwd: &Path) -> String {
+fn telling_part(output: &str, cwd: &Path) -> String {
+    let (text, has_error) = from_first_error(output, cwd);
+    let (start, end) = if has_error { WITH_ERROR } else { WITHOUT_ERROR };
+    excerpt(&text, start, end)
+}
+
+/// A long output from its first error on, and whether it has an error.
+fn from_first_error(output: &str, cwd: &Path) -> (String, bool) {
     let recent = tail(output, SEARCHED_OUTPUT);
     let error = recent
         .lines()
@@ -60,13 +81,10 @@ pub(super) fn telling_part(output: &str, cwd: &Path) -> String {
     };
 
     // Paths shrink as they become relative, so the first cut leaves room to spare.
-    let text = relative(&excerpt(from_error, 400, 400), cwd);
-    let (start, end) = if error.is_some() {
-        WITH_ERROR
-    } else {
-        WITHOUT_ERROR
-    };
-    excerpt(&text, start, end)
+    (
+        relative(&excerpt(from_error, 400, 400), cwd),
+        error.is_some(),
+    )
 }
 
 fn looks_wrong(line: &str) -> bool {

@@ -1,6 +1,7 @@
 use std::sync::LazyLock;
 
 use super::*;
+use crate::event::ToolStatus;
 use oncue_base::testing::awkward;
 
 const REQUEST: &str = "please move the session store over to redis";
@@ -31,6 +32,7 @@ fn a_call_is_rendered_as_short_lines() {
         Turn::Tool(ToolResult {
             action: run("cd /home/dev/shop && npm test"),
             output: "1 failed\n".into(),
+            status: ToolStatus::Succeeded,
         }),
         Turn::Agent("I'll fix the key.".into()),
     ];
@@ -79,6 +81,7 @@ fn a_long_command_or_output_hides_nothing_that_matters() {
         &[Turn::Tool(ToolResult {
             action: run("make"),
             output,
+            status: ToolStatus::Succeeded,
         })],
     )
     .unwrap();
@@ -112,6 +115,7 @@ fn our_own_commands_and_their_output_are_no_part_of_a_moment() {
     let history = [Turn::Tool(ToolResult {
         action: run("oncue list"),
         output: "auth note".into(),
+        status: ToolStatus::Succeeded,
     })];
     let text = rendered(
         EventKind::Call(run("oncue write 'auth note' --when auth && make")),
@@ -129,6 +133,7 @@ fn a_note_that_the_agent_read_is_no_part_of_a_moment() {
         let history = [Turn::Tool(ToolResult {
             action,
             output: "about tokens".into(),
+            status: ToolStatus::Succeeded,
         })];
         rendered(EventKind::Call(run("make")), &history).unwrap()
     };
@@ -151,6 +156,7 @@ fn any_text_gives_a_bounded_moment() {
             Turn::Tool(ToolResult {
                 action: run(&text()),
                 output: text(),
+                status: ToolStatus::Succeeded,
             }),
             Turn::Agent(text()),
         ];

@@ -61,7 +61,7 @@ pub fn random_pass() -> (Vec<u32>, Vec<Vec<u32>>) {
 pub fn measure(paths: &Paths, choice: DeviceChoice, threads: usize) -> Result<Report> {
     let models = Models::at(paths.models.clone());
     let (chosen, no_gpu) = Backend::open(choice)?;
-    for model in Model::ALL {
+    for model in Model::REQUIRED {
         models.ensure_ready(model)?;
     }
 

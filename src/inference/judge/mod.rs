@@ -10,6 +10,7 @@ mod head;
 mod pass;
 
 use std::collections::VecDeque;
+use std::fmt;
 
 use anyhow::{Error, Result, ensure};
 use candle_core::Tensor;
@@ -37,6 +38,17 @@ pub struct Judge {
     requests: VecDeque<CachedRequest>,
     /// This counts one for each token in each layer that it has gone through.
     token_layers: usize,
+    should_stop: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+/// The error of a pass that [`Judge::interrupt_when`] has ended.
+#[derive(Debug)]
+pub struct Interrupted;
+
+impl fmt::Display for Interrupted {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("the judge made way for more urgent work")
+    }
 }
 
 impl Judge {
@@ -57,7 +69,13 @@ impl Judge {
             weights,
             requests: VecDeque::new(),
             token_layers: 0,
+            should_stop: Box::new(|| false),
         })
+    }
+
+    /// From now on, a pass ends with [`Interrupted`] at any layer before which `should_stop` holds.
+    pub fn interrupt_when(&mut self, should_stop: impl Fn() -> bool + Send + Sync + 'static) {
+        self.should_stop = Box::new(should_stop);
     }
 
     /// Returns, for each condition, the logit of each head that it reached.

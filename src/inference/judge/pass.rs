@@ -1,11 +1,11 @@
 //! One forward pass of a judge. It runs the layers up to each head in turn, and there drops the
 //! branches that score too low.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use candle_core::Tensor;
 
-use super::Judge;
 use super::head::ClassificationHead;
+use super::{Interrupted, Judge};
 use crate::decoder::{TokenTree, TreeGeometry};
 
 pub struct Pass<'a> {
@@ -99,6 +99,7 @@ impl<'a> Pass<'a> {
         };
 
         while self.depth < depth {
+            ensure!(!(self.judge.should_stop)(), Interrupted);
             // The request goes just ahead of the rest, while the layer is in the CPU's cache.
             if let Some(request_geometry) = &request_geometry {
                 self.run_layer_on_request(request_geometry)?;

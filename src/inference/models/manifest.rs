@@ -15,6 +15,8 @@ const PREPARED_FORMAT: u32 = 1;
 pub enum Model {
     Embedder,
     Judge,
+    /// This decides where the small judge is unsure. It is used if its files are there.
+    LargeJudge,
 }
 
 /// Where a base model is published.
@@ -85,15 +87,24 @@ static MANIFEST: LazyLock<HashMap<String, ManifestEntry>> = LazyLock::new(|| {
 // These are statics so that the binary holds one copy of each, however the code is inlined.
 static EMBEDDER_ADAPTER: &[u8] = include_bytes!("../../../models/adapters/embedder.safetensors");
 static JUDGE_ADAPTER: &[u8] = include_bytes!("../../../models/adapters/judge.safetensors");
+static LARGE_JUDGE_ADAPTER: &[u8] =
+    include_bytes!("../../../models/adapters/large-judge.safetensors");
 
 impl Model {
-    pub const ALL: [Self; 2] = [Self::Embedder, Self::Judge];
+    pub const ALL: [Self; 3] = [Self::Embedder, Self::Judge, Self::LargeJudge];
+    /// Every installation has these.
+    pub const REQUIRED: [Self; 2] = [Self::Embedder, Self::Judge];
+
+    pub fn is_required(self) -> bool {
+        Self::REQUIRED.contains(&self)
+    }
 
     /// The model's key in the manifest, which also names its folders.
     pub fn name(self) -> &'static str {
         match self {
             Self::Embedder => "embedder",
             Self::Judge => "judge",
+            Self::LargeJudge => "large-judge",
         }
     }
 
@@ -102,6 +113,7 @@ impl Model {
         match self {
             Self::Embedder => EMBEDDER_ADAPTER,
             Self::Judge => JUDGE_ADAPTER,
+            Self::LargeJudge => LARGE_JUDGE_ADAPTER,
         }
     }
 
@@ -138,6 +150,10 @@ impl Model {
 
     pub fn download_bytes(self) -> u64 {
         self.origin().files.iter().map(|file| file.bytes).sum()
+    }
+
+    pub fn download_megabytes(self) -> u64 {
+        (self.download_bytes() as f64 / 1e6).round() as u64
     }
 
     fn entry(self) -> &'static ManifestEntry {

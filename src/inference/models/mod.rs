@@ -71,6 +71,12 @@ impl Models {
         self.has_base(model) || self.is_prepared(model)
     }
 
+    /// Returns the required models, and each other one whose files are there.
+    pub fn installed(&self) -> Vec<Model> {
+        let is_installed = |model: &Model| model.is_required() || self.is_present(*model);
+        Model::ALL.into_iter().filter(is_installed).collect()
+    }
+
     /// Returns when each of the model's files last changed. If that differs from before, a load
     /// that failed is worth another try.
     pub fn changes(&self, model: Model) -> Vec<Option<SystemTime>> {

@@ -14,6 +14,9 @@ impl fmt::Display for Note {
         }
         writeln!(out, "{}", self.content)?;
         writeln!(out, "  when: {}", squeeze(&self.firing_rule()))?;
+        for cue in &self.cues {
+            writeln!(out, "  cue: {cue}")?;
+        }
         if let Some(project) = &self.project {
             writeln!(out, "  project: {}", project.display())?;
         }

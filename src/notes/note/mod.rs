@@ -4,6 +4,7 @@
 //! field needs only its line in one of the structs here, and its flag. The compiler then points to
 //! each policy that must decide on it, since those name every field.
 
+mod cues;
 mod display;
 mod lenient;
 mod metadata;
@@ -17,6 +18,7 @@ use oncue_base::text::{excerpt, fingerprint, plain_line_ends, squeeze};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use cues::{MAX_CUE_CHARACTERS, MOST_CUES};
 pub use metadata::{
     AgentName, Loaded, Metadata, Off, Team, anchor_hash, parse_priority, parse_time,
 };
@@ -53,6 +55,12 @@ pub struct Note {
     /// Further conditions, which a merge adds. Each is judged by itself, and any one will do.
     #[serde(deserialize_with = "lenient::list", skip_serializing_if = "is_default")]
     pub or_when: Vec<String>,
+    /// Short concrete situations, each of which implies the condition.
+    #[serde(deserialize_with = "lenient::list", skip_serializing_if = "is_default")]
+    pub cues: Vec<String>,
+    /// Whether the condition is judged on the agent's last words in a turn, and at no other event.
+    #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "is_default")]
+    pub at_end: bool,
     #[serde(flatten)]
     pub triggers: Triggers,
     /// The folder that the note is confined to. Without one it applies everywhere.
@@ -88,6 +96,15 @@ impl Note {
         self.triggers.check(!self.when.is_empty())?;
         self.check_further_conditions()?;
         self.check_limits()?;
+        self.cues = cues::tidied(&self.cues)?;
+        ensure!(
+            self.cues.is_empty() || !self.when.is_empty(),
+            "cues are cases of a condition (`when`), and the note has none"
+        );
+        ensure!(
+            !self.at_end || (!self.when.is_empty() && self.triggers == Triggers::default()),
+            "an `at_end` note needs a condition (`when`), and takes no trigger"
+        );
 
         if self.id.is_empty() {
             self.id = self.derived_id();
@@ -159,13 +176,15 @@ impl Note {
         *self == other
     }
 
-    /// Whether `new` is this note over again. Muting or confirming a note does not make it another.
+    /// Whether `new` is this note over again. Muting, confirming or cues do not make it another.
     pub(crate) fn is_twin_of(&self, new: &Self) -> bool {
         let Self {
             id,
             content,
             when,
             or_when,
+            cues: _,
+            at_end,
             triggers,
             project,
             created: _,
@@ -176,18 +195,21 @@ impl Note {
             && self.content == *content
             && self.when == *when
             && self.or_when == *or_when
+            && self.at_end == *at_end
             && self.triggers == *triggers
             && self.project == *project
             && self.metadata.is_twin_of(metadata)
             && self.extra == *extra
     }
 
-    /// Whether the two have one text and one firing rule. If not, the writer keeps the old one.
+    /// Whether `other` has this note's text, firing rule and cues. If not, the writer keeps this one.
     pub(crate) fn has_wording_of(&self, other: &Self) -> bool {
         let Self {
             content,
             when,
             or_when,
+            cues,
+            at_end,
             triggers,
             id: _,
             project: _,
@@ -198,6 +220,8 @@ impl Note {
         self.content == *content
             && self.when == *when
             && self.or_when == *or_when
+            && self.cues.iter().all(|cue| cues.contains(cue))
+            && self.at_end == *at_end
             && self.triggers == *triggers
     }
 
@@ -262,6 +286,8 @@ impl Note {
             "always".to_owned()
         } else if self.triggers.guard {
             format!("guards {exact}")
+        } else if self.at_end {
+            format!("{conditions} (at the end of a turn)")
         } else if exact.is_empty() {
             conditions
         } else if conditions.is_empty() {

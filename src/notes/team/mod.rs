@@ -173,6 +173,8 @@ fn copy_of(theirs: Note, team: Team, store: &Store, location: &Location) -> Note
         content: theirs.content,
         when: theirs.when,
         or_when: theirs.or_when,
+        cues: theirs.cues,
+        at_end: theirs.at_end,
         triggers: theirs.triggers,
         project: Some(location.project.clone()),
         created: theirs.created,

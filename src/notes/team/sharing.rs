@@ -97,6 +97,8 @@ fn for_repository(own: Note) -> Note {
         content: own.content,
         when: own.when,
         or_when: own.or_when,
+        cues: own.cues,
+        at_end: own.at_end,
         triggers: own.triggers,
         project: None,
         created: Some(own.created.unwrap_or_else(store::now)),

@@ -26,6 +26,7 @@ pub struct Catalog {
 pub struct Summary {
     stamp: FileStamp,
     triggers: Triggers,
+    at_end: bool,
     /// A broken file counts as having a condition, since it may be fixed in place.
     pub has_condition: bool,
     topic_words: Vec<String>,
@@ -138,6 +139,7 @@ impl Summary {
             has_condition: !note.when.is_empty(),
             topic_words: topics::words(&note),
             triggers: note.triggers,
+            at_end: note.at_end,
             standing: Standing {
                 project: note.project,
                 created: note.created,
@@ -150,11 +152,12 @@ impl Summary {
     }
 
     pub fn rule(&self, file: &str) -> Option<Rule> {
-        needs_rule(&self.triggers, &self.standing.replaces).then(|| Rule {
+        needs_rule(&self.triggers, self.at_end, &self.standing.replaces).then(|| Rule {
             file: file.to_owned(),
             stamp: self.stamp,
             project: self.standing.project.clone(),
             triggers: self.triggers.clone(),
+            at_end: self.at_end,
             replaces: self.standing.replaces.clone(),
         })
     }

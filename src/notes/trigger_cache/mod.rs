@@ -42,13 +42,14 @@ pub struct TriggerCache {
     next_expiry: Option<Timestamp>,
 }
 
-/// A note that has triggers, or replaces another. Its text stays in its file.
+/// A note that has triggers, is for the end of a turn, or replaces another. Its text stays in its file.
 #[derive(Serialize, Deserialize)]
 pub struct Rule {
     file: String,
     stamp: FileStamp,
     pub project: Option<PathBuf>,
     pub triggers: Triggers,
+    at_end: bool,
     replaces: Vec<String>,
 }
 
@@ -97,7 +98,8 @@ impl TriggerCache {
     /// Refreshes the cache if it lacks a rule for one of these notes. Only the daemon's watcher
     /// sees a note gain its first trigger by an edit in place.
     pub fn notice<'a>(paths: &Paths, changed: impl Iterator<Item = &'a Note>) {
-        let ruled = changed.filter(|note| needs_rule(&note.triggers, &note.metadata.replaces));
+        let ruled =
+            changed.filter(|note| needs_rule(&note.triggers, note.at_end, &note.metadata.replaces));
         let wanted: HashSet<&str> = ruled.map(|note| note.id.as_str()).collect();
         if wanted.is_empty() {
             return;
@@ -137,6 +139,12 @@ impl TriggerCache {
         audience.resolve(note, &corrections)
     }
 
+    /// Whether any note that applies at the location is for the end of a turn.
+    pub fn has_at_end(&self, location: &Location) -> bool {
+        let applies = |rule: &Rule| rule.at_end && location.is_in(rule.project.as_deref());
+        self.rules.iter().any(applies)
+    }
+
     /// The main topics of the notes that are in force at the location.
     pub fn topics(&self, location: &Location) -> Vec<Topic> {
         let applies = |scoped: &&ProjectTopics| location.is_in(scoped.project.as_deref());
@@ -162,6 +170,6 @@ impl Rule {
     }
 }
 
-fn needs_rule(triggers: &Triggers, replaces: &[String]) -> bool {
-    *triggers != Triggers::default() || !replaces.is_empty()
+fn needs_rule(triggers: &Triggers, at_end: bool, replaces: &[String]) -> bool {
+    *triggers != Triggers::default() || at_end || !replaces.is_empty()
 }

@@ -20,6 +20,9 @@ use crate::writer::Writer;
 pub struct Edit {
     pub text: Option<String>,
     pub when: Option<String>,
+    /// These take the place of the note's own.
+    pub cues: Option<Vec<String>>,
+    pub at_end: Option<bool>,
     pub clears_triggers: bool,
     /// Each kind of trigger that is given here takes the place of the note's own.
     pub triggers: Triggers,
@@ -90,6 +93,15 @@ impl Edit {
             note.when = when;
             note.or_when.clear();
             note.metadata.derived = false;
+        }
+        if note.when.is_empty() {
+            note.cues.clear();
+        }
+        if let Some(cues) = self.cues {
+            note.cues = cues;
+        }
+        if let Some(at_end) = self.at_end {
+            note.at_end = at_end;
         }
 
         if self.clears_triggers {

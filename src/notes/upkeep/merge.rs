@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use crate::eligibility::{Audience, Corrections, Eligibility, Exclusion};
-use crate::note::{CONDITION_START, Metadata, Note, Triggers};
+use crate::note::{CONDITION_START, MOST_CUES, Metadata, Note, Triggers};
 use crate::project::Location;
 use crate::team::SecretPolicy;
 use crate::writer::Writer;
@@ -39,6 +39,7 @@ pub struct Merged {
 enum RuleKind {
     Always,
     Guard,
+    AtEnd,
     Triggers,
     Condition,
     ConditionOnTriggers,
@@ -87,6 +88,8 @@ pub fn merged(mut keep: Note, other: &Note, here: &Location) -> Result<Note> {
         content: keep.content,
         when: keep.when,
         or_when: keep.or_when,
+        cues: merged_cues(keep.cues, &other.cues),
+        at_end: keep.at_end,
         triggers: merged_triggers(keep.triggers, &other.triggers),
         project,
         created: keep.created,
@@ -160,6 +163,14 @@ fn has_exception(condition: &str) -> bool {
     condition.contains("n't") || words.any(|word| EXCEPTION_WORDS.contains(&word))
 }
 
+/// Where there are too many, each note keeps an equal share.
+fn merged_cues(mut keep: Vec<String>, other: &[String]) -> Vec<String> {
+    keep.truncate(MOST_CUES - other.len().min(MOST_CUES / 2));
+    let mut cues = union(keep, other);
+    cues.truncate(MOST_CUES);
+    cues
+}
+
 fn merged_triggers(keep: Triggers, other: &Triggers) -> Triggers {
     Triggers {
         always: keep.always,
@@ -203,6 +214,8 @@ impl RuleKind {
             Self::Always
         } else if note.triggers.guard {
             Self::Guard
+        } else if note.at_end {
+            Self::AtEnd
         } else if note.when.is_empty() {
             Self::Triggers
         } else if note.triggers.is_exact() {
@@ -218,6 +231,7 @@ impl fmt::Display for RuleKind {
         out.write_str(match self {
             Self::Always => "always on",
             Self::Guard => "a guard",
+            Self::AtEnd => "for the end of a turn",
             Self::Triggers => "exact triggers",
             Self::Condition => "a condition",
             Self::ConditionOnTriggers => "a condition beside exact triggers",

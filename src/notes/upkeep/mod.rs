@@ -75,6 +75,8 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
             id,
             when,
             or_when,
+            cues,
+            at_end,
             triggers,
             project,
             metadata,
@@ -85,6 +87,10 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
         if note.when.is_empty() && note.triggers == Triggers::default() {
             note.when = when;
             note.or_when = or_when;
+            if note.cues.is_empty() {
+                note.cues = cues;
+            }
+            note.at_end |= at_end;
             note.triggers = triggers;
             note.metadata.derived = metadata.derived;
         }

@@ -70,7 +70,8 @@ impl<'a> Writer<'a> {
         &self.store
     }
 
-    /// Saves a new note. It never replaces another, and its cost does not grow with the store.
+    /// Saves a new note. It never replaces another, though it gives its cues to a twin. Its cost
+    /// does not grow with the store.
     pub fn add(&mut self, mut note: Note) -> Result<Added> {
         let has_chosen_id = !note.id.is_empty();
         note.created.get_or_insert_with(store::now);
@@ -78,10 +79,15 @@ impl<'a> Writer<'a> {
 
         while !self.create(&note.id, format::render(&note).as_bytes())? {
             let path = self.store.path_for(&note.id);
-            if let Ok(stored) = store::read(&path)
+            if let Ok(mut stored) = store::read(&path)
                 && stored.is_twin_of(&note)
             {
-                return Ok(Added::Twin(stored));
+                if note.cues.is_empty() || note.cues == stored.cues {
+                    return Ok(Added::Twin(stored));
+                }
+                stored.cues = note.cues;
+                self.put(&stored)?;
+                return Ok(Added::New(stored));
             }
             ensure!(
                 !has_chosen_id,

@@ -158,7 +158,7 @@ fn check_models(paths: &Paths, settings: &Settings, report: &mut Report) -> bool
     let models = Models::at(paths.models.clone());
 
     let mut has_embedder = false;
-    for model in Model::ALL {
+    for model in models.installed() {
         match ModelHealth::check(model, settings, || models.verify(model)) {
             ModelHealth::Valid => {
                 report.pass(model.name(), "OK");
