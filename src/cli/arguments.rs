@@ -33,5 +33,7 @@ pub fn project_of(folder: &Path) -> Result<PathBuf> {
         "the project's path {} is not UTF-8",
         folder.display()
     );
-    Ok(Location::of(&folder).project)
+    Location::of(&folder)
+        .project_for_notes()
+        .context("give --project a project's folder, or use --global for every project")
 }

@@ -2,7 +2,7 @@
 //!
 //! Its stdout carries the protocol alone.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use oncue_base::environment::Environment;
@@ -278,11 +278,11 @@ impl Write {
             );
             note.metadata.replaces.push(old.id);
         } else if !self.global {
-            ensure!(
-                location.project != Path::new("/"),
-                "this server runs in no project: set `global`"
-            );
-            note.project = Some(location.project.clone());
+            let project = location.project_for_notes().context(
+                "nothing was saved: set `global` if the note holds in every project, \
+                 or else run `oncue write --project` in the project's folder",
+            )?;
+            note.project = Some(project);
         }
 
         let saved = saving::save(environment, note, Destination::Own, location)?;

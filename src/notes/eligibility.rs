@@ -158,7 +158,7 @@ impl Audience {
         };
         self.agent.as_ref() == Some(&loaded.by)
             && !note.metadata.is_correction()
-            && location.is_in(loaded.within.as_deref())
+            && location.is_below(loaded.within.as_deref())
             && self
                 .read(source)
                 .is_some_and(|text| text.contains(&loaded.line))

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::note::Note;
@@ -11,6 +12,9 @@ use crate::note::Note;
 /// No longer path can be opened. A path from an event is cut to this, since resolving it takes a
 /// system call for each folder.
 pub const LONGEST_PATH: usize = 4096;
+
+static USERS_HOME: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| std::env::home_dir().as_deref().map(resolve));
 
 /// Where an event happens.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +24,10 @@ pub struct Location {
     pub project: PathBuf,
     /// The top of the git checkout or worktree that the folder is in.
     pub checkout: Option<PathBuf>,
+    /// The other projects whose notes apply here: a submodule's superprojects, and both a bare
+    /// repository and the folder that holds it.
+    #[serde(default)]
+    related: Vec<PathBuf>,
 }
 
 impl Location {
@@ -29,14 +37,41 @@ impl Location {
         let checkout = folder
             .ancestors()
             .find(|ancestor| ancestor.join(".git").exists());
-        let project = match checkout {
-            Some(top) => main_checkout(top).unwrap_or_else(|| top.to_owned()),
-            None => folder.clone(),
-        };
-        Self {
+        let mut location = Self {
             checkout: checkout.map(Path::to_owned),
-            folder,
-            project,
+            project: folder.clone(),
+            folder: folder.clone(),
+            ..Self::default()
+        };
+
+        // A home that is kept in git does not make one project of all the folders in it.
+        if let Some(top) = checkout.filter(|top| !holds_home(top)) {
+            location.project = top.to_owned();
+            if let Some(git_folder) = linked_git_folder(top) {
+                location.follow_link(top, git_folder);
+            }
+        }
+        location
+    }
+
+    /// Finds the project of a checkout whose `.git` is a file that points to `git_folder`.
+    fn follow_link(&mut self, top: &Path, git_folder: PathBuf) {
+        if let Some(common) = common_git_folder(&git_folder) {
+            self.project = match common.parent() {
+                Some(main_checkout) if common.ends_with(".git") => main_checkout.to_owned(),
+                // A bare repository has no checkout of its own.
+                _ => common,
+            };
+            self.related
+                .extend(holder_of(&self.project).map(Path::to_owned));
+        } else if git_folder.parent() == Some(top) {
+            self.related.push(git_folder);
+        } else if is_submodules(&git_folder)
+            && let Some(above) = top.parent().map(Self::of)
+            && above.checkout.is_some()
+        {
+            self.related = above.related;
+            self.related.push(above.project);
         }
     }
 
@@ -46,21 +81,52 @@ impl Location {
         Ok(Self::of(&folder))
     }
 
+    /// A bare repository such as `shop/.bare` has the name of the folder that holds it.
     pub fn name(&self) -> String {
-        self.project
+        let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
+        let mut named = self.project.as_path();
+        if named.file_name().is_some_and(is_hidden) {
+            named = holder_of(named).unwrap_or(named);
+        }
+        named
             .file_name()
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned()
     }
 
+    /// The project to confine a new note to. A folder that holds unrelated work is none.
+    pub fn project_for_notes(&self) -> Result<PathBuf> {
+        let is_shared = holds_home(&self.project)
+            || self.project.parent().is_none()
+            || self.project == resolve(&std::env::temp_dir());
+        ensure!(!is_shared, "{} is no project", self.project.display());
+        Ok(self.project.clone())
+    }
+
     pub fn admits(&self, note: &Note) -> bool {
         self.is_in(note.project.as_deref())
     }
 
-    /// Whether this is inside the folder `scope`. Everything is inside None.
+    /// Whether the notes of the project `scope` apply here. Those of None apply everywhere, and no
+    /// others reach into a separate repository.
     pub fn is_in(&self, scope: Option<&Path>) -> bool {
-        scope.is_none_or(|scope| self.project.starts_with(scope) || self.folder.starts_with(scope))
+        let Some(scope) = scope else {
+            return true;
+        };
+        if self.project == scope || self.related.iter().any(|related| related == scope) {
+            return true;
+        }
+        self.folder.starts_with(scope)
+            && self
+                .checkout
+                .as_ref()
+                .is_none_or(|top| scope.starts_with(top))
+    }
+
+    /// Whether this is below the folder, in whichever repository. Everything is below None.
+    pub fn is_below(&self, folder: Option<&Path>) -> bool {
+        folder.is_none_or(|above| self.project.starts_with(above) || self.folder.starts_with(above))
     }
 
     /// The checkout's top, or outside git the folder itself.
@@ -103,17 +169,34 @@ pub fn located(path: &Path) -> Result<PathBuf> {
     }
 }
 
-/// Finds the main checkout of a linked worktree, whose `.git` is a file that points into it.
-fn main_checkout(worktree: &Path) -> Option<PathBuf> {
-    let pointer = fs::read_to_string(worktree.join(".git")).ok()?;
-    let git_folder = worktree.join(pointer.strip_prefix("gitdir:")?.trim());
+/// Whether the folder is the user's home, or is above it.
+fn holds_home(folder: &Path) -> bool {
+    USERS_HOME
+        .as_ref()
+        .is_some_and(|home| home.starts_with(folder))
+}
 
-    let common_pointer = fs::read_to_string(git_folder.join("commondir")).ok()?;
-    let common = fs::canonicalize(git_folder.join(common_pointer.trim())).ok()?;
-    if common.ends_with(".git") {
-        Some(common.parent()?.to_owned())
-    } else {
-        // A bare repository has no checkout of its own.
-        Some(common)
-    }
+/// Where the checkout's `.git` points, if that is a file.
+fn linked_git_folder(top: &Path) -> Option<PathBuf> {
+    let pointer = fs::read_to_string(top.join(".git")).ok()?;
+    fs::canonicalize(top.join(pointer.strip_prefix("gitdir:")?.trim())).ok()
+}
+
+/// The git folder that a linked worktree shares with the repository's other checkouts.
+fn common_git_folder(git_folder: &Path) -> Option<PathBuf> {
+    let pointer = fs::read_to_string(git_folder.join("commondir")).ok()?;
+    fs::canonicalize(git_folder.join(pointer.trim())).ok()
+}
+
+/// The folder above a bare repository, if that folder's `.git` points to it.
+fn holder_of(repository: &Path) -> Option<&Path> {
+    let above = repository.parent()?;
+    (linked_git_folder(above)? == repository).then_some(above)
+}
+
+/// Git keeps a submodule's git folder under `modules` in that of its superproject.
+fn is_submodules(git_folder: &Path) -> bool {
+    git_folder
+        .ancestors()
+        .any(|ancestor| ancestor.ends_with("modules") && ancestor.with_file_name("HEAD").is_file())
 }

@@ -178,6 +178,10 @@ impl fmt::Display for Saved {
             }
         }
 
+        match &self.note.project {
+            Some(project) => write!(out, "\nIt applies only in {}", project.display())?,
+            None => write!(out, "\nIt applies in every project")?,
+        }
         if let Some(end) = self.note.metadata.expires
             && !self.note.metadata.has_expired()
         {

@@ -17,6 +17,7 @@ mod layers;
 mod limits;
 mod models;
 mod notes;
+mod scopes;
 mod sources;
 mod support;
 mod team;

@@ -15,7 +15,12 @@ fn a_note_is_saved_as_it_was_typed_and_only_once() {
     let write = ["write", text, "--when", when];
 
     let printed = home.run(&write);
-    let id = printed.trim().strip_prefix("Saved ").unwrap();
+    let id = printed
+        .lines()
+        .next()
+        .unwrap()
+        .strip_prefix("Saved ")
+        .unwrap();
     assert_contains(home.run(&write), "Already saved");
 
     assert_eq!(home.column("list", "id"), [id]);
@@ -132,7 +137,7 @@ fn edit_in_an_editor(home: &Home, typed: &str) -> Command {
 fn an_export_imports_as_it_was_and_only_once() {
     let from = Home::new();
     from.write("a", "語 🙂\nline", "null");
-    from.run("write --project here --when x");
+    from.run("write here --project /usr --when x");
     let to = Home::new();
     to.file("notes.jsonl", from.run("export"));
 
