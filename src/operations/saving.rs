@@ -71,6 +71,7 @@ pub fn save(
 
     let mut writer = Writer::lock(&environment.paths)?;
     upkeep::complete_correction(writer.store(), &mut note)?;
+    let guard_warnings = guard_warnings(writer.store(), &note);
     let (note, outcome) = match destination {
         Destination::Own => match writer.add(note)? {
             Added::New(note) => (note, Outcome::Written),
@@ -84,6 +85,7 @@ pub fn save(
     let cache = writer.finish();
 
     let mut saved = Saved::new(note, outcome, &cache, here);
+    saved.warnings.extend(guard_warnings);
     saved
         .warnings
         .extend(conflict_warnings(environment, &saved.note, &cache, here));
@@ -240,6 +242,19 @@ fn own_warnings(note: &Note) -> Vec<String> {
         warnings.push("it has already expired, so it will not be given".to_owned());
     }
     warnings
+}
+
+/// The author of a correction with a firing rule of its own may think that it ends a guard.
+fn guard_warnings(store: &Store, note: &Note) -> Vec<String> {
+    let replaced = note
+        .metadata
+        .replaces
+        .iter()
+        .filter_map(|id| store.get(id).ok());
+    let guards = replaced.filter(|old| old.is_armed_guard() && old.triggers != note.triggers);
+    guards
+        .map(|old| format!("{} still {}, now with this text", old.id, old.firing_rule()))
+        .collect()
 }
 
 fn is_mostly_other_script(text: &str) -> bool {

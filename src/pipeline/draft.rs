@@ -13,6 +13,8 @@ use oncue_conversation::ledger::{Change, ConversationState, Mark};
 use oncue_conversation::outcome::{Obstacle, Outcome, Route};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
+use oncue_notes::store::Store;
+use oncue_notes::upkeep;
 
 use crate::exact::MatchedGuard;
 use crate::{Context, Decision, Hint, NoteDecision, Reply, ReplyKind};
@@ -128,8 +130,18 @@ impl<'a> Draft<'a> {
         }
         let line = self.line_of(&due.note);
         match self.reserve(&line, Some(mark)) {
-            Ok(()) => self.give(due, line),
+            Ok(()) => {
+                self.retract_outdated_texts(&due.note);
+                self.give(due, line);
+            }
             Err(obstacle) => self.withhold(due, obstacle),
+        }
+    }
+
+    /// The agent no longer believes what this note corrects, so a return to that text is news.
+    fn retract_outdated_texts(&mut self, note: &Note) {
+        for key in upkeep::outdated_texts(&Store::new(self.context.paths), note) {
+            self.change(Change::Remove(Mark::Said(key)));
         }
     }
 

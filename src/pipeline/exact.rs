@@ -74,7 +74,7 @@ impl Matches {
                 .triggers
                 .resolve(context.paths, found.clone(), &audience)
             {
-                Ok(note) if note.triggers.guard => {
+                Ok(note) if note.triggers.guard || found.is_armed_guard() => {
                     if matches!(event.kind, EventKind::Call(_)) {
                         matches.guards.push(MatchedGuard { note, matched });
                     }

@@ -13,6 +13,66 @@ fn a_replaced_notes_trigger_gives_its_correction() {
 }
 
 #[test]
+fn a_correction_cannot_cross_projects() {
+    let home = Home::new();
+    home.file("shop/.git/HEAD", "");
+    home.file("blog/.git/HEAD", "");
+    home.run("write Old --keywords kiln --project shop --id shop");
+    home.run("write Other --keywords kiln --project blog --id blog");
+
+    home.fails(
+        "write New --replaces shop --project blog",
+        "cannot replace it",
+    );
+    home.fails(
+        "write New --replaces shop --replaces blog",
+        "cannot replace it",
+    );
+    home.fails("review --supersede shop blog", "cannot replace it");
+    assert_contains(home.run("write New --replaces shop"), "only in");
+}
+
+#[test]
+fn a_corrected_guard_refuses_with_the_new_text_until_it_is_forgotten() {
+    let home = Home::new();
+    let reply =
+        |session| home.reply("claude", &bash(session, "git push"))["hookSpecificOutput"].take();
+    home.run("write Old --guard --command 'git push' --id guard");
+
+    let warnings = home.warnings("write Newer --keywords oven --replaces guard --id second");
+    assert_contains(warnings, "guard still guards");
+    assert_contains(&reply("a")["permissionDecisionReason"], "Newer");
+
+    home.run("write Newest --keywords stove --id third");
+    home.run("review --supersede second third");
+    assert_contains(&reply("b")["permissionDecisionReason"], "Newest");
+
+    home.run("forget guard");
+    assert_eq!(reply("c"), json!(null));
+}
+
+#[test]
+fn a_return_to_an_earlier_wording_is_given_once() {
+    let corrections = [
+        "write Quickly --replaces slow --id quick",
+        "write Slowly --replaces quick",
+    ];
+    let edits = ["edit slow --text Quickly", "edit slow --text Slowly"];
+    for [away, back] in [corrections, edits] {
+        let home = Home::with_kiln_note();
+        let context = || home.context(&prompt("s", "kiln"));
+        assert_contains(context(), "Slowly");
+
+        home.run(away);
+        assert_contains(context(), "Quickly");
+
+        home.run(back);
+        assert_contains(context(), "Slowly");
+        assert_eq!(context(), "");
+    }
+}
+
+#[test]
 fn only_a_note_that_exists_can_be_replaced() {
     Home::new().fails("write x --replaces absent", "no note has the id");
 }

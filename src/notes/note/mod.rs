@@ -246,6 +246,12 @@ impl Note {
         Some(here.top_of(self.project.as_deref()).join(anchor))
     }
 
+    /// Whether the note is a guard that is neither off nor expired. It then refuses calls even if
+    /// it has been corrected, with the correction's text as the reason.
+    pub fn is_armed_guard(&self) -> bool {
+        self.triggers.guard && self.metadata.off.is_none() && !self.metadata.has_expired()
+    }
+
     pub fn key(&self) -> TextKey {
         TextKey::of(&self.content)
     }

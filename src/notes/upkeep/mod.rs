@@ -16,7 +16,7 @@ pub use forget::{Forgotten, forget, restore};
 pub use merge::{Merged, merge, merged};
 pub use mute::{mute, unmute};
 
-use crate::note::{Note, Off, Triggers, anchor_hash};
+use crate::note::{Note, Off, TextKey, Triggers, anchor_hash};
 use crate::project::Location;
 use crate::store::{self, Store};
 use crate::team::{self, SecretPolicy};
@@ -55,6 +55,8 @@ pub fn supersede(writer: &mut Writer, here: &Location, old: &str, new: &str) -> 
         new.id
     );
 
+    check_shared_scope(&old, &new)?;
+
     new.metadata.replaces.retain(|id| *id != old.id);
     new.metadata.replaces.push(old.id.clone());
     let new = save(writer, here, new, SecretPolicy::Refuse)?;
@@ -70,6 +72,7 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
             old.id != note.id,
             "a note cannot replace itself: use `oncue edit`"
         );
+        check_shared_scope(&old, note)?;
 
         let Note {
             id,
@@ -97,6 +100,43 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
         note.project = note.project.take().or(project);
         note.metadata.replaces.push(id);
     }
+    Ok(())
+}
+
+/// The keys of the texts that the note has put out of date: those of the notes that it replaces,
+/// and its own earlier wordings. It reads files only for a correction or an edited note.
+pub fn outdated_texts(store: &Store, note: &Note) -> Vec<TextKey> {
+    let replaced = replaced_by(store, note);
+    let mut files: Vec<_> = replaced
+        .iter()
+        .filter_map(|id| store.existing(id))
+        .collect();
+
+    if note.metadata.confirmed.is_some() {
+        let bin = store.bin();
+        files.extend(bin.existing(&note.id));
+        files.extend((1..).map_while(|number| bin.existing(&format!("{}~{number}", note.id))));
+    }
+
+    let notes = files.iter().filter_map(|file| store::read(file).ok());
+    notes
+        .map(|old| old.key())
+        .filter(|key| *key != note.key())
+        .collect()
+}
+
+/// A correction has an effect only where both notes apply.
+fn check_shared_scope(old: &Note, new: &Note) -> Result<()> {
+    let (Some(old_project), Some(new_project)) = (&old.project, &new.project) else {
+        return Ok(());
+    };
+    ensure!(
+        Location::of(old_project).admits(new) || Location::of(new_project).admits(old),
+        "{} belongs to {}, so a note of {} cannot replace it",
+        old.id,
+        old_project.display(),
+        new_project.display()
+    );
     Ok(())
 }
 
