@@ -115,6 +115,11 @@ impl Agent {
         format.finish((format.context)(&event.name, context), shown)
     }
 
+    /// Returns a reply that the model sees nothing of.
+    pub fn notice(self, shown: Option<&str>) -> String {
+        self.0.reply_format.finish(serde_json::json!({}), shown)
+    }
+
     /// Returns a reply that refuses the tool call. No reply ever allows one, since that is for the
     /// agent's own permission check.
     pub fn denial(self, event: &Event, reason: &str, shown: Option<&str>) -> String {

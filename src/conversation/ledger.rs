@@ -40,6 +40,8 @@ pub enum Mark {
     Compaction(u64),
     /// A note has made the agent go on since the last prompt.
     TurnProlonged,
+    /// The user has been told that the budget is spent.
+    BudgetNoticeShown,
     OpeningGiven,
     /// The session's start took no text, so its opening lines wait for an event that does.
     OpeningPutOff,
@@ -84,6 +86,7 @@ impl Mark {
             Self::FailedCommand(summary) => TextKey(fingerprint(&["failed", summary])),
             Self::Compaction(id) => TextKey(*id),
             Self::TurnProlonged => TextKey::of("(oncue) turn prolonged"),
+            Self::BudgetNoticeShown => TextKey::of("(oncue) budget notice"),
             Self::OpeningGiven => TextKey::of("(oncue) opening"),
             Self::OpeningPutOff => TextKey::of("(oncue) opening, put off"),
         }

@@ -29,7 +29,7 @@ pub struct Reply {
     pub kind: ReplyKind,
     /// For the model.
     pub text: String,
-    /// For the user, if the `show_hints` setting is on.
+    /// For the user.
     pub shown: Option<String>,
 }
 
@@ -41,6 +41,8 @@ pub enum ReplyKind {
     Refusal,
     /// The agent must go on instead of ending its turn, with the text as the reason.
     Continuation,
+    /// Only the user is told something, and the text is empty.
+    Notice,
 }
 
 pub struct NoteDecision {
@@ -77,6 +79,7 @@ impl Reply {
             ReplyKind::Context => agent.reply(event, &self.text, shown),
             ReplyKind::Refusal => agent.denial(event, &self.text, shown),
             ReplyKind::Continuation => agent.continuation(&self.text, shown),
+            ReplyKind::Notice => agent.notice(shown),
         }
     }
 }

@@ -20,6 +20,8 @@ use crate::exact::MatchedGuard;
 use crate::{Context, Decision, Hint, NoteDecision, Reply, ReplyKind};
 
 const HEADING: &str = "Saved notes that apply now (from oncue):";
+const BUDGET_NOTICE: &str = "oncue: this conversation's budget is spent, so notes are left out \
+    until it is compacted. Guards still work. `oncue config set budget N` raises it.";
 /// The part of the agent's limit that is kept for the heading, or for a refusal's own lines.
 const FRAME_SIZE: usize = 250;
 
@@ -35,6 +37,8 @@ pub struct Draft<'a> {
     remarks: Vec<String>,
     /// The size of those lines and remarks together.
     size: usize,
+    /// What the user is told, whatever `show_hints` says.
+    notice: Option<&'static str>,
     decision: Decision,
 }
 
@@ -89,6 +93,7 @@ impl<'a> Draft<'a> {
             note_lines: Vec::new(),
             remarks: Vec::new(),
             size: 0,
+            notice: None,
             decision: Decision::default(),
         }
     }
@@ -195,16 +200,24 @@ impl<'a> Draft<'a> {
         true
     }
 
-    pub fn into_hints(self) -> Decision {
+    pub fn into_hints(mut self) -> Decision {
+        if self.decision.is_over_budget && !self.state.has(&Mark::BudgetNoticeShown) {
+            self.change(Change::Add(Mark::BudgetNoticeShown));
+            self.notice = Some(BUDGET_NOTICE);
+        }
+
         let mut lines = self.note_lines.clone();
         if !lines.is_empty() {
             lines.insert(0, HEADING.to_owned());
         }
         lines.extend(self.remarks.iter().cloned());
-        if lines.is_empty() {
-            return self.decision;
+        if !lines.is_empty() {
+            self.finish(ReplyKind::Context, lines.join("\n"))
+        } else if self.notice.is_some() {
+            self.finish(ReplyKind::Notice, String::new())
+        } else {
+            self.decision
         }
-        self.finish(ReplyKind::Context, lines.join("\n"))
     }
 
     pub fn into_continuation(mut self) -> Decision {
@@ -231,7 +244,10 @@ impl<'a> Draft<'a> {
         self.decision
             .changes
             .extend(self.reply_marks.into_iter().map(Change::Add));
-        self.decision.changes.push(Change::Spend(size));
+        // Refusals have no limit, so they would use up what is meant for the other notes.
+        if kind != ReplyKind::Refusal {
+            self.decision.changes.push(Change::Spend(size));
+        }
         self.decision.reply = Some(Reply { kind, text, shown });
         self.decision
     }
@@ -325,10 +341,14 @@ impl<'a> Draft<'a> {
         line
     }
 
-    /// A line on each note that is given, as many as fit the agent's limit.
+    /// Any notice, and a line on each note that is given, as many as fit the agent's limit.
     fn shown_to_user(&self) -> Option<String> {
-        let mut lines = Vec::new();
-        let mut size = 0;
+        let mut lines = Vec::from_iter(self.notice.map(str::to_owned));
+        if !self.context.settings.show_hints {
+            return lines.pop();
+        }
+
+        let mut size = self.notice.map_or(0, str::len);
         for NoteDecision { note, .. } in self.decision.given() {
             let line = printable(&format!(
                 "oncue [{}] {}",
@@ -341,6 +361,6 @@ impl<'a> Draft<'a> {
             }
             lines.push(line);
         }
-        (self.context.settings.show_hints && !lines.is_empty()).then(|| lines.join("\n"))
+        (!lines.is_empty()).then(|| lines.join("\n"))
     }
 }

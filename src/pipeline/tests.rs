@@ -197,6 +197,27 @@ fn a_guard_refuses_once_and_is_then_armed_anew() {
 }
 
 #[test]
+fn refusals_spend_none_of_the_budget() {
+    let guard = json!({ "content": "Ask first", "commands": ["git push"], "guard": true });
+    let mut conversation = Conversation::with_notes(&[guard]);
+    let reply = conversation.send(command("git push")).reply.unwrap();
+    assert_eq!(reply.kind, ReplyKind::Refusal);
+    assert_eq!(conversation.state.spent, 0);
+}
+
+#[test]
+fn the_user_is_told_once_that_the_budget_is_spent() {
+    let mut conversation = Conversation::with_notes(&[keyword_note("a", "text")]);
+    conversation.settings.budget = 0;
+    conversation.settings.show_hints = false;
+
+    let reply = conversation.send(prompt("kiln")).reply.unwrap();
+    let printed = reply.for_agent(conversation.agent, &event(prompt("kiln")));
+    assert!(printed.starts_with(r#"{"systemMessage":"oncue: this conversation's budget"#));
+    assert!(conversation.send(prompt("kiln")).reply.is_none());
+}
+
+#[test]
 fn a_reply_is_cut_between_notes_in_each_agents_own_unit() {
     let texts = [
         "🙂".repeat(3000),

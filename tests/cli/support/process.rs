@@ -83,6 +83,9 @@ pub fn hints_of(hook: Child, event: &Value) -> Vec<String> {
 
     let mut reply: Value = serde_json::from_str(&printed).unwrap();
     reply.as_object_mut().unwrap().remove("systemMessage");
+    if reply == json!({}) {
+        return Vec::new();
+    }
     let context = text_of(&reply["hookSpecificOutput"]["additionalContext"]);
     let fields = json!({ "hookEventName": event["hook_event_name"], "additionalContext": context });
     assert_eq!(reply, json!({ "hookSpecificOutput": fields }));
