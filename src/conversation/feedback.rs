@@ -51,6 +51,14 @@ impl Example {
         format!("{:08x}", fingerprint(&[&self.note, &moment]) >> 32)
     }
 
+    /// The texts that the example keeps beyond its moment's `Display` form, such as the later
+    /// windows of a long prompt.
+    pub fn further_texts(&self) -> Vec<&str> {
+        let displayed = self.moment.to_string();
+        let texts = self.moment.parts().into_iter().map(|(_, text)| text);
+        texts.filter(|text| !displayed.contains(text)).collect()
+    }
+
     pub fn save(&self, paths: &Paths) -> Result<()> {
         let path = paths.feedback().join(format!("{}.json", self.id()));
         version::spare_newer(read(&path))?;
@@ -96,4 +104,26 @@ fn example_files(paths: &Paths) -> impl Iterator<Item = PathBuf> {
 
 fn read(path: &Path) -> Result<Example> {
     version::read_json(path).with_context(|| format!("broken example {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn example_of(prompt: &str) -> Example {
+        Example::new("a", true, Moment::of_prompt(prompt, "shop").unwrap())
+    }
+
+    #[test]
+    fn the_middle_of_a_long_prompt_is_among_the_further_texts() {
+        let log = "the pool is waiting\n".repeat(50);
+        let example = example_of(&format!("{log}CANARY\n{log}"));
+        assert!(!example.moment.to_string().contains("CANARY"));
+        assert!(example.further_texts().concat().contains("CANARY"));
+    }
+
+    #[test]
+    fn a_short_prompt_has_no_further_text() {
+        assert!(example_of("commit it").further_texts().is_empty());
+    }
 }

@@ -92,6 +92,7 @@ fn print_json(examples: &[Example]) -> Result<()> {
             "note": example.note,
             "verdict": verdict(example),
             "moment": example.moment.to_string(),
+            "further_texts": example.further_texts(),
             "created": example.created,
         })
     });

@@ -57,6 +57,11 @@ impl Teach {
             None => self.show_recorded_moment(environment, &note, verdict)?,
         };
         let example = Example::new(&note.id, holds, moment);
+        if self.prompt.is_none() {
+            for text in example.further_texts() {
+                say!("  + {text}");
+            }
+        }
         example.save(paths)?;
 
         let id = example.id();
