@@ -31,6 +31,7 @@ use autoload::Autoload;
 use collector::TurnCollector;
 use description::Description;
 use folder::UserFolder;
+pub use json::parse as parse_json;
 pub use playback::Playback;
 use reply::ReplyLimit;
 use reverse_lines::ReverseLines;

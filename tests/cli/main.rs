@@ -15,6 +15,7 @@ mod hook;
 mod install;
 mod layers;
 mod limits;
+mod mcp;
 mod models;
 mod notes;
 mod scopes;

@@ -2,6 +2,9 @@
 //!
 //! Its stdout carries the protocol alone.
 
+mod arguments;
+mod input;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,9 +18,12 @@ use oncue_notes::topics;
 use oncue_notes::writer::Writer;
 use oncue_operations::saving::{self, Destination};
 use oncue_operations::{cues, search};
+use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
 use rmcp::handler::server::wrapper::Parameters;
+use rmcp::model::{CallToolRequestParams, CallToolResponse};
 use rmcp::schemars::{self, JsonSchema};
-use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use serde::Deserialize;
 
 const MOST_NOTES: usize = 50;
@@ -120,7 +126,9 @@ pub fn serve(environment: Environment) -> Result<()> {
         .enable_all()
         .build()?;
     let served = runtime.block_on(async {
-        let service = server.serve(rmcp::transport::stdio()).await?;
+        let service = server
+            .serve((input::repaired_stdin(), tokio::io::stdout()))
+            .await?;
         service.waiting().await?;
         Ok(())
     });
@@ -211,7 +219,29 @@ impl Server {
                     a correction or a hard-won fact, with a plain-English condition for when it \
                     matters."
 )]
-impl ServerHandler for Server {}
+impl ServerHandler for Server {
+    /// Brings the arguments into the form of the tool's schema, before the tool reads them.
+    async fn call_tool(
+        &self,
+        mut request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tools = Self::tool_router();
+        if let Some(tool) = tools.get(&request.name) {
+            let given = request.arguments.take().unwrap_or_default();
+            match arguments::conform(given, &tool.input_schema) {
+                Ok(conformed) => request.arguments = Some(conformed),
+                Err(error) => {
+                    let refusal: Reply = Err(format!("nothing was done: {error:#}"));
+                    return refusal.into_call_tool_result();
+                }
+            }
+        }
+        tools
+            .call(ToolCallContext::new(self, request, context))
+            .await
+    }
+}
 
 impl Server {
     /// Runs a tool off the protocol's thread, since it may wait for the daemon or the writer.
