@@ -16,7 +16,8 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, EventReader, HookEvent, PlaybackMethod, TranscriptFormat};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, TimeUnit,
+    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, SwitchFile,
+    TimeUnit,
 };
 use crate::json::{self, field, field_of_each, items, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
@@ -69,6 +70,7 @@ pub static DESCRIPTION: Description = Description {
             command_ending: "",
             timeout_unit: TimeUnit::Seconds,
             off_switches: &[OffSwitch {
+                file: SwitchFile::Hooks,
                 key: "disableAllHooks",
                 value: true,
             }],

@@ -11,7 +11,10 @@ use crate::autoload::{Autoload, NestedFiles};
 use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent, PlaybackMethod, TranscriptFormat};
 use crate::folder::{FolderVariable, UserFolder};
-use crate::install::{Advice, HookSettings, JsonSyntax, ServerFile, ServerFormat, Setup, TimeUnit};
+use crate::install::{
+    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, SwitchFile,
+    TimeUnit,
+};
 use crate::json::{self, field, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
@@ -57,7 +60,11 @@ pub static DESCRIPTION: Description = Description {
             syntax: JsonSyntax::Strict,
             command_ending: " --agent codex",
             timeout_unit: TimeUnit::Seconds,
-            off_switches: &[],
+            off_switches: &[OffSwitch {
+                file: SwitchFile::Toml("config.toml"),
+                key: "features.hooks",
+                value: false,
+            }],
         },
         server_file: ServerFile::InFolder("config.toml"),
         server_format: ServerFormat::Toml,

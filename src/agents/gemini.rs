@@ -13,7 +13,8 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent, PlaybackMethod, TranscriptFormat};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, TimeUnit,
+    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, SwitchFile,
+    TimeUnit,
 };
 use crate::json::{self, field, items, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
@@ -66,6 +67,7 @@ pub static DESCRIPTION: Description = Description {
             command_ending: " --agent gemini || true",
             timeout_unit: TimeUnit::Milliseconds,
             off_switches: &[OffSwitch {
+                file: SwitchFile::Hooks,
                 key: "hooksConfig.enabled",
                 value: false,
             }],

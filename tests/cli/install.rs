@@ -146,3 +146,53 @@ fn init_follows_an_agents_folder_that_has_been_moved() {
     assert_contains(home.read("moved/.claude.json"), "mcp");
     assert_contains(home.read("moved/settings.json"), "hook");
 }
+
+#[test]
+fn init_without_a_moved_home_takes_it_from_the_servers_too() {
+    let home = user_of_every_agent();
+    home.run("init --offline");
+    home.command("init --offline")
+        .env_remove("ONCUE_HOME")
+        .succeeds();
+
+    for text in users_files(&home) {
+        assert_lacks(text, "ONCUE_HOME");
+    }
+    assert_contains(home.read(".codex/config.toml"), "ONCUE_MODELS");
+}
+
+#[test]
+fn init_tells_the_server_of_a_moved_data_folder() {
+    let home = user_of_every_agent();
+    let mut init = home.command("init --offline --agent codex");
+    init.env_remove("ONCUE_HOME")
+        .env("XDG_DATA_HOME", home.at("data"))
+        .succeeds();
+    assert_contains(home.read(".codex/config.toml"), "ONCUE_HOME");
+}
+
+#[test]
+fn init_and_doctor_name_a_setting_that_switches_hooks_off() {
+    for (file, text, key) in [
+        (
+            ".claude/settings.json",
+            r#"{"disableAllHooks": true}"#,
+            "`disableAllHooks`",
+        ),
+        (
+            ".codex/config.toml",
+            "[features]\nhooks = false\n",
+            "`features.hooks`",
+        ),
+        (
+            ".gemini/settings.json",
+            r#"{"hooksConfig": {"enabled": false}}"#,
+            "`hooksConfig.enabled`",
+        ),
+    ] {
+        let home = Home::new();
+        home.file(file, text);
+        assert_contains(home.warnings("init --offline"), key);
+        assert_contains(stdout_of(&home.attempt("doctor")), key);
+    }
+}

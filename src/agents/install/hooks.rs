@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use jsonc_parser::cst::{CstArray, CstObject};
 use jsonc_parser::json;
 
-use super::JsonSyntax;
+use super::{JsonSyntax, OffSwitch};
 use crate::json::{field, items};
 
 const TIMEOUT_SECONDS: u64 = 10;
+const FLAGS_WITH_VALUES: [&str; 3] = ["--agent", "--device", "--max"];
 const CMR_PROGRAMS: [&str; 2] = ["cmr-memory", "claude-memory"];
 
 pub struct HookSettings {
@@ -26,13 +27,6 @@ pub struct HookSettings {
 pub enum TimeUnit {
     Seconds,
     Milliseconds,
-}
-
-/// A setting that keeps all hooks from running when it has this value.
-pub struct OffSwitch {
-    /// The keys that lead to the setting, with dots between them.
-    pub key: &'static str,
-    pub value: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,21 +86,6 @@ impl HookSettings {
             }
         }
         Ok(hooks)
-    }
-
-    pub(super) fn active_off_switch(&self, text: &str) -> Result<Option<&'static str>> {
-        let settings = self.syntax.read(text)?;
-
-        for switch in self.off_switches {
-            let value = switch
-                .key
-                .split('.')
-                .fold(&settings, |value, key| &value[key]);
-            if *value == switch.value {
-                return Ok(Some(switch.key));
-            }
-        }
-        Ok(None)
     }
 
     fn add_hook(&self, events: &CstObject, hook: InstalledHook) -> Result<()> {
@@ -190,33 +169,48 @@ fn remove_if_empty(events: &CstObject, names: &[String]) {
     }
 }
 
+/// A command that does more than run oncue with flags is the user's own.
 fn is_ours(command: &str) -> bool {
     let own_binary = std::env::current_exe().unwrap_or_default();
     let is_oncue = |name: &str| name == "oncue" || own_binary.ends_with(name);
-    runs(command, is_oncue, &["hook", "retrieve", "remind"])
+    let command = command.trim_end().trim_end_matches("|| true");
+    arguments_of(command, is_oncue, &["hook", "retrieve", "remind"])
+        .is_some_and(|arguments| are_only_flags(&arguments))
+}
+
+fn are_only_flags(arguments: &[String]) -> bool {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-=".contains(letter);
+    let mut previous = "";
+    for word in arguments {
+        let is_expected = word.starts_with("--") || FLAGS_WITH_VALUES.contains(&previous);
+        if !is_expected || !word.chars().all(is_plain) {
+            return false;
+        }
+        previous = word;
+    }
+    true
 }
 
 fn is_cmrs(command: &str) -> bool {
-    runs(
-        command,
-        |name| CMR_PROGRAMS.contains(&name),
-        &["retrieve", "remind"],
-    )
+    let is_cmr = |name: &str| CMR_PROGRAMS.contains(&name);
+    arguments_of(command, is_cmr, &["retrieve", "remind"]).is_some()
 }
 
-/// Returns whether the command begins by running the program with one of these subcommands. A call
-/// further on is part of the user's own script, and is not ours to remove.
-fn runs(command: &str, is_program: impl Fn(&str) -> bool, subcommands: &[&str]) -> bool {
-    let words = shlex::split(command).unwrap_or_default();
-    let mut words = words
-        .iter()
-        .skip_while(|word| word.contains('=') || *word == "npx");
-    let (Some(program), Some(subcommand)) = (words.next(), words.next()) else {
-        return false;
-    };
+/// Returns the further words, if the command begins by running the program with one of these
+/// subcommands. A call further on is part of the user's own script, and is not ours to remove.
+fn arguments_of(
+    command: &str,
+    is_program: impl Fn(&str) -> bool,
+    subcommands: &[&str],
+) -> Option<Vec<String>> {
+    let mut words = shlex::split(command)?
+        .into_iter()
+        .skip_while(|word| word.contains('=') || word == "npx");
+    let program = words.next()?;
+    let subcommand = words.next()?;
 
     let name = program.rsplit('/').next().unwrap_or_default();
-    is_program(name) && subcommands.contains(&subcommand.as_str())
+    (is_program(name) && subcommands.contains(&subcommand.as_str())).then(|| words.collect())
 }
 
 #[cfg(test)]
@@ -233,18 +227,16 @@ mod tests {
     }
 
     #[test]
-    fn every_agents_off_switches_are_noticed() {
-        for agent in crate::Agent::ALL {
-            let hooks = &agent.0.setup.hooks;
-            assert_eq!(hooks.active_off_switch("{}").unwrap(), None);
-
-            for switch in hooks.off_switches {
-                let mut text = switch.value.to_string();
-                for key in switch.key.rsplit('.') {
-                    text = format!(r#"{{"{key}": {text}}}"#);
-                }
-                assert_eq!(hooks.active_off_switch(&text).unwrap(), Some(switch.key));
-            }
+    fn a_command_that_does_more_is_the_users() {
+        assert!(is_ours("oncue hook --offline --agent gemini || true"));
+        for command in [
+            "oncue retrieve 'release checklist'",
+            "oncue hook --offline && load-tickets",
+            "oncue hook --offline;load-tickets",
+            "oncue hook --agent codex | tee log",
+            "oncue hook\nload-tickets",
+        ] {
+            assert!(!is_ours(command), "{command}");
         }
     }
 }

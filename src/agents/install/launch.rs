@@ -9,9 +9,12 @@ use oncue_base::paths::Paths;
 use crate::description::HookMode;
 use crate::folder::path_variable;
 
+/// Where this is set, the default folders follow it.
+const DATA_VARIABLE: &str = "XDG_DATA_HOME";
+
 pub struct Launch {
     pub(super) binary: String,
-    /// The variables that move oncue's folders, if they are set. An agent may not pass them on.
+    /// The variables that move oncue's folders, if those are moved. An agent may not pass them on.
     pub(super) variables: Vec<Variable>,
 }
 
@@ -27,7 +30,7 @@ impl Launch {
             (HOME_VARIABLE, &paths.home),
             (MODELS_VARIABLE, &paths.models),
         ] {
-            if path_variable(name).is_some() {
+            if path_variable(name).is_some() || path_variable(DATA_VARIABLE).is_some() {
                 variables.push(Variable {
                     name,
                     value: as_text(folder)?,
@@ -39,6 +42,13 @@ impl Launch {
             binary: as_text(binary)?,
             variables,
         })
+    }
+
+    /// Returns the variables that an earlier launch may have set, and this one does not.
+    pub(super) fn unset_variables(&self) -> impl Iterator<Item = &'static str> {
+        [HOME_VARIABLE, MODELS_VARIABLE]
+            .into_iter()
+            .filter(|name| self.variables.iter().all(|variable| variable.name != *name))
     }
 
     /// Returns a hook's shell command, without the ending that is the agent's own.

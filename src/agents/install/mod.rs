@@ -7,6 +7,7 @@ mod file_change;
 mod hooks;
 mod json_settings;
 mod launch;
+mod off_switch;
 mod rule;
 mod server;
 
@@ -18,9 +19,10 @@ use crate::Agent;
 use crate::folder::home_folder;
 pub use file_change::FileChange;
 pub use hooks::InstalledHook;
-pub(crate) use hooks::{HookSettings, OffSwitch, TimeUnit};
+pub(crate) use hooks::{HookSettings, TimeUnit};
 pub(crate) use json_settings::JsonSyntax;
 pub use launch::Launch;
+pub(crate) use off_switch::{OffSwitch, SwitchFile};
 pub(crate) use server::{ServerFile, ServerFormat};
 
 const RULE: &str = include_str!("../../../assets/install/rule.md");
@@ -141,9 +143,20 @@ impl AgentConfigFiles {
             .collect()
     }
 
-    /// Returns the setting that keeps all hooks from running, if the user has set one.
-    pub fn hooks_switched_off(&self) -> Result<Option<&'static str>> {
-        FileChange::open(&self.hooks)?.read(|text| self.setup().hooks.active_off_switch(text))
+    /// Says which setting keeps all hooks from running, if the user has set one.
+    pub fn hooks_switched_off(&self) -> Result<Option<String>> {
+        let hooks = &self.setup().hooks;
+        for switch in hooks.off_switches {
+            let path = match switch.file {
+                SwitchFile::Hooks => self.hooks.clone(),
+                SwitchFile::Toml(name) => self.folder.join(name),
+            };
+            if FileChange::open(&path)?.read(|text| switch.is_set_in(text, hooks.syntax))? {
+                let setting = format!("`{}` in {}", switch.key, path.display());
+                return Ok(Some(format!("{setting} switches all hooks off")));
+            }
+        }
+        Ok(None)
     }
 
     /// Returns the program of oncue's MCP server in the agent's settings.

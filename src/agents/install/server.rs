@@ -75,6 +75,11 @@ fn set_json(servers: &CstObject, launch: Option<&Launch>) -> Result<()> {
         let variables = server.object_value_or_set("env");
         json_settings::set(&variables, name, value.as_str().into());
     }
+    if let Some(variables) = server.object_value("env") {
+        for name in launch.unset_variables() {
+            json_settings::remove(&variables, name);
+        }
+    }
     Ok(())
 }
 
@@ -111,6 +116,14 @@ fn set_toml(text: &str, launch: Option<&Launch>) -> Result<String> {
     server["args"] = value(Array::from_iter(["mcp"]));
     for variable in &launch.variables {
         server["env"][variable.name] = value(&variable.value);
+    }
+    let variables = server
+        .as_table_like_mut()
+        .and_then(|server| server.get_mut("env"));
+    if let Some(variables) = variables.and_then(Item::as_table_like_mut) {
+        for name in launch.unset_variables() {
+            variables.remove(name);
+        }
     }
     Ok(settings.to_string())
 }

@@ -204,6 +204,10 @@ impl Init {
                 say!("{advice}");
             }
         }
+
+        if let Some(found) = files.hooks_switched_off()? {
+            output::complain("warning", &format!("{found}: remove that setting"));
+        }
         Ok(())
     }
 }

@@ -58,11 +58,7 @@ fn check_settings(files: &AgentConfigFiles, paths: &Paths, report: &mut Report) 
 
     let name = format!("{title} hooks");
     report.record(&name, check_hooks(files, &hooks, paths), RUN_INIT);
-    if let Ok(Some(switch)) = files.hooks_switched_off() {
-        let found = format!(
-            "`{switch}` in {} switches all hooks off",
-            files.hooks.display()
-        );
+    if let Ok(Some(found)) = files.hooks_switched_off() {
         report.fail(&name, &found, "remove that setting");
     }
 
