@@ -91,8 +91,11 @@ const CLIENT_RECORDS: [&str; 5] = [
     "<bash-",
     "[Request interrupted",
 ];
-/// A prompt that begins so is from another agent. It is counted, but is not the user's words.
-const TEAMMATE_MESSAGE: &str = "<teammate-message";
+/// A prompt that begins so is from another agent or the system. It is counted, but is not the
+/// user's words.
+const MACHINE_MESSAGES: [&str; 2] = ["<teammate-message", "[SYSTEM NOTIFICATION"];
+/// The user did not type a prompt whose `source` is one of these.
+const MACHINE_SOURCES: [&str; 4] = ["system", "loop_wakeup", "schedule_wakeup", "poll_event"];
 /// The client and its IDE extensions add these elements to a prompt.
 const WRAPPERS: [&str; 4] = [
     "ide_opened_file",
@@ -124,6 +127,9 @@ fn own_transcript(path: &str, subagent: &str) -> Option<PathBuf> {
 }
 
 fn read_prompt(wire: &Value, event: &mut Event) {
+    if MACHINE_SOURCES.contains(&field(wire, "source")) {
+        return;
+    }
     if let Some(words) = users_words(field(wire, "prompt")) {
         event.kind = EventKind::Prompt(words);
     }
@@ -223,7 +229,10 @@ fn users_words(prompt: &str) -> Option<String> {
     let unwrapped = without_elements(prompt, &WRAPPERS);
     let words = command_arguments(&unwrapped).unwrap_or(&unwrapped).trim();
 
-    if words.is_empty() || is_client_record(words) || words.starts_with(TEAMMATE_MESSAGE) {
+    let is_machines = MACHINE_MESSAGES
+        .iter()
+        .any(|start| words.starts_with(start));
+    if words.is_empty() || is_client_record(words) || is_machines {
         return None;
     }
     Some(words.to_owned())
@@ -516,6 +525,17 @@ mod tests {
         ]);
         let expected = [Turn::User(REQUEST.into()), Turn::User("use pnpm".into())];
         assert_eq!(CLAUDE.history(file.path(), u64::MAX), expected);
+    }
+
+    #[test]
+    fn a_prompt_that_a_machine_made_is_ignored() {
+        for wire in [
+            json!({ "prompt": "[SYSTEM NOTIFICATION - NOT USER INPUT]\nthe image is built" }),
+            json!({ "prompt": REQUEST, "source": "poll_event" }),
+        ] {
+            let event = CLAUDE.parse_event(wire.to_string().as_bytes(), Some("UserPromptSubmit"));
+            assert_eq!(event.unwrap().kind, EventKind::Ignored);
+        }
     }
 
     #[test]
