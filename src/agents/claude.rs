@@ -41,6 +41,7 @@ pub static DESCRIPTION: Description = Description {
     action,
     transcript: TranscriptFormat {
         collect_turns,
+        collect_replies: Some(collect_replies),
         cwd_pointer: Some("/cwd"),
         playback: PlaybackMethod::Own(play_back),
     },
@@ -305,6 +306,32 @@ fn collect_record(
             _ => {}
         }
     }
+}
+
+fn collect_replies(lines: ReverseLines) -> Vec<String> {
+    const REPLY: &str = "hook_additional_context";
+    const COMPACTION: &str = "compact_boundary";
+
+    let mut replies = Vec::new();
+    for line in lines {
+        let mentions = |word: &str| memchr::memmem::find(&line, word.as_bytes()).is_some();
+        if !mentions(REPLY) && !mentions(COMPACTION) {
+            continue;
+        }
+
+        let record = json::parse(&line).unwrap_or_default();
+        if record["isSidechain"] == true {
+            continue;
+        }
+        if record["subtype"] == COMPACTION {
+            break;
+        }
+        if record["attachment"]["type"] == REPLY {
+            let texts = items(&record["attachment"]["content"]).iter();
+            replies.extend(texts.filter_map(Value::as_str).map(str::to_owned));
+        }
+    }
+    replies
 }
 
 /// This quick test spares parsing the long lines between a request and its latest calls.

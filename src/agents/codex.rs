@@ -35,6 +35,7 @@ pub static DESCRIPTION: Description = Description {
     action,
     transcript: TranscriptFormat {
         collect_turns,
+        collect_replies: None,
         cwd_pointer: Some("/payload/cwd"),
         playback: PlaybackMethod::FromTurns,
     },

@@ -56,6 +56,8 @@ pub enum HookMode {
 pub struct TranscriptFormat {
     /// Gives the collector the turns in these lines, newest first, until it has enough.
     pub collect_turns: fn(ReverseLines, &mut TurnCollector),
+    /// Returns the texts that hooks have added since the last compaction, if those are recorded.
+    pub collect_replies: Option<fn(ReverseLines) -> Vec<String>>,
     /// The JSON pointer to the working folder in a line, if the transcript records that folder.
     pub cwd_pointer: Option<&'static str>,
     pub playback: PlaybackMethod,

@@ -37,6 +37,7 @@ pub static DESCRIPTION: Description = Description {
     action,
     transcript: TranscriptFormat {
         collect_turns,
+        collect_replies: None,
         cwd_pointer: None,
         playback: PlaybackMethod::FromTurns,
     },

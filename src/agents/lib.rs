@@ -95,6 +95,16 @@ impl Agent {
         self.read_transcript(lines, TurnCollector::for_all())
     }
 
+    /// Returns the texts that hooks have added since the last compaction, as of when the transcript
+    /// had this length.
+    pub fn replies(self, transcript: &Path, length: u64) -> Vec<String> {
+        let lines = ReverseLines::before(transcript, length);
+        match (self.0.transcript.collect_replies, lines) {
+            (Some(collect), Some(lines)) => collect(lines),
+            _ => Vec::new(),
+        }
+    }
+
     fn read_transcript(
         self,
         lines: Option<ReverseLines>,

@@ -144,6 +144,16 @@ fn update_state(context: &Context, event: &Event, draft: &mut Draft) {
     if let EventKind::Prompt(_) = event.kind {
         draft.change(Change::Remove(Mark::TurnProlonged));
     }
+    // A fork starts with no ledger, and with a copy of its parent's transcript.
+    if event.kind == EventKind::Started
+        && draft.state_before_reply().keys().is_empty()
+        && let History::Transcript { path, length } = &event.history
+        && let Some(agent) = context.agent
+    {
+        for key in seen::notes_in_replies(context.paths, &agent.replies(path, *length)) {
+            draft.change(Change::Add(Mark::Said(key)));
+        }
+    }
     for key in seen::notes_seen(context.paths, &event.kind) {
         draft.change(Change::Add(Mark::Said(key)));
     }

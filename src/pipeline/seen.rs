@@ -1,4 +1,4 @@
-//! The notes that the agent itself is writing or opening, and so has no need to be told.
+//! The notes that the agent is writing or opening, or has inherited, and so has no need to be told.
 
 use std::path::Path;
 
@@ -23,6 +23,26 @@ pub fn notes_seen(paths: &Paths, kind: &EventKind) -> Vec<TextKey> {
         .iter()
         .flat_map(|result| notes_in_call(&store, &result.action, &result.output))
         .collect()
+}
+
+/// The notes whose present text is in one of these earlier replies.
+pub fn notes_in_replies(paths: &Paths, replies: &[String]) -> Vec<TextKey> {
+    let store = Store::new(paths);
+    let mut keys = Vec::new();
+    for reply in replies {
+        let named = reply
+            .lines()
+            .filter_map(|line| store.get(hinted_id(line)?).ok());
+        let unchanged = named.filter(|note| reply.contains(&note.content));
+        keys.extend(unchanged.map(|note| note.key()));
+    }
+    keys
+}
+
+/// A hint's line begins with its note's label, which is an id and perhaps a date.
+fn hinted_id(line: &str) -> Option<&str> {
+    let (label, _) = line.strip_prefix("- [")?.split_once("] ")?;
+    Some(label.rsplit_once(", ").map_or(label, |(id, _)| id))
 }
 
 fn notes_in_call(store: &Store, action: &Action, output: &str) -> Vec<TextKey> {

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::support::*;
 
 #[test]
@@ -135,4 +137,37 @@ fn a_note_of_marks_and_escapes_reaches_the_agent_as_it_was_written_but_drives_no
     for printed in shown {
         assert!(!printed.contains(['\u{1b}', '\u{202e}']), "{printed:?}");
     }
+}
+
+#[test]
+fn a_fork_is_not_given_the_hints_that_it_inherited() {
+    let home = Home::new();
+    for id in ["compacted", "kept", "edited"] {
+        home.run(&[
+            "write",
+            &format!("The {id} text"),
+            "--keywords",
+            id,
+            "--id",
+            id,
+        ]);
+    }
+    let reply_to = |words| {
+        let content = [home.context(&prompt("parent", words))];
+        let attachment = json!({ "type": "hook_additional_context", "content": content });
+        json!({ "type": "attachment", "attachment": attachment })
+    };
+    let compaction = json!({ "type": "system", "subtype": "compact_boundary" });
+    let records = [
+        reply_to("compacted"),
+        compaction,
+        reply_to("kept and edited"),
+    ];
+    let transcript = home.file("fork.jsonl", jsonl(records));
+    home.run("edit edited --text Changed");
+
+    home.context(&with_transcript(start("fork", "resume"), &transcript));
+    let mut hints = home.hints(&prompt("fork", "compacted, kept and edited"));
+    hints.sort();
+    assert_eq!(hints, ["compacted", "edited"]);
 }
