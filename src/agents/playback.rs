@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use oncue_conversation::event::{Event, EventKind, History, ToolStatus, Turn};
+use oncue_notes::project::Location;
 
 use crate::collector::TurnCollector;
 use crate::description::PlaybackMethod;
@@ -39,6 +40,24 @@ impl Playback {
             }
         }
         bail!("{name} has no conversation of an agent that oncue knows")
+    }
+
+    /// Makes it a conversation of the project `here`, unless it began in that one or that is none.
+    pub fn move_to(&mut self, here: &Location) {
+        let Some((_, first)) = self.events.first() else {
+            return;
+        };
+        let origin = first.location();
+        if origin.project == here.project || here.project_for_notes().is_err() {
+            return;
+        }
+
+        for (_, event) in &mut self.events {
+            let mut location = here.clone();
+            location.add_former_roots(&origin);
+            location.add_former_roots(&event.location());
+            event.played_at = Some(location);
+        }
     }
 
     fn of_agent(agent: Agent, transcript: &Path, turns: Vec<Turn>) -> Result<Self> {

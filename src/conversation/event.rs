@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use oncue_base::text::fingerprint;
+use oncue_notes::project::Location;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Action;
@@ -18,6 +19,8 @@ pub struct Event {
     pub name: String,
     pub conversation: ConversationId,
     pub cwd: PathBuf,
+    /// Where a past event is played, if that is in another project than `cwd`.
+    pub played_at: Option<Location>,
     pub history: History,
     /// What the event's tool call does, for exact triggers. A patch has an action for each file.
     pub actions: Vec<Action>,
@@ -108,12 +111,20 @@ impl Event {
             name: String::new(),
             conversation: ConversationId::random(),
             cwd,
+            played_at: None,
             history: History::None,
             actions,
             takes_context: true,
             compaction: None,
             is_probe: false,
         }
+    }
+
+    /// The location whose notes apply to the event.
+    pub fn location(&self) -> Location {
+        self.played_at
+            .clone()
+            .unwrap_or_else(|| Location::of(&self.cwd))
     }
 }
 

@@ -28,6 +28,9 @@ pub struct Location {
     /// repository and the folder that holds it.
     #[serde(default)]
     related: Vec<PathBuf>,
+    /// Where the project's files were, in a conversation that took place elsewhere.
+    #[serde(default)]
+    former_roots: Vec<PathBuf>,
 }
 
 impl Location {
@@ -143,7 +146,15 @@ impl Location {
 
     /// What a relative glob may start from.
     pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
-        self.checkout.iter().chain([&self.folder])
+        self.checkout
+            .iter()
+            .chain([&self.folder])
+            .chain(&self.former_roots)
+    }
+
+    /// Lets relative globs match the files of a conversation that took place at `former`.
+    pub fn add_former_roots(&mut self, former: &Self) {
+        self.former_roots.extend(former.roots().cloned());
     }
 }
 

@@ -54,7 +54,7 @@ pub fn decide(
     state: &ConversationState,
     source: &mut dyn VerdictSource,
 ) -> Decision {
-    let location = Location::of(&event.cwd);
+    let location = event.location();
     let mut draft = Draft::new(context, event, &location, state.clone());
     if event.kind == EventKind::Ignored {
         return draft.into_hints();
@@ -233,7 +233,7 @@ pub fn moment_of(paths: &Paths, agent: Option<Agent>, event: &Event) -> Option<M
         }
         History::None => &[],
     };
-    let project = Location::of(&event.cwd).name();
+    let project = event.location().name();
     let notes_folder = paths.notes();
     let workplace = Workplace {
         cwd: &event.cwd,

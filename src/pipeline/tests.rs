@@ -66,6 +66,10 @@ impl Conversation {
     }
 
     fn send(&mut self, kind: EventKind) -> Decision {
+        self.send_event(&event(kind))
+    }
+
+    fn send_event(&mut self, event: &Event) -> Decision {
         let paths = &self.home.paths;
         let triggers = TriggerCache::load(paths, None);
         let context = Context {
@@ -79,7 +83,7 @@ impl Conversation {
             .holding
             .as_ref()
             .map(|ids| ids.iter().map(|id| self.note(id)).collect());
-        let decision = decide(&context, &event(kind), &self.state, &mut Listed(holding));
+        let decision = decide(&context, event, &self.state, &mut Listed(holding));
         for change in &decision.changes {
             self.state.apply(change);
         }
@@ -140,6 +144,28 @@ fn a_note_goes_out_once_between_compactions() {
 
     conversation.send(EventKind::Compacted);
     assert_eq!(given(&conversation.send(prompt("kiln"))), ["a"]);
+}
+
+#[test]
+fn a_conversation_from_elsewhere_gets_the_notes_of_the_project_that_it_is_moved_to() {
+    let note =
+        |id, project| json!({ "id": id, "content": id, "paths": ["db/*"], "project": project });
+    let mut conversation =
+        Conversation::with_notes(&[note("here", "/absent/mine"), note("there", "/absent/shop")]);
+    let read = Action::Read {
+        path: "/absent/shop/db/schema.sql".into(),
+    };
+    let mut playback = oncue_agents::Playback {
+        agent: conversation.agent,
+        events: vec![(0, event(EventKind::Call(read)))],
+        numbered_events: 1,
+    };
+
+    playback.move_to(&Location::of("/absent/mine".as_ref()));
+    assert_eq!(
+        given(&conversation.send_event(&playback.events[0].1)),
+        ["here"]
+    );
 }
 
 #[test]

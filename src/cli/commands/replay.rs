@@ -12,6 +12,7 @@ use oncue_conversation::event::EventKind;
 use oncue_conversation::outcome::{Outcome, Route};
 use oncue_inference::models::Models;
 use oncue_notes::note::Note;
+use oncue_notes::project::Location;
 use oncue_pipeline::moment_of;
 use oncue_pipeline::simulation::{ScratchHome, Simulation};
 use oncue_router::Router;
@@ -45,7 +46,9 @@ struct Row {
 
 impl Replay {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let playback = Playback::read(&self.transcript)?;
+        let mut playback = Playback::read(&self.transcript)?;
+        playback.move_to(&Location::here()?);
+
         let settings = environment.settings()?;
         let preview = self
             .when
