@@ -80,8 +80,7 @@ impl<'a> TriggerInput<'a> {
 
     fn matching_file(&self, globs: &[String]) -> Option<String> {
         for file in &self.files {
-            let matches = |glob: &String| path::matches(glob, file, self.location);
-            if globs.iter().any(matches) {
+            if path::is_selected(globs, file, self.location) {
                 return Some(file.display().to_string());
             }
         }

@@ -16,9 +16,18 @@ const FILE_PROGRAMS: &str =
 const PATTERN_PROGRAMS: [&str; 5] = ["sed", "awk", "grep", "rg", "jq"];
 const MAX_FILES: usize = 200;
 
+/// Returns true if a glob matches the file, and no glob that starts with `!` excludes it.
+pub fn is_selected(globs: &[String], file: &Path, location: &Location) -> bool {
+    let mut including = globs.iter().filter(|glob| !glob.starts_with('!'));
+    let mut excluding = globs.iter().filter_map(|glob| glob.strip_prefix('!'));
+
+    including.any(|glob| matches(glob, file, location))
+        && !excluding.any(|glob| matches(glob, file, location))
+}
+
 /// Reads a glob as `.gitignore` does. A glob with no slash inside it matches at any depth, and any
 /// other from the project's top. A glob that matches a folder matches all that is in it.
-pub fn matches(glob: &str, file: &Path, location: &Location) -> bool {
+fn matches(glob: &str, file: &Path, location: &Location) -> bool {
     let glob = glob.trim_end_matches('/');
     if let Some(glob) = glob.strip_prefix("~/") {
         return matches_in_home(glob, file);
@@ -182,6 +191,16 @@ mod tests {
         ] {
             assert!(!is_hit(glob, "db/v1/a.sql"), "{glob}");
         }
+    }
+
+    #[test]
+    fn a_glob_with_an_exclamation_mark_excludes_its_files() {
+        let globs = ["!gen/**", "*.go"].map(str::to_owned);
+        let location = Location::of(TOP.as_ref());
+
+        let selected = ["a.go", "gen/a.go", "a.rs"]
+            .map(|file| is_selected(&globs, &absolute(file, TOP.as_ref()), &location));
+        assert_eq!(selected, [true, false, false]);
     }
 
     #[test]

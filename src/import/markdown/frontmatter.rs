@@ -158,9 +158,9 @@ impl Frontmatter {
 
         items
             .iter()
-            .map(|item| item.trim_matches(['"', '\'', '“', '”', ' ']))
-            .filter(|&item| !item.is_empty() && item != "null")
-            .map(str::to_owned)
+            .map(|item| unquoted(item))
+            .map(|item| item.trim_matches(['"', '\'', '“', '”', ' ']).to_owned())
+            .filter(|item| !item.is_empty() && item != "null")
             .collect()
     }
 
@@ -267,6 +267,14 @@ mod tests {
         ] {
             let fields = Frontmatter::of(&format!("---\nGlobs: {list}\nname: a\n---\n"));
             assert_eq!(fields.list("globs"), ["*.{a,b}", "c/**"], "{list}");
+        }
+    }
+
+    #[test]
+    fn only_double_quotes_make_a_backslash_an_escape() {
+        for list in [r#"["a/\\[id\\]/*"]"#, r"'a/\[id\]/*'", r"a/\[id\]/*"] {
+            let fields = Frontmatter::of(&format!("---\npaths: {list}\n---\n"));
+            assert_eq!(fields.list("paths"), [r"a/\[id\]/*"], "{list}");
         }
     }
 

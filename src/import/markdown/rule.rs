@@ -61,16 +61,19 @@ fn declared_triggers(fields: &Frontmatter) -> Triggers {
     }
     if triggers.paths.is_empty() {
         triggers.keywords = fields.list("triggers");
+    } else if triggers.paths.iter().all(|glob| glob.starts_with('!')) {
+        triggers.paths.insert(0, "**".to_owned());
     }
     triggers
 }
 
 fn activation(path: &Path, fields: &Frontmatter, triggers: &Triggers) -> Activation {
     let matches_every_file = |glob: &String| GLOBS_FOR_EVERY_FILE.contains(&glob.as_str());
+    let has_exception = triggers.paths.iter().any(|glob| glob.starts_with('!'));
     let says_always = fields.is("alwaysapply", "true")
         || fields.is("trigger", "always_on")
         || fields.is("inclusion", "always")
-        || triggers.paths.iter().any(matches_every_file);
+        || (triggers.paths.iter().any(matches_every_file) && !has_exception);
     if says_always {
         return Activation::Always;
     }

@@ -69,6 +69,10 @@ impl Triggers {
         for glob in &self.paths {
             check_glob(glob)?;
         }
+        ensure!(
+            self.paths.is_empty() || self.paths.iter().any(|glob| !glob.starts_with('!')),
+            "a glob that starts with `!` only excludes: name the files that do match"
+        );
 
         ensure!(
             !self.guard || !self.paths.is_empty() || !self.commands.is_empty(),
@@ -102,10 +106,6 @@ fn check_glob(glob: &str) -> Result<()> {
     ensure!(
         combinations <= MOST_GLOB_CHOICES,
         "a glob's braces combine past the limit of {MOST_GLOB_CHOICES} choices"
-    );
-    ensure!(
-        !glob.starts_with('!'),
-        "{glob:?} is not a glob that oncue takes: name the files that do match"
     );
     Ok(())
 }
