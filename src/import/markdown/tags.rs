@@ -12,6 +12,10 @@ use crate::regex;
 
 pub const HIGH_PRIORITY: i8 = 1;
 const LOW_PRIORITY: i8 = -1;
+/// After one of these words, a sentence speaks of a tag and does not carry it.
+const MENTIONING_WORDS: [&str; 8] = [
+    "marked", "tagged", "labelled", "labeled", "flagged", "as", "with", "the",
+];
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
@@ -34,8 +38,13 @@ static PREVIOUSLY_AND_NOW: LazyLock<Regex> = LazyLock::new(|| {
 static REPLACED_BY: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?s)^(?<old>.+?)\s+(?:NOW:|(?i:replaced by|instead[:,]))\s*(?<new>.+)")
 });
-static CORRECTION_WORD: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"\b(CHANGED|UPDATED|CORRECTED|CORRECTION)\b"));
+/// The word must announce a change, which the name of a status or of an event does not.
+static CORRECTION_WORD: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"\b(?:CHANGED|UPDATED|CORRECTED|CORRECTION)\b\**\s*",
+        r"(?:[:()—–]|- |\d|(?:to|from|on|in|since|after)\b)",
+    ))
+});
 static STRESS_WORD: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\b(MUST|NEVER|ALWAYS|CRITICAL|MANDATORY)\b"));
 
@@ -81,6 +90,22 @@ pub fn is_partly_outdated(text: &str) -> bool {
         .any(|line| line.is_deprecated || line.old_wording.is_some())
 }
 
+/// Returns true if the tag is a part of its sentence, as in "a call that is marked [deprecated]".
+fn is_mentioned(text: &str, tag: &Captures) -> bool {
+    let whole = tag.get_match();
+    let before = text[..whole.start()].trim_end_matches(' ');
+    let mut words_before = before.rsplit(|letter: char| !letter.is_alphabetic());
+    let previous_word = words_before.next().unwrap_or_default();
+
+    let is_capitalized = !tag["name"].contains(char::is_lowercase);
+    let is_within_sentence = !previous_word.is_empty()
+        && whole.as_str().ends_with("] ")
+        && text[whole.end()..].starts_with(char::is_lowercase);
+
+    MENTIONING_WORDS.contains(&previous_word.to_lowercase().as_str())
+        || (is_within_sentence && !is_capitalized)
+}
+
 /// Removes the deprecated items of a list that stays in one block.
 fn without_deprecated_items(block: &str) -> String {
     // The pattern starts with a line break, which the first of several numbered steps lacks.
@@ -119,7 +144,7 @@ impl TaggedText {
 
             // Code has brackets of its own, such as `#[deprecated]`.
             let is_code = backticks % 2 == 1 || text[..span.start].ends_with('#');
-            if is_code {
+            if is_code || is_mentioned(text, &tag) {
                 continue;
             }
 
@@ -204,6 +229,11 @@ mod tests {
     }
 
     #[test]
+    fn the_name_of_a_status_marks_no_correction() {
+        assert!(!read("- A ticket in the CHANGED state needs a review").is_correction);
+    }
+
+    #[test]
     fn a_tag_has_several_spellings() {
         for text in [
             "- [DEPRECATED] Use make",
@@ -230,6 +260,8 @@ mod tests {
     #[test]
     fn what_only_looks_like_a_tag_or_an_old_wording_stays() {
         for text in [
+            "- Skip each test that is tagged [DEPRECATED].",
+            "- Remove [deprecated] fields after a year",
             "- Alert CHANGED, threshold: 5, now: 10",
             "Mark it #[deprecated] first:\n```\n[context]\n```",
         ] {
