@@ -9,6 +9,14 @@ use crate::Agent;
 pub struct Autoload {
     /// The names of the agent's instruction files.
     pub instruction_files: &'static [&'static str],
+    /// Where this instruction file exists, the agent loads none of the others beside it.
+    pub override_file: Option<&'static str>,
+    /// The agent loads this file in a project's folder that has none of its instruction files.
+    pub fallback_file: Option<&'static str>,
+    /// The agent loads what an instruction file includes with `@file.md`.
+    pub follows_includes: bool,
+    /// The agent loads no more than this many bytes of an instruction file.
+    pub max_instruction_bytes: Option<usize>,
     /// The agent loads every file below this folder, such as `.tool/rules`, wherever that is.
     pub rules_folder: Option<&'static str>,
     pub memory_index: Option<MemoryIndex>,

@@ -56,6 +56,10 @@ pub static DESCRIPTION: Description = Description {
     },
     autoload: Autoload {
         instruction_files: &["CLAUDE.md", "CLAUDE.local.md"],
+        override_file: None,
+        fallback_file: Some("AGENTS.md"),
+        follows_includes: true,
+        max_instruction_bytes: None,
         rules_folder: Some(".claude/rules"),
         memory_index: Some(MemoryIndex {
             file_name: "MEMORY.md",

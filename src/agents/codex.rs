@@ -50,7 +50,11 @@ pub static DESCRIPTION: Description = Description {
         moved_by: FolderVariable::Folder("CODEX_HOME"),
     },
     autoload: Autoload {
-        instruction_files: &["AGENTS.md"],
+        instruction_files: &["AGENTS.md", "AGENTS.override.md"],
+        override_file: Some("AGENTS.override.md"),
+        fallback_file: None,
+        follows_includes: false,
+        max_instruction_bytes: Some(32 << 10),
         rules_folder: None,
         memory_index: None,
         nested_files: NestedFiles::AtStart,

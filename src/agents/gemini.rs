@@ -56,6 +56,10 @@ pub static DESCRIPTION: Description = Description {
     },
     autoload: Autoload {
         instruction_files: &["GEMINI.md"],
+        override_file: None,
+        fallback_file: None,
+        follows_includes: true,
+        max_instruction_bytes: None,
         rules_folder: None,
         memory_index: None,
         nested_files: NestedFiles::OnDemand,

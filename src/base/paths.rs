@@ -47,6 +47,11 @@ impl Paths {
         self.cache().join("catalog")
     }
 
+    /// This folder tells how the files of each import stood when it was last followed.
+    pub fn followed(&self) -> PathBuf {
+        self.cache().join("followed")
+    }
+
     pub fn journals(&self) -> PathBuf {
         self.home.join("state/journal")
     }

@@ -34,7 +34,11 @@ fn commit_sources(
         return Ok(());
     }
     for record in records {
-        record.save(writer.paths())?;
+        if record.is_spent() {
+            record.delete(writer.paths())?;
+        } else {
+            record.save(writer.paths())?;
+        }
     }
     Ok(())
 }

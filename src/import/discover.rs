@@ -1,44 +1,36 @@
-//! Finds the Markdown files of an import: those under a folder, and those that they link to.
+//! Reads the Markdown files of an import: those under a folder, and those that they link to.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use oncue_notes::project::located;
-use walkdir::{DirEntry, WalkDir};
+use oncue_notes::project::{located, resolve};
 
-use crate::Scope;
 use crate::format::lower_case_name;
 use crate::links::LinkContext;
 use crate::source::SourceFile;
+use crate::walk::{self, Walk};
+use crate::{Scope, loader};
 
-const MAX_FOLDER_DEPTH: usize = 8;
-const SKIPPED_FOLDERS: [&str; 7] = [
-    ".git",
-    ".oncue",
-    "node_modules",
-    "target",
-    "archive",
-    "vendor",
-    ".venv",
-];
-/// The last of these covers `.cursorrules` and `.windsurfrules`.
-const MARKDOWN_ENDINGS: [&str; 4] = [".md", ".mdc", ".markdown", "rules"];
 /// Files of these names usually list or include others.
 const INDEX_NAMES: [&str; 3] = ["spine.md", "memory.md", "claude.md"];
 
-#[derive(Default)]
 pub struct Discovery {
+    /// The file or folder that the user named.
+    pub(crate) root: PathBuf,
+    pub(crate) scope: Scope,
+    /// A file that is not among the sources is none. This is false if something was not read.
+    pub(crate) is_complete: bool,
     pub sources: Vec<SourceFile>,
     /// Each error stands for a file that could not be read.
     pub errors: Vec<anyhow::Error>,
-    /// These name links to missing files, and doubtful frontmatter.
+    /// These name links that are not followed, and doubtful frontmatter.
     pub warnings: Vec<String>,
 }
 
 /// Indexes are read first, since they hold the blurbs of the files that they list.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Turn {
+pub enum Turn {
     Index,
     Other,
 }
@@ -50,73 +42,76 @@ pub fn discover(path: &Path, scope: &Scope) -> Result<Discovery> {
         "cannot read {}: there is no such file or folder",
         path.display()
     );
-    let path = located(path)?;
-
-    let mut queue = BTreeMap::new();
-    for file in markdown_files(&path) {
-        let context = LinkContext {
-            is_named: file == path,
-            ..LinkContext::default()
-        };
-        queue.insert((turn_of(&file), file), context);
-    }
-
-    let mut discovery = Discovery::default();
-    let mut done = HashSet::new();
-    while let Some(((_, file), context)) = queue.pop_first() {
-        let real_path = file.canonicalize()?;
-        if done.contains(&real_path) {
-            continue;
-        }
-
-        match SourceFile::read(&file, &context, scope, &mut discovery.warnings) {
-            Ok(Some(source)) => {
-                for link in &source.links {
-                    queue.insert((Turn::Other, link.target.clone()), link.context.clone());
-                }
-                discovery.sources.push(source);
-            }
-            // No agent would read the file, but a later one may still link to it.
-            Ok(None) => continue,
-            Err(error) => {
-                let error = error.context(format!("{}, line 1", file.display()));
-                discovery.errors.push(error);
-            }
-        }
-        done.insert(real_path);
-    }
-
+    let root = located(path)?;
     ensure!(
-        !discovery.sources.is_empty() || !discovery.errors.is_empty(),
-        "{} has no memory or rule file that oncue knows; name a Markdown file to import it anyway",
-        path.display()
+        !walk::leads_out(&root, walk::boundary(&root).as_deref()),
+        "{} is a link out of its repository: name the file that it leads to, if you want that",
+        root.display()
     );
-    Ok(discovery)
+    Ok(Discovery::read(&root, Walk::of(&root, None)?, scope))
 }
 
-pub fn has_markdown_name(path: &Path) -> bool {
-    let name = lower_case_name(path);
-    MARKDOWN_ENDINGS.iter().any(|ending| name.ends_with(ending))
+impl Discovery {
+    pub(crate) fn read(root: &Path, walk: Walk, scope: &Scope) -> Self {
+        let mut discovery = Self {
+            root: root.to_owned(),
+            scope: scope.clone(),
+            is_complete: !walk.is_cut_short && root.exists(),
+            sources: Vec::new(),
+            errors: Vec::new(),
+            warnings: walk.warnings,
+        };
+        discovery.read_files(walk.files);
+        discovery.is_complete &= discovery.errors.is_empty();
+
+        loader::mark_loaded(&mut discovery.sources);
+        discovery
+    }
+
+    fn read_files(&mut self, files: Vec<PathBuf>) {
+        let mut queue = BTreeMap::new();
+        for file in files {
+            let context = LinkContext {
+                is_named: file == self.root,
+                ..LinkContext::default()
+            };
+            queue.insert((turn_of(&file), file), context);
+        }
+
+        let boundary = walk::boundary(&self.root);
+        let mut done = HashSet::new();
+        while let Some(((_, file), context)) = queue.pop_first() {
+            let real_path = resolve(&file);
+            if done.contains(&real_path) {
+                continue;
+            }
+            if walk::leads_out(&file, boundary.as_deref()) {
+                let name = file.display();
+                let warning = format!("{name} is a link out of its project, and is left out");
+                self.warnings.push(warning);
+                continue;
+            }
+
+            match SourceFile::read(&file, &context, &self.scope, &mut self.warnings) {
+                Ok(Some(source)) => {
+                    for link in &source.links {
+                        queue.insert((Turn::Other, link.target.clone()), link.context.clone());
+                    }
+                    self.sources.push(source);
+                }
+                // No agent would read the file, but a later one may still link to it.
+                Ok(None) => continue,
+                Err(error) => {
+                    let error = error.context(format!("{}, line 1", file.display()));
+                    self.errors.push(error);
+                }
+            }
+            done.insert(real_path);
+        }
+    }
 }
 
-fn markdown_files(path: &Path) -> impl Iterator<Item = PathBuf> {
-    WalkDir::new(path)
-        .follow_links(true)
-        .max_depth(MAX_FOLDER_DEPTH)
-        .into_iter()
-        .filter_entry(|entry| !is_skipped(entry))
-        .flatten()
-        .map(DirEntry::into_path)
-        .filter(|file| file.is_file() && has_markdown_name(file))
-}
-
-/// The folder that the user named is never skipped.
-fn is_skipped(entry: &DirEntry) -> bool {
-    let name = entry.file_name();
-    entry.depth() > 0 && SKIPPED_FOLDERS.iter().any(|&skipped| name == skipped)
-}
-
-fn turn_of(file: &Path) -> Turn {
+pub fn turn_of(file: &Path) -> Turn {
     if INDEX_NAMES.contains(&lower_case_name(file).as_str()) {
         Turn::Index
     } else {

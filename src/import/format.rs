@@ -6,8 +6,10 @@ use oncue_agents::Agent;
 
 use crate::markdown::frontmatter::{ACTIVATION_KEYS, Frontmatter};
 
-const RULE_NAMES: [&str; 5] = [
+const RULE_NAMES: [&str; 7] = [
     "mdc",
+    "clinerules",
+    "roorules",
     "cursorrules",
     "windsurfrules",
     "instructions.md",

@@ -43,11 +43,9 @@ pub fn assign_ids(source: &SourceFile, recorded: &[RecordedNote]) -> Vec<String>
     }
 
     // What is new in a slimmed file is new, however similar it is to a note that was taken out.
-    let mut candidates = if source.is_slimmed() {
-        Vec::new()
-    } else {
-        candidates(by_text.into_values().flatten().collect())
-    };
+    let mut gone: Vec<&RecordedNote> = by_text.into_values().flatten().collect();
+    gone.retain(|note| !note.is_moved_out(source.is_slimmed()));
+    let mut candidates = candidates(gone);
 
     let mut taken: HashSet<String> = recorded.iter().map(|note| note.id.clone()).collect();
     let mut ids = Vec::new();

@@ -9,7 +9,7 @@ use oncue_notes::store::Listing;
 use oncue_notes::store::import::parse_jsonl;
 
 use crate::discover::{self, Discovery};
-use crate::{Scope, cmr};
+use crate::{Scope, cmr, walk};
 
 pub enum Input {
     /// Memory and rule files, whose notes get their ids from the import.
@@ -43,7 +43,7 @@ impl Input {
             });
         }
 
-        if path.is_dir() || discover::has_markdown_name(path) {
+        if path.is_dir() || walk::has_markdown_name(path) {
             return Ok(Self::Markdown(discover::discover(path, scope)?));
         }
 

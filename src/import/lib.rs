@@ -3,22 +3,28 @@
 //!
 //! [`Input::read`] finds and parses the files. [`import`] then takes the store's lock, plans the
 //! changes against the record of the last import, and commits them. [`preview`] only plans.
+//! [`follow`] repeats the imports whose files have changed.
 
 pub mod cmr;
 mod commit;
 mod discover;
+mod follow;
 mod format;
+mod hidden;
 mod identity;
 mod input;
 mod links;
+mod loader;
 mod markdown;
 mod origin;
 mod plan;
+mod plugins;
 pub mod record;
 mod reimport;
 mod slim;
 mod source;
 pub mod undo;
+mod walk;
 
 #[cfg(test)]
 mod tests;
@@ -31,6 +37,7 @@ use oncue_notes::store::Store;
 use oncue_notes::writer::Writer;
 use regex::Regex;
 
+pub use follow::follow;
 pub use input::Input;
 pub use origin::Scope;
 pub use source::{LoadedNotes, SourceFile};

@@ -1,4 +1,4 @@
-//! The lines of a file that are not its own text: links to other files, and oncue's own rule.
+//! The links from one file to others: the lines of an index, and includes.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -7,26 +7,29 @@ use oncue_notes::project::{located, resolve};
 use regex::{Captures, Regex};
 
 use crate::format::Format;
-use crate::origin::Loader;
+use crate::hidden::{Code, line_breaks};
 use crate::regex;
 
-const MAX_LINK_DEPTH: usize = 4;
+pub const MAX_LINK_DEPTH: usize = 4;
 
 /// This matches `- [Title](file.md) — blurb`, as in a SPINE.md or a MEMORY.md.
 static INDEX_LINE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"(?m)^\s*(?:[-*+]|\d+\.)[^\S\n]+",
+        r"(?m)(?<line>^\s*(?:[-*+]|\d+\.)[^\S\n]+",
         r"\[[^\]\n]*\]\((?<file>[^)\s:]+\.(?i:md))\)",
-        r"[ —–:-]*(?<blurb>.*)$",
+        r"[ —–:-]*(?<blurb>.*)$)",
     ))
 });
-/// This matches `@file.md`, with which one instruction file includes another.
-static INCLUDE_LINE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?m)^(?:[-*] +|See )?@(?<file>\S+\.md)\b.*$"));
-/// This matches the rule that `oncue init`, or cmr-memory, adds to an instruction file.
-static INSTALLED_RULE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?s)<!-- (?:oncue|cmr-memory):start -->.*?<!-- (?:oncue|cmr-memory):end -->")
+/// This matches `@file.md`, with which one instruction file includes another. It has a line of its
+/// own, or it stands in a sentence.
+static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"(?m)(?<line>^(?:[-*] +|See )?@(?<file>[^\s()]+\.md)[. ]*$)",
+        r"|\B@(?<mention>[^\s()]+\.md)\b",
+    ))
 });
+/// An agent may include any kind of file, and from anywhere.
+static ANY_INCLUDE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[\s(*])@[\w~./]"));
 
 pub struct Link {
     pub target: PathBuf,
@@ -38,10 +41,10 @@ pub struct Link {
 pub struct LinkContext {
     /// The user or a link named the file, so it is imported even if its format is unknown.
     pub is_named: bool,
+    /// An instruction file includes the file.
+    pub is_included: bool,
     /// What an index says of the file.
     pub blurb: String,
-    /// The agent that loads the file because another file includes it.
-    pub loader: Option<Loader>,
     /// The number of links that led to the file.
     pub depth: usize,
 }
@@ -50,7 +53,6 @@ pub struct LinkContext {
 pub struct LinkingFile<'a> {
     pub path: &'a Path,
     pub format: Format,
-    pub loader: Option<&'a Loader>,
     pub depth: usize,
 }
 
@@ -64,28 +66,33 @@ pub struct Unlinked {
 }
 
 impl LinkingFile<'_> {
-    /// Takes the installed rule, and each link that the import follows, out of the file's text.
+    /// Finds the links that the import follows, and takes out each line that is only a link.
     pub fn unlink(&self, text: &str) -> Unlinked {
-        let text = INSTALLED_RULE.replace_all(text, |rule: &Captures| line_breaks(&rule[0]));
         let mut unlinked = Unlinked::default();
 
         let mut copied_to = 0;
-        for line in self.link_lines(&text) {
-            let target = located(&self.path.with_file_name(&line["file"])).unwrap_or_default();
-            if !self.is_beside(&target) {
+        for link in self.links(text) {
+            let file = link.name("file").or(link.name("mention"));
+            let file = file.map_or("", |file| file.as_str());
+            let folder = self.path.parent().unwrap_or(self.path);
+            let target = located(&folder.join(file)).unwrap_or_default();
+
+            // A link may not lead the import out of the file's own folder.
+            if !resolve(&target).starts_with(resolve(folder)) {
                 continue;
             }
 
-            let whole = line.get_match();
-            unlinked.text += &text[copied_to..whole.start()];
-            unlinked.text += &line_breaks(whole.as_str());
-            copied_to = whole.end();
+            if let Some(line) = link.name("line") {
+                unlinked.text += &text[copied_to..line.start()];
+                unlinked.text += &line_breaks(line.as_str());
+                copied_to = line.end();
+            }
 
             if target.is_file() {
-                let context = self.context_for(&line);
+                let context = self.context_for(&link);
                 unlinked.links.push(Link { target, context });
             } else {
-                unlinked.missing.push(line["file"].to_owned());
+                unlinked.missing.push(file.to_owned());
             }
         }
 
@@ -93,48 +100,37 @@ impl LinkingFile<'_> {
         unlinked
     }
 
-    fn link_lines<'t>(&self, text: &'t str) -> Vec<Captures<'t>> {
+    fn links<'t>(&self, text: &'t str) -> Vec<Captures<'t>> {
         if self.depth >= MAX_LINK_DEPTH {
             return Vec::new();
         }
-        match self.format {
-            Format::Instructions => INCLUDE_LINE.captures_iter(text).collect(),
-            Format::FlatMemory => INDEX_LINE.captures_iter(text).collect(),
-            Format::Memory | Format::Skill | Format::Rule => Vec::new(),
-        }
-    }
-
-    /// A link may not lead the import out of the file's own folder.
-    fn is_beside(&self, target: &Path) -> bool {
-        let folder = self.path.parent();
-        folder.is_some_and(|folder| resolve(target).starts_with(resolve(folder)))
-    }
-
-    fn context_for(&self, line: &Captures) -> LinkContext {
-        // An agent loads what its instructions include, but not what an index lists.
-        let loader = match self.format {
-            Format::Instructions => self.loader.cloned(),
-            _ => None,
+        let pattern = match self.format {
+            Format::Instructions => &INCLUDE,
+            Format::FlatMemory => &INDEX_LINE,
+            Format::Memory | Format::Skill | Format::Rule => return Vec::new(),
         };
-        let blurb = line.name("blurb").map_or("", |blurb| blurb.as_str());
 
+        let code = Code::of(text);
+        let links = pattern.captures_iter(text);
+        links
+            .filter(|link| code.around(link.get_match().end() - 1).is_none())
+            .collect()
+    }
+
+    fn context_for(&self, link: &Captures) -> LinkContext {
+        let blurb = link.name("blurb").map_or("", |blurb| blurb.as_str());
         LinkContext {
             is_named: true,
+            is_included: self.format == Format::Instructions,
             blurb: blurb.to_owned(),
-            loader,
             depth: self.depth + 1,
         }
     }
 }
 
-/// Returns the text's index lines, then its includes, and then any installed rule.
-pub fn links_and_installed_rule(text: &str) -> impl Iterator<Item = &str> {
-    [&INDEX_LINE, &INCLUDE_LINE, &INSTALLED_RULE]
-        .into_iter()
-        .flat_map(move |pattern| pattern.find_iter(text))
-        .map(|found| found.as_str().trim())
-}
-
-fn line_breaks(text: &str) -> String {
-    text.matches('\n').collect()
+/// Returns true if an agent may take a word of the text for an include.
+pub fn may_include(text: &str) -> bool {
+    let code = Code::of(text);
+    let mut includes = ANY_INCLUDE.find_iter(text);
+    includes.any(|include| code.around(include.end() - 1).is_none())
 }

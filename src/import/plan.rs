@@ -1,18 +1,18 @@
 //! Works out what an import would change, from its input, the store and the records. It writes
 //! nothing.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use oncue_base::paths::Paths;
-use oncue_notes::note::Note;
+use oncue_notes::note::{Note, Off};
 use oncue_notes::store::{self, Listing, Store};
 
 use crate::discover::Discovery;
 use crate::markdown::ParsedNote;
-use crate::record::{self, ImportRecord, RecordedNote};
+use crate::record::{self, ImportRecord, RecordedNote, Slimming};
 use crate::{Input, Report, SourceFile, identity, reimport};
 
 pub struct Plan {
@@ -31,10 +31,18 @@ pub enum Records {
     None,
 }
 
+/// Why Markdown files are imported.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Asked,
+    /// An earlier import is repeated, and none of the user's choices may change by that.
+    Followed,
+}
+
 impl Plan {
     pub fn new(paths: &Paths, input: Input) -> Result<Self> {
         match input {
-            Input::Markdown(discovery) => plan_sources(paths, discovery),
+            Input::Markdown(discovery) => plan_sources(paths, discovery, Occasion::Asked),
             Input::Cmr { path, listing } => plan_cmr(paths, &path, listing),
             Input::Jsonl { path, listing } => plan_own_ids(paths, path.as_deref(), listing),
         }
@@ -99,34 +107,142 @@ fn plan_own_ids(paths: &Paths, path: Option<&Path>, listing: Listing) -> Result<
     Ok(Plan { report, records })
 }
 
-fn plan_sources(paths: &Paths, discovery: Discovery) -> Result<Plan> {
+pub fn plan_sources(paths: &Paths, mut discovery: Discovery, occasion: Occasion) -> Result<Plan> {
     let store = Store::new(paths);
     let mut report = Report {
-        errors: discovery.errors,
+        errors: mem::take(&mut discovery.errors),
         ..Report::default()
     };
 
     let mut records = Vec::new();
-    for mut source in discovery.sources {
+    for mut source in mem::take(&mut discovery.sources) {
         let mut record = ImportRecord::load(paths, &source.path)?;
-        if record.is_scope_chosen && !source.is_scope_chosen {
-            source.is_scope_chosen = true;
+        let keeps_scope = match occasion {
+            Occasion::Asked => record.is_scope_chosen && !source.is_scope_chosen,
+            Occasion::Followed => record.text_hash.is_some(),
+        };
+        if keeps_scope {
+            source.is_scope_chosen = record.is_scope_chosen;
             source.project = record.project.clone();
         }
 
         record.text_hash = Some(record::text_hash(&source.text));
         record.is_scope_chosen = source.is_scope_chosen;
         record.project = source.project.clone();
-        record.notes = SourcePlanner::plan(&store, &source, record.notes, &mut report);
+        if !record.was_found_from(&discovery.root) {
+            record.roots.push(discovery.root.clone());
+        }
+        record.notes =
+            SourcePlanner::plan(&store, &mut source, record.notes, occasion, &mut report);
 
         records.push(record);
         report.sources.push(source);
     }
 
+    let lost = plan_lost_files(paths, &discovery, &mut report);
+    records.extend(lost);
+    ensure!(
+        !records.is_empty() || !report.errors.is_empty() || occasion == Occasion::Followed,
+        "{} has no memory or rule file that oncue knows; name a Markdown file to import it anyway",
+        discovery.root.display()
+    );
+
+    if !records.is_empty() {
+        record_root(paths, &discovery, occasion, &mut records)?;
+    }
     Ok(Plan {
         report,
         records: Records::OfSources(records),
     })
+}
+
+/// Marks the path that the user named as one to follow.
+fn record_root(
+    paths: &Paths,
+    discovery: &Discovery,
+    occasion: Occasion,
+    records: &mut Vec<ImportRecord>,
+) -> Result<()> {
+    let index = records.iter().position(|file| file.path == discovery.root);
+    let mut root = match index {
+        Some(index) => records.remove(index),
+        None => ImportRecord::load(paths, &discovery.root)?,
+    };
+
+    root.is_root = true;
+    if occasion == Occasion::Asked {
+        root.taken_back.clear();
+        if discovery.scope.is_chosen() {
+            root.is_scope_chosen = true;
+            root.project = discovery.scope.chosen_project();
+        }
+    }
+
+    // It is saved first, so that after a kill no file has a root that is not followed.
+    records.insert(0, root);
+    Ok(())
+}
+
+/// Plans the files that an earlier import of this root found, and that are deleted or no longer
+/// count as rules. Returns their new records. A file that is only out of reach is not among them.
+fn plan_lost_files(paths: &Paths, discovery: &Discovery, report: &mut Report) -> Vec<ImportRecord> {
+    let store = Store::new(paths);
+    let root = &discovery.root;
+    let found: HashSet<_> = report.sources.iter().map(|file| &file.path).collect();
+
+    let mut lost = ImportRecord::list(paths).records;
+    lost.retain(|record| !found.contains(&record.path));
+    lost.retain(|record| {
+        if record.was_found_from(root) {
+            record.source_is_deleted() || (discovery.is_complete && record.path.exists())
+        } else {
+            record.has_unknown_root() && record.path.starts_with(root) && record.source_is_deleted()
+        }
+    });
+
+    for record in &mut lost {
+        record.roots.retain(|other| other != root);
+        if !record.roots.is_empty() && !record.source_is_deleted() {
+            continue;
+        }
+
+        record.text_hash = None;
+        for gone in mem::take(&mut record.notes) {
+            record.notes.extend(plan_gone(&store, gone, false, report));
+        }
+    }
+    lost
+}
+
+/// Plans a note that has left its file, and returns it if it stays in the record. It is removed
+/// unless the user has edited it, or has put a slimmed copy in the file's place.
+fn plan_gone(
+    store: &Store,
+    mut gone: RecordedNote,
+    is_file_slimmed: bool,
+    report: &mut Report,
+) -> Option<RecordedNote> {
+    let is_moved = gone.is_moved_out(is_file_slimmed);
+    gone.slimming = if is_moved {
+        Slimming::Moved
+    } else {
+        Slimming::Kept
+    };
+
+    let Stored::Valid(mut stored) = Stored::find(store, &gone.id) else {
+        return Some(gone);
+    };
+    if !is_moved && record::edit_hash(&stored) == gone.edit_hash {
+        report.removed.push(*stored);
+        return None;
+    }
+
+    // A note that counts as loaded from a file which lacks it would be held back as outdated.
+    if !is_file_slimmed && stored.metadata.loaded.is_some() {
+        stored.metadata.loaded = None;
+        report.notes.push(*stored);
+    }
+    Some(gone)
 }
 
 /// Compares three versions of each note of one file: the file's, the record's and the store's.
@@ -138,14 +254,18 @@ struct SourcePlanner<'a> {
     report: &'a mut Report,
     /// A report lists a file's changed notes after its new ones.
     changed: Vec<Note>,
+    occasion: Occasion,
+    /// These notes will be in the store with the file's text, and are not muted.
+    stored_ids: HashSet<String>,
 }
 
 impl SourcePlanner<'_> {
     /// Adds the file's changes to the report, and returns the notes of its new record.
     fn plan(
         store: &Store,
-        source: &SourceFile,
+        source: &mut SourceFile,
         recorded: Vec<RecordedNote>,
+        occasion: Occasion,
         report: &mut Report,
     ) -> Vec<RecordedNote> {
         let ids = identity::assign_ids(source, &recorded);
@@ -159,6 +279,8 @@ impl SourcePlanner<'_> {
             ids: &ids,
             report,
             changed: Vec::new(),
+            occasion,
+            stored_ids: HashSet::new(),
         };
 
         let mut new_record = Vec::new();
@@ -166,11 +288,23 @@ impl SourcePlanner<'_> {
             let earlier = recorded.remove(id);
             new_record.extend(planner.plan_present(parsed, id, earlier));
         }
-        for gone in recorded.into_values() {
-            new_record.extend(planner.plan_gone(gone));
+        planner.report.notes.extend(planner.changed);
+
+        let stored: BTreeSet<usize> = (0..ids.len())
+            .filter(|&index| planner.stored_ids.contains(&ids[index]))
+            .collect();
+        source.slimmed_out = source.choose_slimmed_out(&stored);
+
+        let movable: HashSet<_> = source.slimmed_out.iter().map(|&at| &ids[at]).collect();
+        for note in &mut new_record {
+            if movable.contains(&note.id) {
+                note.slimming = Slimming::Movable;
+            }
         }
 
-        planner.report.notes.extend(planner.changed);
+        for gone in recorded.into_values() {
+            new_record.extend(plan_gone(store, gone, source.is_slimmed(), report));
+        }
         new_record
     }
 
@@ -191,13 +325,19 @@ impl SourcePlanner<'_> {
         };
 
         let incoming_hash = record::edit_hash(&incoming);
-        let earlier_hash = earlier.map(|earlier| earlier.edit_hash);
+        let earlier_hash = earlier.as_ref().map(|earlier| earlier.edit_hash);
+        let earlier_text = earlier.map(|earlier| earlier.content).unwrap_or_default();
         let mut recorded_hash = incoming_hash;
 
         match Stored::find(self.store, id) {
-            Stored::Absent if earlier_hash.is_none() => self.report.notes.push(incoming),
+            Stored::Absent if earlier_hash.is_none() => {
+                let note = self.with_earlier_choices(incoming);
+                self.count_as_stored(&note);
+                self.report.notes.push(note);
+            }
             Stored::Valid(stored) if is_unedited(&stored, earlier_hash, incoming_hash) => {
                 let merged = reimport::merge(incoming, &stored, self.ids);
+                self.count_as_stored(&merged);
                 if merged.says_the_same(&stored) {
                     self.report.unchanged += 1;
                 } else {
@@ -208,7 +348,7 @@ impl SourcePlanner<'_> {
             stored => {
                 if let Stored::Valid(edited) = stored {
                     self.changed
-                        .extend(reimport::deprecated(&incoming, *edited));
+                        .extend(reimport::edited(&incoming, &edited, &earlier_text));
                 }
                 self.report.kept += 1;
                 recorded_hash = earlier_hash.unwrap_or(incoming_hash);
@@ -220,20 +360,26 @@ impl SourcePlanner<'_> {
             headings: parsed.headings.clone(),
             content: parsed.note.content.clone(),
             edit_hash: recorded_hash,
+            slimming: Slimming::Kept,
         })
     }
 
-    /// Plans a note that has left the file, and returns it if it stays in the record. It is
-    /// removed unless the user has edited it, or has put a slimmed copy in the file's place.
-    fn plan_gone(&mut self, gone: RecordedNote) -> Option<RecordedNote> {
-        if !self.source.is_slimmed()
-            && let Stored::Valid(stored) = Stored::find(self.store, &gone.id)
-            && record::edit_hash(&stored) == gone.edit_hash
-        {
-            self.report.removed.push(*stored);
-            return None;
+    fn count_as_stored(&mut self, note: &Note) {
+        if note.metadata.off != Some(Off::Muted) && note.metadata.expires.is_none() {
+            self.stored_ids.insert(note.id.clone());
         }
-        Some(gone)
+    }
+
+    /// A rule leaves and comes back when branches are switched. It is then as muted or as confirmed
+    /// as it was before.
+    fn with_earlier_choices(&self, incoming: Note) -> Note {
+        if self.occasion == Occasion::Followed
+            && let Stored::Valid(earlier) = Stored::find(&self.store.bin(), &incoming.id)
+            && record::edit_hash(&earlier) == record::edit_hash(&incoming)
+        {
+            return reimport::merge(incoming, &earlier, self.ids);
+        }
+        incoming
     }
 
     /// Gives a note its id, its project and the ids of the notes that it corrects, and checks it.

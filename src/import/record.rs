@@ -2,6 +2,7 @@
 //! the file's changes from the user's, and an import can be taken back.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,10 +12,12 @@ use oncue_base::{files, version};
 use oncue_notes::note::Note;
 use serde::{Deserialize, Serialize};
 
+use crate::{Scope, origin};
+
 #[derive(Serialize, Deserialize)]
 pub struct ImportRecord {
     format: u64,
-    /// The file that was imported.
+    /// The file or folder that was imported.
     pub path: PathBuf,
     /// Only a Markdown file has this, since its notes are meant to follow its changes.
     #[serde(rename = "hash")]
@@ -25,6 +28,28 @@ pub struct ImportRecord {
     pub(crate) project: Option<PathBuf>,
     #[serde(rename = "entries")]
     pub(crate) notes: Vec<RecordedNote>,
+    /// The user named this path, so it is followed.
+    #[serde(default)]
+    pub(crate) is_root: bool,
+    /// The user took these paths back, and following this root leaves them out.
+    #[serde(default)]
+    pub(crate) taken_back: Vec<PathBuf>,
+    /// The roots whose imports found this file.
+    #[serde(default)]
+    pub(crate) roots: Vec<PathBuf>,
+}
+
+/// What slimming does with a note's text.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Slimming {
+    /// The slimmed copy lacks the text.
+    #[default]
+    Movable,
+    /// The text stays in the file, so the note follows it there too.
+    Kept,
+    /// The slimmed copy has taken the file's place, and only the note has the text.
+    Moved,
 }
 
 /// A note as it was imported. Of a note that came with its own id, only that id is recorded.
@@ -36,6 +61,15 @@ pub(crate) struct RecordedNote {
     /// The note's [`edit_hash`] at its import.
     #[serde(rename = "stamp")]
     pub edit_hash: u64,
+    #[serde(default)]
+    pub slimming: Slimming,
+}
+
+impl RecordedNote {
+    /// Returns true if slimming, and not a change of mind, is why the file lacks this note.
+    pub fn is_moved_out(&self, is_file_slimmed: bool) -> bool {
+        self.slimming == Slimming::Moved || (self.slimming == Slimming::Movable && is_file_slimmed)
+    }
 }
 
 /// The records that could be read, in the order of their paths, and an error for each other one.
@@ -66,13 +100,50 @@ impl ImportRecord {
         listing
     }
 
-    /// Returns true if the file differs from what was imported. A file that is gone has not
-    /// changed, and its notes simply stay.
+    /// Returns true if the file differs from what was imported. One that cannot be read does not.
     pub fn source_has_changed(&self) -> bool {
         let Some(recorded) = self.text_hash else {
             return false;
         };
         files::read_text(&self.path).is_ok_and(|text| text_hash(&text) != recorded)
+    }
+
+    /// A file is deleted only if the folder that it belongs to is still there and holds something.
+    /// Otherwise it may be on a disk that is not mounted, or in a repository that has moved.
+    pub(crate) fn source_is_deleted(&self) -> bool {
+        let is_missing = fs::symlink_metadata(&self.path)
+            .is_err_and(|error| error.kind() == ErrorKind::NotFound);
+
+        let project = self.project.as_deref();
+        let owner = project
+            .filter(|project| self.path.starts_with(project))
+            .or_else(|| origin::tool_folder(&self.path))
+            .or(self.path.parent());
+        let is_in_use = |folder| fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some());
+
+        is_missing && owner.is_some_and(is_in_use)
+    }
+
+    pub(crate) fn scope(&self) -> Scope {
+        match &self.project {
+            _ if !self.is_scope_chosen => Scope::FromSource,
+            Some(project) => Scope::Project(project.clone()),
+            None => Scope::Global,
+        }
+    }
+
+    pub(crate) fn was_found_from(&self, root: &Path) -> bool {
+        self.roots.iter().any(|known| known == root)
+    }
+
+    /// Returns true for a Markdown file whose record does not say which import found it.
+    pub(crate) fn has_unknown_root(&self) -> bool {
+        self.text_hash.is_some() && self.roots.is_empty()
+    }
+
+    /// Returns true if the record says nothing that a later import needs.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.notes.is_empty() && self.roots.is_empty() && !self.is_root
     }
 
     /// The record is empty if the file was never imported.
@@ -89,6 +160,9 @@ impl ImportRecord {
             is_scope_chosen: false,
             project: None,
             notes: Vec::new(),
+            is_root: false,
+            taken_back: Vec::new(),
+            roots: Vec::new(),
         })
     }
 

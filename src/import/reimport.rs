@@ -114,16 +114,21 @@ fn merged_links(incoming: &Note, stored: &Note, file_ids: &[String]) -> Vec<Stri
     links
 }
 
-/// Returns an edited note switched off, if the file now deprecates its very text. A better
-/// condition from the user does not keep such a text in force.
-pub fn deprecated(incoming: &Note, mut edited: Note) -> Option<Note> {
-    let is_newly_deprecated = incoming.metadata.off == Some(Off::Deprecated)
-        && edited.metadata.off.is_none()
-        && edited.content == incoming.content;
-    if !is_newly_deprecated {
-        return None;
+/// Returns an edited note with what the file still decides, if that has changed: its text, unless
+/// the user has reworded that, who loads the text, and whether it is deprecated. A better condition
+/// does not keep an outdated text in force.
+///
+/// `imported_text` is the text that the file gave at its last import.
+pub fn edited(incoming: &Note, stored: &Note, imported_text: &str) -> Option<Note> {
+    let mut note = stored.clone();
+    if stored.content == imported_text.trim() {
+        note.content = incoming.content.clone();
     }
 
-    edited.metadata.off = Some(Off::Deprecated);
-    Some(edited)
+    let has_files_text = note.content == incoming.content;
+    note.metadata.loaded = incoming.metadata.loaded.clone().filter(|_| has_files_text);
+    if has_files_text && incoming.metadata.off == Some(Off::Deprecated) {
+        note.metadata.off.get_or_insert(Off::Deprecated);
+    }
+    (note != *stored).then_some(note)
 }

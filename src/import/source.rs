@@ -1,23 +1,21 @@
 //! Reads one Markdown file of an import.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use oncue_base::files;
-use oncue_base::text::head;
 use oncue_notes::note::{AgentName, Loaded};
 
 use crate::Scope;
 use crate::format::Format;
+use crate::hidden::without_hidden;
 use crate::links::{Link, LinkContext, LinkingFile};
 use crate::markdown::frontmatter::{self, Frontmatter};
 use crate::markdown::{self, ParsedNote};
-use crate::origin::{self, Loader};
+use crate::origin;
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
-/// A note counts as loaded while its file has the start of the longest of its first lines.
-const MARKER_CANDIDATE_LINES: usize = 8;
-const MAX_MARKER_BYTES: usize = 100;
 
 /// A memory or rule file, and the notes in it.
 pub struct SourceFile {
@@ -26,9 +24,16 @@ pub struct SourceFile {
     pub project: Option<PathBuf>,
     /// The user chose the project, or chose that there is none.
     pub(crate) is_scope_chosen: bool,
+    pub(crate) format: Format,
+    /// What an index says of the file.
+    blurb: String,
     pub(crate) text: String,
+    /// The text that the notes come from. It has the same lines, less comments and links.
+    pub(crate) rules: String,
     pub(crate) notes: Vec<ParsedNote>,
     pub(crate) links: Vec<Link>,
+    /// The indexes of the notes that the slimmed copy lacks. The plan fills this in.
+    pub(crate) slimmed_out: BTreeSet<usize>,
 }
 
 /// How many of a file's notes an agent reads by itself.
@@ -47,7 +52,8 @@ impl SourceFile {
     ) -> Result<Option<Self>> {
         // A file that cannot be read is an error only if it would have been imported.
         let text = files::read_text_up_to(path, MAX_SOURCE_BYTES);
-        let Some(format) = format_of(path, text.as_deref().unwrap_or_default(), context) else {
+        let visible = without_hidden(text.as_deref().unwrap_or_default());
+        let Some(format) = format_of(path, &visible, context) else {
             return Ok(None);
         };
         let text = text?;
@@ -56,17 +62,15 @@ impl SourceFile {
             "it has NUL bytes, so it is not UTF-8 text: save it as that"
         );
 
-        let loader = context.loader.clone().or_else(|| Loader::of(path));
         let file = LinkingFile {
             path,
             format,
-            loader: loader.as_ref(),
             depth: context.depth,
         };
-        let unlinked = file.unlink(&text);
+        let unlinked = file.unlink(&visible);
 
         let name = path.display();
-        for warning in frontmatter::warnings(&text) {
+        for warning in frontmatter::warnings(&visible) {
             warnings.push(format!("{name}: {warning}"));
         }
         for missing in &unlinked.missing {
@@ -79,22 +83,30 @@ impl SourceFile {
             origin::project_of(path)?
         };
 
-        let mut notes = markdown::parse(path, &unlinked.text, format, &context.blurb)?;
-        for parsed in &mut notes {
-            parsed.note.metadata.source = Some(path.to_owned());
-        }
-        if let Some(loader) = &loader {
-            mark_loaded(&mut notes, loader, loader.last_line(&text, format));
-        }
-
-        Ok(Some(Self {
+        let mut source = Self {
             path: path.to_owned(),
             project,
             is_scope_chosen: scope.is_chosen(),
+            format,
+            blurb: context.blurb.clone(),
             text,
-            notes,
+            rules: unlinked.text,
+            notes: Vec::new(),
             links: unlinked.links,
-        }))
+            slimmed_out: BTreeSet::new(),
+        };
+        source.notes = source.parse(&source.rules)?;
+        Ok(Some(source))
+    }
+
+    /// Returns the notes that the file would give if it had this text.
+    pub(crate) fn parse(&self, rules: &str) -> Result<Vec<ParsedNote>> {
+        let mut notes = markdown::parse(&self.path, rules, self.format, &self.blurb)?;
+        for parsed in &mut notes {
+            parsed.note.metadata.source = Some(self.path.clone());
+            origin::rebase_globs(&self.path, &mut parsed.note.triggers.paths);
+        }
+        Ok(notes)
     }
 
     /// Corrections are not counted, because they are hinted even to the agent that loads them.
@@ -118,31 +130,9 @@ fn format_of(path: &Path, text: &str, context: &LinkContext) -> Option<Format> {
     let known = Format::of(path, &Frontmatter::of(text));
     if known.is_some() || !context.is_named {
         known
-    } else if context.loader.is_some() {
+    } else if context.is_included {
         Some(Format::Instructions)
     } else {
         Some(Format::FlatMemory)
     }
-}
-
-/// Marks the notes that end no later than the last line that the agent loads.
-fn mark_loaded(notes: &mut [ParsedNote], loader: &Loader, last_loaded_line: usize) {
-    for parsed in notes {
-        let last_line = parsed.line + parsed.raw.lines().count() - 1;
-        if last_line <= last_loaded_line
-            && let Some(marker) = marker_line(&parsed.raw)
-        {
-            parsed.note.metadata.loaded = Some(Loaded {
-                by: loader.agent.id(),
-                within: loader.within.clone(),
-                line: marker.to_owned(),
-            });
-        }
-    }
-}
-
-fn marker_line(raw: &str) -> Option<&str> {
-    let candidates = raw.lines().map(str::trim).take(MARKER_CANDIDATE_LINES);
-    let longest = candidates.max_by_key(|line| line.len())?;
-    Some(head(longest, MAX_MARKER_BYTES))
 }

@@ -9,7 +9,7 @@ use crate::record::ImportRecord;
 
 /// What came of taking back the imports from one file or folder.
 pub struct TakenBack {
-    /// This many imported files were at or under the path.
+    /// This many imported files and folders were at or under the path.
     pub sources: usize,
     pub forgotten_notes: usize,
     /// Each error stands for a record that could not be read, whatever its source was.
@@ -19,8 +19,18 @@ pub struct TakenBack {
 /// Forgets the notes of each file that was imported from at or under an absolute path.
 pub fn take_back(writer: &mut Writer, path: &Path) -> Result<TakenBack> {
     let listing = ImportRecord::list(writer.paths());
-    let mut records = listing.records;
-    records.retain(|record| record.path.starts_with(path));
+    let (records, others): (Vec<_>, Vec<_>) = listing
+        .records
+        .into_iter()
+        .partition(|record| record.path.starts_with(path));
+
+    // An import that found one of these files must not bring it back when it is followed.
+    for mut root in others {
+        if records.iter().any(|file| file.was_found_from(&root.path)) {
+            root.taken_back.push(path.to_owned());
+            root.save(writer.paths())?;
+        }
+    }
 
     let mut forgotten_notes = 0;
     for record in &records {

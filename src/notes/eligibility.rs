@@ -12,6 +12,9 @@ use crate::note::{AgentName, Note, Off};
 use crate::project::Location;
 
 pub const TEAM_FOLDER: &str = ".oncue";
+/// A slimmed source has this line. What it lacks was moved to oncue, and is not outdated.
+pub const SLIMMED_MARK: &str =
+    "<!-- The rest of this file was imported into oncue, and arrives when it applies. -->";
 /// A longer chain of corrections is taken for a cycle.
 const LONGEST_CHAIN: usize = 64;
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -38,6 +41,7 @@ pub enum Exclusion {
     Expired,
     CorrectionExpired,
     LoadedByAgent,
+    SourceChanged,
 }
 
 /// Whom a note would be given to. An audience reads each file once, so make one for each event.
@@ -131,6 +135,7 @@ impl Audience {
             }
             None if latest.metadata.has_expired() => Err(Exclusion::Expired),
             None if self.agent_loads(latest, location) => Err(Exclusion::LoadedByAgent),
+            None if self.has_left_source(latest) => Err(Exclusion::SourceChanged),
             None => Ok(correction),
         }
     }
@@ -156,12 +161,30 @@ impl Audience {
         let (Some(loaded), Some(source)) = (&note.metadata.loaded, &note.metadata.source) else {
             return false;
         };
-        self.agent.as_ref() == Some(&loaded.by)
+        let is_reader = |agent: &AgentName, within: Option<&Path>| {
+            self.agent.as_ref() == Some(agent) && location.is_below(within)
+        };
+        let mut others = loaded.also.iter();
+        let is_read = is_reader(&loaded.by, loaded.within.as_deref())
+            || others.any(|other| is_reader(&other.by, other.within.as_deref()));
+
+        is_read
             && !note.metadata.is_correction()
-            && location.is_below(loaded.within.as_deref())
             && self
                 .read(source)
                 .is_some_and(|text| text.contains(&loaded.line))
+    }
+
+    /// Whether the note's text was changed in, or taken out of, a file that agents load. The note
+    /// is then outdated until that file is imported again.
+    fn has_left_source(&self, note: &Note) -> bool {
+        let (Some(loaded), Some(source)) = (&note.metadata.loaded, &note.metadata.source) else {
+            return false;
+        };
+        self.agent.is_some()
+            && self
+                .read(source)
+                .is_some_and(|text| !text.contains(&loaded.line) && !text.contains(SLIMMED_MARK))
     }
 
     fn read(&self, path: &Path) -> Option<Arc<str>> {
@@ -223,6 +246,7 @@ impl fmt::Display for Exclusion {
             Self::Expired => "it has expired",
             Self::CorrectionExpired => "its correction has expired",
             Self::LoadedByAgent => "the agent loads its source by itself",
+            Self::SourceChanged => "its source no longer has its text",
         })
     }
 }
@@ -305,6 +329,17 @@ mod tests {
     }
 
     #[test]
+    fn a_line_is_withheld_from_each_agent_that_loads_it() {
+        let home = Home::with([]);
+        let source = home.here.top().join("AGENTS.md");
+        std::fs::write(&source, "- Use pnpm").unwrap();
+
+        let loaded = json!({"by": "codex", "line": "Use pnpm", "also": [{"by": "claude"}]});
+        let fields = json!({"source": source, "loaded": loaded});
+        assert_eq!(given([fields]), Err(Exclusion::LoadedByAgent));
+    }
+
+    #[test]
     fn an_agent_is_not_given_a_line_while_it_loads_that_line() {
         let home = Home::with([]);
         let source = home.here.top().join("CLAUDE.md");
@@ -312,7 +347,9 @@ mod tests {
 
         std::fs::write(&source, "- Use pnpm").unwrap();
         assert_eq!(given([fields.clone()]), Err(Exclusion::LoadedByAgent));
-        std::fs::write(&source, "slimmed").unwrap();
+        std::fs::write(&source, "- Use bun").unwrap();
+        assert_eq!(given([fields.clone()]), Err(Exclusion::SourceChanged));
+        std::fs::write(&source, SLIMMED_MARK).unwrap();
         assert_eq!(given([fields]).unwrap(), "a");
     }
 }

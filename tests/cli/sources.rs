@@ -256,3 +256,26 @@ fn after_a_reset_a_source_is_imported_afresh() {
     home.run("reset --confirm");
     assert_contains(home.run("import app/MEMORY.md"), "7 new");
 }
+
+#[test]
+fn a_sessions_start_follows_the_sources_and_another_event_does_not() {
+    let mut home = imported(&[(".cursor/rules/a.mdc", "---\nglobs: *.go\n---\nUse tabs")]);
+    home.cwd = home.at("app");
+    home.run("config set deadline_ms 20000");
+    home.file(
+        "app/.cursor/rules/b.mdc",
+        "---\nglobs: *.rs\n---\nUse spaces",
+    );
+    assert_eq!(home.hints(&home.here(bash("a", "cat a.rs"))), NONE);
+
+    home.context(&home.here(start("b", "startup")));
+    assert_contains(home.context(&home.here(bash("b", "cat a.rs"))), "spaces");
+}
+
+#[test]
+fn a_rule_in_a_hidden_folder_of_the_users_home_applies_everywhere() {
+    let home = Home::new();
+    home.file(".some-tool/rules/a.md", "---\nglobs: *.go\n---\nUse tabs");
+    home.run("import .some-tool");
+    assert_eq!(home.column("list", "project"), [Value::Null]);
+}

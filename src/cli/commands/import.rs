@@ -151,7 +151,7 @@ impl Import {
                 counted(loaded.count, "note"),
                 source.path.display()
             );
-            if !self.dry_run && !source.is_slimmed() {
+            if !self.dry_run && source.can_be_slimmed() {
                 offer_slimmed_copy(paths, source)?;
             }
         }

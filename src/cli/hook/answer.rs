@@ -11,11 +11,13 @@ use oncue_conversation::event::{Event, EventKind};
 use oncue_conversation::journal::{EventId, EventReference, Journal, Line};
 use oncue_conversation::ledger::{self, Ledger};
 use oncue_daemon::{Client, DaemonVerdicts};
+use oncue_notes::project::Location;
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_pipeline::{
     Context, Decision, VerdictRequest, VerdictSource, Verdicts, decide, needs_triggers,
 };
 
+use super::following::Following;
 use super::{GRACE, HANDOVER, Hook, Mode};
 
 /// In a store up to this size, a session's start looks at every note's file, and so finds edits
@@ -47,6 +49,7 @@ impl Answering<'_> {
         print: &dyn Fn(&str) -> Result<()>,
     ) -> Result<HookReport> {
         let (paths, event) = (&self.environment.paths, self.event);
+        let following = self.follow_sources();
         let triggers = self.trigger_cache();
         let registration = std::env::args_os().next().unwrap_or_default();
         let context = Context {
@@ -90,11 +93,12 @@ impl Answering<'_> {
         if event.kind == EventKind::Started {
             ledger::prune(paths);
         }
+        let import_error = following.and_then(|work| work.finish(self.started + self.deadline));
         Ok(HookReport {
             hints: decision.given().count(),
             is_late: decision.is_late,
             is_over_budget: decision.is_over_budget,
-            error: decision.error.or(source.error),
+            error: decision.error.or(source.error).or(import_error),
         })
     }
 
@@ -123,6 +127,21 @@ impl Answering<'_> {
         }
         decision.error = ledger.record(&decision.changes).err();
         Ok(decision)
+    }
+
+    /// At a session's start, the search for new rule files may take a quarter of the hook's time.
+    /// The reply waits for the imports until a third has passed, and they may go on after it.
+    fn follow_sources(&self) -> Option<Following> {
+        let paths = &self.environment.paths;
+        if self.event.kind != EventKind::Started || !paths.sources().exists() {
+            return None;
+        }
+
+        let time = self.deadline.max(HANDOVER);
+        let location = Location::of(&self.event.cwd);
+        let mut following = Following::start(paths, location, self.started + time / 4);
+        following.wait(self.started + time / 3);
+        Some(following)
     }
 
     /// Bringing a stale cache up to date may take half of the hook's time. The next hook goes on.

@@ -3,6 +3,7 @@
 //! This file keeps the hook from ever failing or stalling the agent. `answer` does the work.
 
 mod answer;
+mod following;
 
 use std::io::Read;
 use std::sync::OnceLock;

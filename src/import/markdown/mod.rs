@@ -40,6 +40,8 @@ pub struct ParsedNote {
     pub headings: Vec<String>,
     /// The line on which it starts, counted from 1.
     pub line: usize,
+    /// The numbers of all its lines, which need not follow each other.
+    pub lines: Vec<usize>,
     /// Its text as the file has it, with any tags.
     pub raw: String,
     /// The indexes, among the file's notes, of those that it corrects.
@@ -69,6 +71,9 @@ pub fn parse(path: &Path, text: &str, format: Format, blurb: &str) -> Result<Vec
         .find_map(|key| parse_time(&document.fields.text(key)).ok());
     for parsed in &mut notes {
         parsed.line += document.lines_before_body;
+        for line in &mut parsed.lines {
+            *line += document.lines_before_body;
+        }
 
         let metadata = &mut parsed.note.metadata;
         metadata.confirmed = metadata.confirmed.max(file_date);
@@ -110,6 +115,7 @@ fn fits_one_note(body: &str, max_bytes: usize) -> bool {
 
 /// Makes the one note of a file. The tags on the body's first line apply to all of it.
 fn whole_file(body: &str, content: &str, when: String) -> ParsedNote {
+    let lines = (1..=body.trim_end().lines().count()).collect();
     let body = body.trim();
     let first_line = tags::read(body.lines().next().unwrap_or_default());
 
@@ -133,6 +139,7 @@ fn whole_file(body: &str, content: &str, when: String) -> ParsedNote {
         },
         headings: Vec::new(),
         line: 1,
+        lines,
         raw: body.to_owned(),
         corrects: Vec::new(),
     }

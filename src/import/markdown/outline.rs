@@ -40,6 +40,7 @@ pub struct Block {
     pub text: String,
     /// The line on which it starts, counted from 1.
     pub line: usize,
+    pub last_line: usize,
     pub kind: BlockKind,
 }
 
@@ -154,6 +155,7 @@ impl<'a> Outline<'a> {
     fn add(&mut self, span: Range<usize>, kind: BlockKind) {
         self.count_lines_to(span.start);
         let text = self.text[span].trim();
+        let last_line = self.line + text.matches('\n').count();
 
         let belongs_to_last = match kind {
             BlockKind::Code => true,
@@ -163,12 +165,14 @@ impl<'a> Outline<'a> {
         if belongs_to_last && let Some(last) = self.current.blocks.last_mut() {
             last.text += kind.separator();
             last.text += text;
+            last.last_line = last_line;
             return;
         }
 
         self.current.blocks.push(Block {
             text: text.to_owned(),
             line: self.line,
+            last_line,
             kind,
         });
     }

@@ -176,6 +176,10 @@ fn note_of(blocks: &[&TaggedBlock]) -> ParsedNote {
         },
         headings: headings.clone(),
         line: first.block.line,
+        lines: blocks
+            .iter()
+            .flat_map(|one| one.block.line..=one.block.last_line)
+            .collect(),
         raw: raw.join("\n"),
         corrects: Vec::new(),
     }

@@ -88,6 +88,16 @@ pub struct Loaded {
     /// The folder in which it does so. Without one, it does so everywhere.
     pub within: Option<PathBuf>,
     pub line: String,
+    /// The other agents that read the source.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub also: Vec<AlsoLoaded>,
+}
+
+/// A further agent that reads a note's source, and the folder in which it does so.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AlsoLoaded {
+    pub by: AgentName,
+    pub within: Option<PathBuf>,
 }
 
 /// An agent's name as `--agent` takes it, and as notes and journals store it.

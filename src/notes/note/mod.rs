@@ -20,7 +20,7 @@ use serde_json::{Map, Value};
 
 pub use cues::{MAX_CUE_CHARACTERS, MOST_CUES};
 pub use metadata::{
-    AgentName, Loaded, Metadata, Off, Team, anchor_hash, parse_priority, parse_time,
+    AgentName, AlsoLoaded, Loaded, Metadata, Off, Team, anchor_hash, parse_priority, parse_time,
 };
 pub use triggers::{Triggers, split_list};
 

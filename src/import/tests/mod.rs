@@ -1,10 +1,16 @@
 //! Tests of whole imports, in a scratch home.
 
+mod finding;
+mod following;
+mod slimming;
+
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use oncue_base::paths::Paths;
 use oncue_notes::note::{Note, Off};
+use oncue_notes::project::Location;
 use oncue_notes::store::Store;
 use oncue_notes::writer::Writer;
 use tempfile::TempDir;
@@ -40,6 +46,37 @@ impl Scratch {
             file,
             _folder: folder,
         }
+    }
+
+    /// Makes a repository with these files, which is imported as a whole.
+    fn repository(files: &[(&str, &str)]) -> Self {
+        let mut scratch = Self::new("unused", "");
+        scratch.file.set_file_name("app");
+        scratch.write(".git/HEAD", "");
+        for (name, text) in files {
+            scratch.write(name, text);
+        }
+        scratch
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        let path = self.file.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    fn follow(&self) {
+        self.follow_until(Instant::now() + Duration::from_hours(1));
+    }
+
+    fn follow_until(&self, until: Instant) {
+        crate::follow(&self.paths, &Location::of(&self.file), until).unwrap();
+    }
+
+    fn texts(&self) -> Vec<String> {
+        let mut texts: Vec<_> = self.notes().into_iter().map(|note| note.content).collect();
+        texts.sort();
+        texts
     }
 
     fn with_imported(text: &str) -> Self {
@@ -135,9 +172,21 @@ fn a_changed_note_keeps_its_id_and_the_users_choices() {
 }
 
 #[test]
-fn an_edited_note_stays_as_the_user_has_it() {
+fn a_note_with_the_users_condition_takes_the_files_new_text() {
     let scratch = Scratch::with_imported(MEMORY);
     scratch.edit("nightly", |note| note.when = "restoring a backup".into());
+
+    for (old, new) in [("two", "three"), ("three", "four")] {
+        scratch.change_file(old, new);
+        scratch.import();
+        assert_eq!(scratch.note_with(new).when, "restoring a backup");
+    }
+}
+
+#[test]
+fn a_reworded_note_stays_as_the_user_has_it() {
+    let scratch = Scratch::with_imported(MEMORY);
+    scratch.edit("nightly", |note| note.content += " Check them.");
     let edited = scratch.note_with("nightly");
 
     scratch.change_file("two", "three");
