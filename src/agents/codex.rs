@@ -141,6 +141,7 @@ fn actions(name: &str, input: &Value) -> Vec<Action> {
         "Bash" | "shell" | "shell_command" | "exec_command" => {
             vec![tools::run(&script_of(input), "")]
         }
+        "Read" => Vec::from_iter(input["file_path"].as_str().map(tools::read)),
         _ => Vec::new(),
     };
     if actions.is_empty() {

@@ -279,3 +279,14 @@ fn a_rule_in_a_hidden_folder_of_the_users_home_applies_everywhere() {
     home.run("import .some-tool");
     assert_eq!(home.column("list", "project"), [Value::Null]);
 }
+
+#[test]
+fn a_rule_that_only_claude_code_loads_reaches_codex_when_it_reads_a_file() {
+    let rule = "---\npaths: ['db/**']\n---\nIndex each key";
+    let mut home = imported(&[("api/.claude/rules/db.md", rule)]);
+    home.cwd = home.at("app");
+
+    let input = json!({ "file_path": home.at("app/api/db/a.sql") });
+    let event = home.here(tool_event("s", "PreToolUse", "Read", input));
+    assert_contains(home.context_for("codex", &event), "Index each key");
+}
