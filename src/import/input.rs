@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use oncue_base::files;
 use oncue_notes::project::located;
+use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::store::Listing;
-use oncue_notes::store::import::parse_jsonl;
+use oncue_notes::store::import::parse_jsonl_with;
 
 use crate::discover::{self, Discovery};
 use crate::{Scope, cmr, walk};
@@ -26,8 +27,13 @@ pub enum Input {
 impl Input {
     /// The path `-` stands for JSONL on standard input.
     pub fn read(path: &Path, scope: &Scope) -> Result<Self> {
+        Self::read_with(path, scope, SecretPolicy::Refuse)
+    }
+
+    /// Does the same, with the user's choice of what becomes of secrets.
+    pub fn read_with(path: &Path, scope: &Scope, secrets: SecretPolicy) -> Result<Self> {
         if path.as_os_str() == "-" {
-            let listing = read_jsonl(Path::new("/dev/stdin"), scope)?;
+            let listing = read_jsonl(Path::new("/dev/stdin"), scope, secrets)?;
             return Ok(Self::Jsonl {
                 path: None,
                 listing,
@@ -38,17 +44,21 @@ impl Input {
             && (!chunks.is_empty() || path.ends_with(cmr::FOLDER_NAME))
         {
             return Ok(Self::Cmr {
-                listing: moved_to(scope, cmr::read(&chunks))?,
+                listing: moved_to(scope, without_secrets(cmr::read(&chunks), secrets))?,
                 path: located(path)?,
             });
         }
 
         if path.is_dir() || walk::has_markdown_name(path) {
-            return Ok(Self::Markdown(discover::discover(path, scope)?));
+            let mut discovery = discover::discover(path, scope)?;
+            for source in &mut discovery.sources {
+                source.secrets = secrets;
+            }
+            return Ok(Self::Markdown(discovery));
         }
 
         Ok(Self::Jsonl {
-            listing: read_jsonl(path, scope)?,
+            listing: read_jsonl(path, scope, secrets)?,
             path: Some(located(path)?),
         })
     }
@@ -62,9 +72,23 @@ impl Input {
     }
 }
 
-fn read_jsonl(path: &Path, scope: &Scope) -> Result<Listing> {
+fn read_jsonl(path: &Path, scope: &Scope, secrets: SecretPolicy) -> Result<Listing> {
     let text = files::read_text(path)?;
-    moved_to(scope, parse_jsonl(&text, &path.display().to_string()))
+    moved_to(
+        scope,
+        parse_jsonl_with(&text, &path.display().to_string(), secrets),
+    )
+}
+
+/// Puts an error in the place of each note that the policy refuses.
+fn without_secrets(mut listing: Listing, secrets: SecretPolicy) -> Listing {
+    for note in std::mem::take(&mut listing.notes) {
+        match secrets.check(&note, None) {
+            Ok(()) => listing.notes.push(note),
+            Err(error) => listing.errors.push(error.context(note.id)),
+        }
+    }
+    listing
 }
 
 /// Moves the notes to the scope that the user chose, if there is one.

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use oncue_base::paths::Paths;
 use oncue_notes::note::{Note, Off};
+use oncue_notes::secrets;
 use oncue_notes::store::{self, Listing, Store};
 
 use crate::discover::Discovery;
@@ -318,7 +319,8 @@ impl SourcePlanner<'_> {
         let incoming = match self.complete(parsed, id) {
             Ok(note) => note,
             Err(error) => {
-                let position = format!("{}, line {}", self.source.path.display(), parsed.line);
+                let line = parsed.line + secrets::lines_before(&parsed.raw).unwrap_or(0);
+                let position = format!("{}, line {line}", self.source.path.display());
                 self.report.errors.push(error.context(position));
                 return earlier;
             }
@@ -390,6 +392,12 @@ impl SourcePlanner<'_> {
         for &index in &parsed.corrects {
             note.metadata.replaces.push(self.ids[index].clone());
         }
+
+        let stored = self
+            .store
+            .existing(id)
+            .and_then(|file| store::read(&file).ok());
+        self.source.secrets.check(&note, stored.as_ref())?;
         note.tidied()
     }
 }

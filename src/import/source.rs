@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use oncue_base::files;
 use oncue_notes::note::{AgentName, Loaded};
+use oncue_notes::secrets::SecretPolicy;
 
 use crate::Scope;
 use crate::format::Format;
@@ -27,6 +28,7 @@ pub struct SourceFile {
     pub(crate) format: Format,
     /// What an index says of the file.
     blurb: String,
+    pub(crate) secrets: SecretPolicy,
     pub(crate) text: String,
     /// The text that the notes come from. It has the same lines, less comments and links.
     pub(crate) rules: String,
@@ -89,6 +91,7 @@ impl SourceFile {
             is_scope_chosen: scope.is_chosen(),
             format,
             blurb: context.blurb.clone(),
+            secrets: SecretPolicy::Refuse,
             text,
             rules: unlinked.text,
             notes: Vec::new(),

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use oncue_base::paths::Paths;
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
-use oncue_notes::team::SecretPolicy;
+use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::upkeep::{self, Edit};
 use oncue_notes::writer::Writer;
 

@@ -15,8 +15,9 @@ use oncue_daemon::Client;
 use oncue_notes::eligibility::{Audience, Corrections};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
+use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::store::Store;
-use oncue_notes::team::{self, SecretPolicy};
+use oncue_notes::team;
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_notes::upkeep;
 use oncue_notes::writer::{Added, Writer};
@@ -35,7 +36,7 @@ const QUOTED_CHARACTERS: usize = 120;
 pub enum Destination {
     Own,
     /// The repository's `.oncue`.
-    Team(SecretPolicy),
+    Team,
 }
 
 /// A saved note. Its `Display` form tells the author so, and the hook reads that too.
@@ -62,12 +63,14 @@ pub fn save(
     environment: &Environment,
     mut note: Note,
     destination: Destination,
+    secrets: SecretPolicy,
     here: &Location,
 ) -> Result<Saved> {
     // A note that is plainly invalid should not even create the home.
     if note.metadata.replaces.is_empty() {
         note.clone().tidied()?;
     }
+    secrets.check(&note, None)?;
 
     let mut writer = Writer::lock(&environment.paths)?;
     upkeep::complete_correction(writer.store(), &mut note)?;
@@ -77,7 +80,7 @@ pub fn save(
             Added::New(note) => (note, Outcome::Written),
             Added::Twin(note) => (note, Outcome::AlreadyThere),
         },
-        Destination::Team(secrets) => {
+        Destination::Team => {
             let shared = team::share(&mut writer, here, note, secrets)?;
             (shared.note, Outcome::Shared { file: shared.path })
         }

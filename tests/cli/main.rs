@@ -19,6 +19,7 @@ mod mcp;
 mod models;
 mod notes;
 mod scopes;
+mod secrets;
 mod sources;
 mod support;
 mod team;

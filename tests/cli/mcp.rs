@@ -14,7 +14,7 @@ fn home_in_project() -> Home {
 }
 
 /// Calls one tool of a new server, and returns its text, or its error's.
-fn call(home: &Home, tool: &str, arguments: impl ToString) -> Result<String, String> {
+pub fn call(home: &Home, tool: &str, arguments: impl ToString) -> Result<String, String> {
     let client = json!({ "name": "test", "version": "1" });
     let greeting =
         json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });

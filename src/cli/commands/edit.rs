@@ -10,6 +10,7 @@ use oncue_base::files;
 use oncue_base::paths::Paths;
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
+use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::store::{self, Store};
 use oncue_notes::team;
 use oncue_notes::trigger_cache::TriggerCache;
@@ -42,7 +43,7 @@ pub struct Edit {
     /// Remove the triggers that it has
     #[arg(long)]
     no_triggers: bool,
-    /// Change a team's note even if it then looks like it holds a secret
+    /// Change it even if it then looks like it holds a secret
     #[arg(long)]
     force: bool,
     /// Apply only in this project, or in the one at DIR
@@ -77,17 +78,12 @@ impl Edit {
         }
         let keeps_old_cues = changes.when.is_some() && changes.cues.is_none();
 
+        let secrets = secret_policy(self.force);
         let note = if changes == upkeep::Edit::default() {
-            edit_by_hand(paths, &here, &self.id)?
+            edit_by_hand(paths, &here, &self.id, secrets)?
         } else {
             let mut writer = Writer::lock(paths)?;
-            upkeep::edit(
-                &mut writer,
-                &here,
-                &self.id,
-                changes,
-                secret_policy(self.force),
-            )?
+            upkeep::edit(&mut writer, &here, &self.id, changes, secrets)?
         };
 
         let cache = TriggerCache::load(paths, None);
@@ -100,7 +96,7 @@ impl Edit {
 }
 
 /// The editor gets a copy, so that the note is replaced only by a valid one.
-fn edit_by_hand(paths: &Paths, here: &Location, id: &str) -> Result<Note> {
+fn edit_by_hand(paths: &Paths, here: &Location, id: &str, secrets: SecretPolicy) -> Result<Note> {
     let path = Store::new(paths).find(id)?;
     if let Ok(note) = store::read(&path)
         && let Some(file) = team::file_of(&note, here)
@@ -120,7 +116,7 @@ fn edit_by_hand(paths: &Paths, here: &Location, id: &str) -> Result<Note> {
     copy.write_all(before.as_bytes())?;
 
     let saved = run_editor(&editor, copy.path()).and_then(|after| {
-        upkeep::save_edited_file(&mut Writer::lock(paths)?, &path, &before, &after)
+        upkeep::save_edited_file(&mut Writer::lock(paths)?, &path, &before, &after, secrets)
     });
     copy.disable_cleanup(saved.is_err());
     saved.with_context(|| {

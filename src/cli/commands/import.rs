@@ -14,6 +14,7 @@ use oncue_notes::trigger_cache::TriggerCache;
 use oncue_operations::saving;
 use serde_json::json;
 
+use super::note_flags::secret_policy;
 use crate::arguments::project_of;
 use crate::output;
 
@@ -35,6 +36,9 @@ pub struct Import {
     #[arg(long, value_name = "DIR", conflicts_with = "global")]
     #[arg(num_args = 0..=1, default_missing_value = ".")]
     project: Option<PathBuf>,
+    /// Import even the notes that look like they hold a secret
+    #[arg(long)]
+    force: bool,
     /// Print a JSON object, with the new and changed notes
     #[arg(long)]
     json: bool,
@@ -55,7 +59,7 @@ impl Import {
     /// Returns an error for each file or note that was left out.
     pub fn import(&self, environment: &Environment) -> Result<Vec<anyhow::Error>> {
         let paths = &environment.paths;
-        let input = Input::read(&self.path, &self.scope()?)?;
+        let input = Input::read_with(&self.path, &self.scope()?, secret_policy(self.force))?;
         for warning in input.warnings() {
             output::complain("warning", warning);
         }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::builder::OsStringValueParser;
 use oncue_notes::note::{Triggers, parse_priority, split_list};
-use oncue_notes::team::SecretPolicy;
+use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::upkeep::{Anchor, Edit};
 
 use crate::arguments::free_text;
@@ -81,7 +81,7 @@ impl NoteFlags {
 /// What `--force` means.
 pub fn secret_policy(force: bool) -> SecretPolicy {
     if force {
-        SecretPolicy::Share
+        SecretPolicy::Allow
     } else {
         SecretPolicy::Refuse
     }

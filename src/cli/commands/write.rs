@@ -29,8 +29,8 @@ pub struct Write {
     /// Store it in the repository's .oncue folder, to commit and share
     #[arg(long, conflicts_with = "project")]
     team: bool,
-    /// Share it even if it looks like it holds a secret
-    #[arg(long, requires = "team")]
+    /// Save it even if it looks like it holds a secret
+    #[arg(long)]
     force: bool,
     /// A name for the note, instead of a generated one
     #[arg(long)]
@@ -57,11 +57,13 @@ impl Write {
         let mut destination = Destination::Own;
         if self.team {
             note.project = Some(here.project.clone());
-            destination = Destination::Team(secret_policy(self.force));
+            destination = Destination::Team;
         }
         self.fields.into_edit()?.apply(&mut note, &here)?;
 
-        output::saved(&saving::save(environment, note, destination, &here)?)
+        let secrets = secret_policy(self.force);
+        let saved = saving::save(environment, note, destination, secrets, &here)?;
+        output::saved(&saved)
     }
 
     /// Starts the note. In `write --project TEXT`, what looks like the flag's value is the text.

@@ -13,6 +13,7 @@ use oncue_base::text::{counted, excerpt};
 use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
+use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::store::Store;
 use oncue_notes::topics;
 use oncue_notes::writer::Writer;
@@ -315,7 +316,13 @@ impl Write {
             note.project = Some(project);
         }
 
-        let saved = saving::save(environment, note, Destination::Own, location)?;
+        let saved = saving::save(
+            environment,
+            note,
+            Destination::Own,
+            SecretPolicy::Refuse,
+            location,
+        )?;
         Ok(with_warnings(saved.to_string(), &saved.warnings))
     }
 }

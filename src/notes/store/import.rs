@@ -7,6 +7,7 @@ use oncue_base::files;
 
 use super::{Listing, format};
 use crate::note::Note;
+use crate::secrets::SecretPolicy;
 
 /// Where an id was first met.
 struct FirstUse {
@@ -16,6 +17,11 @@ struct FirstUse {
 
 /// Returns the valid notes, and an error for each other line. Errors call the text `source`.
 pub fn parse_jsonl(text: &str, source: &str) -> Listing {
+    parse_jsonl_with(text, source, SecretPolicy::Allow)
+}
+
+/// Does the same, and a line with a secret that the policy refuses is an error too.
+pub fn parse_jsonl_with(text: &str, source: &str, secrets: SecretPolicy) -> Listing {
     let mut listing = Listing::default();
     if text.trim_start().starts_with('[') {
         let error = anyhow!("{source} is a JSON array: put one note's object on each line instead");
@@ -26,7 +32,7 @@ pub fn parse_jsonl(text: &str, source: &str) -> Listing {
     let mut first_uses: HashMap<String, FirstUse> = HashMap::new();
     for (line_number, line) in files::numbered_lines(text) {
         let at_line = |error: anyhow::Error| error.context(format!("{source}, line {line_number}"));
-        let note = match parse_line(line) {
+        let note = match parse_line(line, secrets) {
             Ok(note) => note,
             Err(error) => {
                 listing.errors.push(at_line(error));
@@ -56,9 +62,10 @@ pub fn parse_jsonl(text: &str, source: &str) -> Listing {
     listing
 }
 
-fn parse_line(line: &str) -> Result<Note> {
+fn parse_line(line: &str, secrets: SecretPolicy) -> Result<Note> {
     let fields = serde_json::from_str(line).context("not a JSON object")?;
     let note = format::from_fields(fields)?.tidied()?;
+    secrets.check(&note, None)?;
     if !note.extra.is_empty() {
         format::parse(&note.id, &format::render(&note)).context("its own fields cannot be kept")?;
     }

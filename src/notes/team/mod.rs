@@ -3,7 +3,6 @@
 //! No note is ever routed from there. Accepting one copies it into the user's own store with the
 //! file's hash, and the copy is in force only while the checkout has that very file.
 
-mod secrets;
 mod sharing;
 
 use std::path::{Component, Path, PathBuf};
@@ -13,7 +12,7 @@ use oncue_base::files;
 use oncue_base::paths::Paths;
 use oncue_base::text::fingerprint;
 
-pub use sharing::{SecretPolicy, share};
+pub use sharing::share;
 
 use crate::eligibility::{TEAM_FOLDER, team_hash};
 use crate::note::{Metadata, Note, Off, Team};

@@ -3,23 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use oncue_base::files;
 
-use super::{Shared, file_of, read, secrets, unmarked_id};
+use super::{Shared, file_of, read, unmarked_id};
 use crate::eligibility::TEAM_FOLDER;
 use crate::note::{Metadata, Note};
 use crate::project::Location;
+use crate::secrets::SecretPolicy;
 use crate::store::{self, Store, format};
 use crate::writer::Writer;
-
-/// What becomes of a note that looks like it holds a secret.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum SecretPolicy {
-    #[default]
-    Refuse,
-    Share,
-}
 
 /// Writes a new note, or a changed copy, into the repository, and accepts it for its author.
 pub fn share(
@@ -59,13 +52,16 @@ pub fn share(
     );
 
     let mut rewritten = None;
+    let mut earlier = None;
     if path.exists() {
         check_may_overwrite(&read(writer.store(), &location, &path)?, own_file, &note)?;
-        note.created = store::read(&path)?.created;
+        let there = store::read(&path)?;
+        note.created = there.created;
+        earlier = Some(there);
         rewritten = format::rewrite(&files::read_text(&path)?, &note);
     }
     let text = rewritten.unwrap_or_else(|| format::render(&note));
-    check_secrets(&text, secrets)?;
+    secrets.check(&note, earlier.as_ref())?;
 
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     files::replace(&path, text.as_bytes())?;
@@ -135,18 +131,6 @@ fn check_may_overwrite(there: &Shared, own_file: Option<PathBuf>, note: &Note) -
     } else {
         let is_same = store::read(&there.path)?.says_the_same(note);
         ensure!(is_same, "the id {} is taken by {path}", note.id);
-    }
-    Ok(())
-}
-
-fn check_secrets(text: &str, policy: SecretPolicy) -> Result<()> {
-    if policy == SecretPolicy::Refuse
-        && let Some(kind) = secrets::found_in(text)
-    {
-        bail!(
-            "the note looks like it holds {kind}, and everyone with the repository would see it: \
-             give --force if it does not"
-        );
     }
     Ok(())
 }

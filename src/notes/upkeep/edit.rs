@@ -11,8 +11,8 @@ use oncue_base::files;
 
 use crate::note::{Note, Triggers, anchor_hash, parse_time};
 use crate::project::{Location, located};
+use crate::secrets::SecretPolicy;
 use crate::store::{self, format};
-use crate::team::SecretPolicy;
 use crate::writer::Writer;
 
 /// The changes to make to a note. The default makes none.
@@ -58,8 +58,11 @@ pub fn edit(
     changes: Edit,
     secrets: SecretPolicy,
 ) -> Result<Note> {
-    let mut note = writer.store().get(id)?;
+    let stored = writer.store().get(id)?;
+    let mut note = stored.clone();
     changes.apply(&mut note, here)?;
+
+    secrets.check(&note, Some(&stored))?;
     super::save(writer, here, note, secrets)
 }
 
@@ -69,8 +72,11 @@ pub fn save_edited_file(
     path: &Path,
     before: &str,
     after: &str,
+    secrets: SecretPolicy,
 ) -> Result<Note> {
-    let note = format::parse(store::id_of(path).unwrap_or_default(), after)?;
+    let id = store::id_of(path).unwrap_or_default();
+    let note = format::parse(id, after)?;
+    secrets.check(&note, format::parse(id, before).ok().as_ref())?;
     ensure!(
         files::read_text(path)? == before,
         "something else changed it meanwhile"

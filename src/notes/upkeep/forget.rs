@@ -10,8 +10,9 @@ use oncue_base::files;
 use crate::eligibility::team_hash;
 use crate::note::Note;
 use crate::project::Location;
+use crate::secrets::SecretPolicy;
 use crate::store;
-use crate::team::{self, SecretPolicy};
+use crate::team;
 use crate::writer::Writer;
 
 pub struct Forgotten {
@@ -47,7 +48,7 @@ pub fn restore(writer: &mut Writer, here: &Location, id: &str) -> Result<String>
         && team::file_of(&note, here).is_some_and(|file| !file.exists())
     {
         // The repository has had this very text before.
-        team::share(writer, here, note, SecretPolicy::Share)?;
+        team::share(writer, here, note, SecretPolicy::Allow)?;
     }
     Ok(id)
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use crate::eligibility::{Audience, Corrections, Eligibility, Exclusion};
 use crate::note::{CONDITION_START, MOST_CUES, Metadata, Note, Triggers};
 use crate::project::Location;
-use crate::team::SecretPolicy;
+use crate::secrets::SecretPolicy;
 use crate::writer::Writer;
 
 const OR: &str = ", or ";

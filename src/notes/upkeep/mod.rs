@@ -18,8 +18,9 @@ pub use mute::{mute, unmute};
 
 use crate::note::{Note, Off, TextKey, Triggers, anchor_hash};
 use crate::project::Location;
+use crate::secrets::SecretPolicy;
 use crate::store::{self, Store};
-use crate::team::{self, SecretPolicy};
+use crate::team;
 use crate::writer::Writer;
 
 /// A note, and the one that it now replaces.

@@ -153,6 +153,7 @@ fn an_editors_text_is_refused_if_the_note_changed_meanwhile() {
         &path,
         "older",
         "---\nwhen: x\n---\nmine",
+        SecretPolicy::Refuse,
     );
     assert!(error_of(saved).contains("meanwhile"));
 }
