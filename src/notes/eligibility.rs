@@ -33,7 +33,7 @@ pub enum Eligibility<'a> {
 #[serde(rename_all = "snake_case")]
 pub enum Exclusion {
     OtherProject,
-    TeamFileChanged,
+    TeamFileGone,
     CorrectionCycle,
     Muted,
     Unconfirmed,
@@ -140,7 +140,8 @@ impl Audience {
         }
     }
 
-    /// A note applies in its project, and a team's note only while its file is as it was accepted.
+    /// A note applies in its project, and a team's note only while the checkout has its file. If
+    /// that file changes, the version that the user accepted stays in force.
     fn check_scope(&self, note: &Note, location: &Location) -> Result<(), Exclusion> {
         if !location.admits(note) {
             return Err(Exclusion::OtherProject);
@@ -148,11 +149,11 @@ impl Audience {
         let Some(team) = &note.metadata.team else {
             return Ok(());
         };
-        let text = self.read(&location.top().join(TEAM_FOLDER).join(&team.file));
-        if text.is_some_and(|text| team_hash(&text) == team.hash) {
+        let file = location.top().join(TEAM_FOLDER).join(&team.file);
+        if team.was_trusted() && file.is_file() {
             Ok(())
         } else {
-            Err(Exclusion::TeamFileChanged)
+            Err(Exclusion::TeamFileGone)
         }
     }
 
@@ -236,9 +237,7 @@ impl fmt::Display for Exclusion {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
             Self::OtherProject => "it belongs to another project",
-            Self::TeamFileChanged => {
-                "its file in .oncue is gone, or has changed since you trusted it"
-            }
+            Self::TeamFileGone => "its file in .oncue is gone, or you have not trusted it",
             Self::CorrectionCycle => "it and its corrections replace each other",
             Self::Muted => "it is muted",
             Self::Unconfirmed => "it is off until you confirm it with `oncue review --confirm`",
@@ -287,7 +286,7 @@ mod tests {
             (json!({"expires": "2020-01-01"}), Exclusion::Expired),
             (
                 json!({"team": {"file": "a.md", "hash": "0"}}),
-                Exclusion::TeamFileChanged,
+                Exclusion::TeamFileGone,
             ),
         ] {
             assert_eq!(given([fields]), Err(exclusion));

@@ -38,7 +38,7 @@ pub struct Draft<'a> {
     /// The size of those lines and remarks together.
     size: usize,
     /// What the user is told, whatever `show_hints` says.
-    notice: Option<&'static str>,
+    notices: Vec<String>,
     decision: Decision,
 }
 
@@ -93,7 +93,7 @@ impl<'a> Draft<'a> {
             note_lines: Vec::new(),
             remarks: Vec::new(),
             size: 0,
-            notice: None,
+            notices: Vec::new(),
             decision: Decision::default(),
         }
     }
@@ -157,6 +157,10 @@ impl<'a> Draft<'a> {
         }
     }
 
+    pub fn tell_user(&mut self, notice: String) {
+        self.notices.push(notice);
+    }
+
     pub fn withhold(&mut self, due: DueNote, obstacle: Obstacle) {
         self.settle(due, Outcome::Withheld(obstacle));
     }
@@ -203,7 +207,7 @@ impl<'a> Draft<'a> {
     pub fn into_hints(mut self) -> Decision {
         if self.decision.is_over_budget && !self.state.has(&Mark::BudgetNoticeShown) {
             self.change(Change::Add(Mark::BudgetNoticeShown));
-            self.notice = Some(BUDGET_NOTICE);
+            self.tell_user(BUDGET_NOTICE.to_owned());
         }
 
         let mut lines = self.note_lines.clone();
@@ -213,7 +217,7 @@ impl<'a> Draft<'a> {
         lines.extend(self.remarks.iter().cloned());
         if !lines.is_empty() {
             self.finish(ReplyKind::Context, lines.join("\n"))
-        } else if self.notice.is_some() {
+        } else if !self.notices.is_empty() {
             self.finish(ReplyKind::Notice, String::new())
         } else {
             self.decision
@@ -341,14 +345,14 @@ impl<'a> Draft<'a> {
         line
     }
 
-    /// Any notice, and a line on each note that is given, as many as fit the agent's limit.
+    /// Any notices, and a line on each note that is given, as many as fit the agent's limit.
     fn shown_to_user(&self) -> Option<String> {
-        let mut lines = Vec::from_iter(self.notice.map(str::to_owned));
+        let mut lines = self.notices.clone();
         if !self.context.settings.show_hints {
-            return lines.pop();
+            return (!lines.is_empty()).then(|| lines.join("\n"));
         }
 
-        let mut size = self.notice.map_or(0, str::len);
+        let mut size: usize = lines.iter().map(String::len).sum();
         for NoteDecision { note, .. } in self.decision.given() {
             let line = printable(&format!(
                 "oncue [{}] {}",

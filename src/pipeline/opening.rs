@@ -18,29 +18,43 @@ use crate::{Context, needs_triggers};
 const GIT_TIMEOUT: Duration = Duration::from_millis(150);
 
 /// The opening lines, if they are due. When a session's start takes no text, they wait for the
-/// first event that does.
+/// first event that does. The user is told of waiting team notes even if the lines are turned off.
 pub fn remark(
     context: &Context,
     event: &Event,
     location: &Location,
     draft: &mut Draft,
 ) -> Option<Remark> {
-    if !context.settings.opening || !needs_triggers(event) {
+    let is_put_off = draft.state_before_reply().has(&Mark::OpeningPutOff);
+    let is_due = needs_triggers(event) && (event.kind.opens_context() || is_put_off);
+    if !is_due || draft.state_before_reply().has(&Mark::OpeningGiven) {
+        return None;
+    }
+    let waiting = team::waiting(context.paths, location);
+    if !context.settings.opening && waiting == 0 {
         return None;
     }
     if !event.takes_context {
-        if event.kind.opens_context() {
-            draft.change(Change::Add(Mark::OpeningPutOff));
-        }
+        draft.change(Change::Add(Mark::OpeningPutOff));
         return None;
     }
-    let state = draft.state_before_reply();
-    let is_due = event.kind.opens_context() || state.has(&Mark::OpeningPutOff);
-    if !is_due || state.has(&Mark::OpeningGiven) {
-        return None;
+
+    let mut parts = Vec::new();
+    if context.settings.opening {
+        parts.push(lines(context, location));
+    }
+    if waiting > 0 {
+        let notes = counted(waiting, "team note");
+        parts.push(format!(
+            "The repository has {notes} that the user has yet to read and accept with \
+             `oncue trust`."
+        ));
+        draft.tell_user(format!(
+            "oncue: this repository has {notes} for you to read and accept: run `oncue trust`"
+        ));
     }
     Some(Remark {
-        text: lines(context, location),
+        text: parts.join("\n"),
         mark: Some(Mark::OpeningGiven),
     })
 }
@@ -63,13 +77,6 @@ fn lines(context: &Context, location: &Location) -> String {
             "\nThere are saved notes on: {}. Each arrives when it applies; \
              `oncue topics TOPIC` or the list_topics tool shows one topic's.",
             topics::in_a_line(&topics)
-        );
-    }
-    let waiting = team::waiting(context.paths, location);
-    if waiting > 0 {
-        text += &format!(
-            "\nThe repository has {} that the user has yet to read and accept with `oncue trust`.",
-            counted(waiting, "team note")
         );
     }
     text

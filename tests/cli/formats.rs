@@ -308,7 +308,7 @@ mod every_kind {
     }
 
     #[test]
-    fn trust_is_given_to_a_waiting_note_and_lost_by_a_changed_one() {
+    fn trust_is_given_to_a_waiting_note_and_outlasts_a_changed_file() {
         let home = opened();
         home.run("trust untrusted");
         home.file(
@@ -316,7 +316,8 @@ mod every_kind {
             "---\nkeywords: [kiln]\n---\nChanged\n",
         );
 
-        assert_eq!(hints(&home, prompt("s", "kiln")), ["untrusted"]);
+        assert_eq!(hints(&home, prompt("s", "kiln")), ["trusted", "untrusted"]);
+        assert_lacks(home.context(&home.here(prompt("t", "kiln"))), "Changed");
     }
 
     #[test]

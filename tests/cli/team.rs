@@ -96,9 +96,60 @@ fn trust_outlasts_new_line_ends_but_not_new_words() {
     assert_eq!(hints(&home, "a"), ["slow"]);
 
     change_shared_file(&home, "Slowly", "Quickly");
-    assert_eq!(hints(&home, "b"), NONE);
-    assert_eq!(home.json("search kiln"), json!([]));
-    assert_contains(home.run("trust --all"), "it said before: Slowly");
+    assert_eq!(home.json("status")["untrusted"], 2);
+    assert_contains(home.run("trust"), "-Slowly\n+Quickly");
+    assert_eq!(home.column("search kiln", "content"), ["Slowly"]);
+
+    home.run("trust slow");
+    assert_eq!(home.column("search kiln", "content"), ["Quickly"]);
+}
+
+#[test]
+fn an_accepted_guard_holds_whatever_its_file_becomes() {
+    let home = repository();
+    home.run("write Never --command 'git push' --guard --team --id slow");
+
+    for (session, old, new) in [("a", "git push", "git pish"), ("b", "---", "broken")] {
+        change_shared_file(&home, old, new);
+        let reply = home.reply("claude", &home.here(bash(session, "git push")));
+        assert_eq!(reply["hookSpecificOutput"]["permissionDecision"], "deny");
+    }
+}
+
+#[test]
+fn trust_shows_a_changed_trigger_and_invisible_characters() {
+    let home = with_a_colleagues_notes();
+    home.run("trust --all");
+    home.file(
+        ".oncue/slow.md",
+        "---\nkeywords: oven\n---\nSlowly\u{e0151}",
+    );
+
+    let shown = home.run("trust");
+    assert!(
+        shown
+            .lines()
+            .any(|line| line.starts_with('-') && line.contains("kiln")),
+        "{shown}"
+    );
+    assert_contains(&shown, "Slowly\\u{e0151}");
+    assert_lacks(&shown, "\u{e0151}");
+}
+
+#[test]
+fn the_user_is_told_of_waiting_notes_even_with_no_opening_lines() {
+    let home = with_a_colleagues_notes();
+    let told = |session| {
+        let reply = home.reply("claude", &home.here(start(session, "startup")));
+        reply["systemMessage"].clone()
+    };
+    assert_contains(told("a"), "2 team notes");
+
+    home.run("config set opening false");
+    assert_contains(told("b"), "2 team notes");
+
+    home.run("trust --all");
+    assert_eq!(told("c"), json!(null));
 }
 
 #[test]

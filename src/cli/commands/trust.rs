@@ -135,24 +135,13 @@ fn show_all(waiting: &[Shared]) -> Result<()> {
         show(one)?;
     }
     say!(
-        "These are off. Accept them with `oncue trust ID` or `oncue trust --all`, \
-         or hide one with `oncue mute ID`."
+        "A new note is off, and a changed one stays as you accepted it. Accept them with \
+         `oncue trust ID` or `oncue trust --all`, or silence one with `oncue mute ID`."
     );
     Ok(())
 }
 
 fn show(one: &Shared) -> Result<()> {
-    let heading = if one.accepted.is_some() {
-        "Changed"
-    } else {
-        "New"
-    };
-    say!("{heading}: {}\n{}", one.path.display(), one.note);
-    if let Some(before) = &one.accepted
-        && before.content != one.note.content
-    {
-        say!("  it said before: {}", before.content);
-    }
-    say!("");
+    say!("{one}\n");
     Ok(())
 }

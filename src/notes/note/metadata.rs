@@ -117,7 +117,7 @@ impl From<&str> for AgentName {
 }
 
 /// The note is the accepted copy of a file in the repository's `.oncue`, and is in force while that
-/// file has this hash.
+/// file is there. A file with another hash waits to be accepted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Team {
     pub file: String,
@@ -125,7 +125,8 @@ pub struct Team {
 }
 
 impl Team {
-    /// Drops the hash, so that no file matches. Such a copy only records that the note is muted.
+    /// Drops the hash, so that the copy is never in force. Such a copy only records that the note
+    /// is muted.
     pub(crate) fn untrusted(self) -> Self {
         Self {
             file: self.file,

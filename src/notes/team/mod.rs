@@ -1,8 +1,10 @@
 //! Notes that a repository shares, a file each in its `.oncue` folder.
 //!
 //! No note is ever routed from there. Accepting one copies it into the user's own store with the
-//! file's hash, and the copy is in force only while the checkout has that very file.
+//! file's hash, and the copy is in force while the checkout has the file. A changed file waits to
+//! be accepted, and until then the copy stays as it is.
 
+mod description;
 mod sharing;
 
 use std::path::{Component, Path, PathBuf};

@@ -107,7 +107,7 @@ fn check_will_be_in_force(writer: &Writer, keep: &Note, other: &Note) -> Result<
     let reason = match Audience::anywhere().eligibility(keep, &corrections) {
         Eligibility::InForce | Eligibility::NotInForce(Exclusion::Expired) => return Ok(()),
         // Saving checks the file in this checkout, which may not be the project's main one.
-        Eligibility::NotInForce(Exclusion::TeamFileChanged) if keep.metadata.off.is_none() => {
+        Eligibility::NotInForce(Exclusion::TeamFileGone) if keep.metadata.off.is_none() => {
             return Ok(());
         }
         Eligibility::NotInForce(exclusion) => exclusion.to_string(),
