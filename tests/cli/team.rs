@@ -177,6 +177,43 @@ fn an_edit_changes_the_shared_file_and_stays_trusted() {
 }
 
 #[test]
+fn a_promoted_note_keeps_its_id_and_stays_in_force() {
+    let home = repository();
+    home.run("write Slowly --keywords kiln --id slow");
+
+    assert_contains(home.run("edit slow --team --text Steadily"), "Commit");
+    assert_contains(home.read(".oncue/slow.md"), "Steadily");
+    assert_eq!(home.column("list", "id"), ["slow"]);
+    assert_eq!(home.json("status")["untrusted"], 0);
+    assert_eq!(hints(&home, "a"), ["slow"]);
+}
+
+#[test]
+fn a_promoted_note_is_not_imported_again() {
+    let home = repository();
+    home.file("MEMORY.md", "## Kiln\n- Heat the kiln slowly\n");
+    home.run("import MEMORY.md");
+    let ids = home.column("list", "id");
+
+    home.run(&["edit", text_of(&ids[0]), "--team"]);
+    home.run("import MEMORY.md");
+    assert_eq!(home.texts().len(), 1);
+    assert_eq!(home.json("status")["untrusted"], 0);
+}
+
+#[test]
+fn a_note_that_is_off_or_holds_a_secret_is_not_promoted() {
+    let home = repository();
+    home.run("write Slowly --keywords kiln --id slow");
+    home.run("mute slow");
+    home.run("write DB_PASSWORD=tr0ub4dor --always --id login --force");
+
+    home.fails("edit slow --team", "it is muted");
+    home.fails("edit login --team", "looks like it holds a password");
+    assert!(!home.at(".oncue").exists());
+}
+
+#[test]
 fn a_secret_is_refused_unless_forced() {
     let home = repository();
     home.fails(

@@ -52,6 +52,9 @@ pub struct Edit {
     /// Apply in every project
     #[arg(long, conflicts_with = "project")]
     global: bool,
+    /// Move it into this repository's .oncue folder, to commit and share
+    #[arg(long, conflicts_with_all = ["project", "global"])]
+    team: bool,
 }
 
 impl Edit {
@@ -79,7 +82,13 @@ impl Edit {
         let keeps_old_cues = changes.when.is_some() && changes.cues.is_none();
 
         let secrets = secret_policy(self.force);
-        let note = if changes == upkeep::Edit::default() {
+        let mut outcome = Outcome::Written;
+        let note = if self.team {
+            let mut writer = Writer::lock(paths)?;
+            let shared = upkeep::edit_and_share(&mut writer, &here, &self.id, changes, secrets)?;
+            outcome = Outcome::Shared { file: shared.path };
+            shared.note
+        } else if changes == upkeep::Edit::default() {
             edit_by_hand(paths, &here, &self.id, secrets)?
         } else {
             let mut writer = Writer::lock(paths)?;
@@ -87,7 +96,7 @@ impl Edit {
         };
 
         let cache = TriggerCache::load(paths, None);
-        let mut saved = Saved::new(note, Outcome::Written, &cache, &here);
+        let mut saved = Saved::new(note, outcome, &cache, &here);
         if keeps_old_cues && !saved.note.cues.is_empty() {
             saved.warnings.push("its cues were written for the old condition: --cue replaces them, and --no-cues removes them".to_owned());
         }

@@ -14,7 +14,7 @@ use oncue_base::files;
 use oncue_base::paths::Paths;
 use oncue_base::text::fingerprint;
 
-pub use sharing::share;
+pub use sharing::{promote, share};
 
 use crate::eligibility::{TEAM_FOLDER, team_hash};
 use crate::note::{Metadata, Note, Off, Team};

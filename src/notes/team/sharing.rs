@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use oncue_base::files;
 
 use super::{Shared, file_of, read, unmarked_id};
-use crate::eligibility::TEAM_FOLDER;
+use crate::eligibility::{Audience, Corrections, Eligibility, TEAM_FOLDER};
 use crate::note::{Metadata, Note};
 use crate::project::Location;
 use crate::secrets::SecretPolicy;
@@ -17,6 +17,55 @@ use crate::writer::Writer;
 /// Writes a new note, or a changed copy, into the repository, and accepts it for its author.
 pub fn share(
     writer: &mut Writer,
+    here: &Location,
+    note: Note,
+    secrets: SecretPolicy,
+) -> Result<Shared> {
+    let shared = write_file(writer, here, note, secrets)?;
+    writer.put(&shared.note)?;
+    Ok(shared)
+}
+
+/// Moves one of the user's own notes into this repository. Its copy takes the note's place, and so
+/// keeps the feedback that it has had.
+pub fn promote(
+    writer: &mut Writer,
+    here: &Location,
+    mut note: Note,
+    secrets: SecretPolicy,
+) -> Result<Shared> {
+    let own_id = note.id.clone();
+    let corrections = Corrections::among(&writer.store().list()?.notes);
+    match Audience::at(here.clone(), None).eligibility(&note, &corrections) {
+        Eligibility::InForce => {}
+        Eligibility::ReplacedBy(new) => bail!("cannot share {own_id}: {} replaces it", new.id),
+        Eligibility::NotInForce(reason) => bail!("cannot share {own_id} here: {reason}"),
+    }
+
+    if let Some(anchor) = &note.metadata.anchor
+        && let Ok(relative) = anchor.strip_prefix(here.top())
+    {
+        note.metadata.anchor = Some(relative.to_owned());
+    }
+
+    // An imported note's id stays with its source, whose next import would overwrite the copy.
+    if note.metadata.source.is_some() {
+        note.id.clear();
+        let shared = share(writer, here, note, secrets)?;
+        let own_file = writer.store().find(&own_id)?;
+        writer.forget(&own_file)?;
+        return Ok(shared);
+    }
+
+    let mut shared = write_file(writer, here, note, secrets)?;
+    shared.note.id = own_id;
+    writer.put(&shared.note)?;
+    Ok(shared)
+}
+
+/// Writes the note's file in the repository, and reads it back. The store does not change.
+fn write_file(
+    writer: &Writer,
     here: &Location,
     note: Note,
     secrets: SecretPolicy,
@@ -65,9 +114,7 @@ pub fn share(
 
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     files::replace(&path, text.as_bytes())?;
-    let shared = read(writer.store(), &location, &path)?;
-    writer.put(&shared.note)?;
-    Ok(shared)
+    read(writer.store(), &location, &path)
 }
 
 /// The policy of sharing: what the repository's file takes from the user's note.

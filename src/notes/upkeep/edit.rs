@@ -13,6 +13,7 @@ use crate::note::{Note, Triggers, anchor_hash, parse_time};
 use crate::project::{Location, located};
 use crate::secrets::SecretPolicy;
 use crate::store::{self, format};
+use crate::team::{self, Shared};
 use crate::writer::Writer;
 
 /// The changes to make to a note. The default makes none.
@@ -64,6 +65,24 @@ pub fn edit(
 
     secrets.check(&note, Some(&stored))?;
     super::save(writer, here, note, secrets)
+}
+
+/// Makes the changes to a stored note, and shares it with the team if it was the user's alone.
+pub fn edit_and_share(
+    writer: &mut Writer,
+    here: &Location,
+    id: &str,
+    changes: Edit,
+    secrets: SecretPolicy,
+) -> Result<Shared> {
+    let mut note = writer.store().get(id)?;
+    changes.apply(&mut note, here)?;
+
+    if note.metadata.team.is_some() {
+        team::share(writer, here, note, secrets)
+    } else {
+        team::promote(writer, here, note, secrets)
+    }
 }
 
 /// Saves what the user made of a file in an editor, unless the file is no longer `before`.

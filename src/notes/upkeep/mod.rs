@@ -11,7 +11,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
-pub use edit::{Anchor, Edit, Expiry, Scope, edit, save_edited_file};
+pub use edit::{Anchor, Edit, Expiry, Scope, edit, edit_and_share, save_edited_file};
 pub use forget::{Forgotten, forget, restore};
 pub use merge::{Merged, merge, merged};
 pub use mute::{mute, unmute};
