@@ -147,6 +147,35 @@ fn an_export_imports_as_it_was_and_only_once() {
 }
 
 #[test]
+fn an_export_replaces_a_fuller_one_only_by_force() {
+    let mut home = Home::with_kiln_note();
+    home.run("export all.jsonl");
+    let backup = home.read("all.jsonl");
+
+    home.path = home.at("another home");
+    home.fails("export all.jsonl", "has 1 note that this export would lack");
+    home.run("write One --always");
+    home.run("write Two --always");
+    home.fails("export all.jsonl", "has 1 note that this export would lack");
+    assert_eq!(home.read("all.jsonl"), backup);
+
+    home.run("export all.jsonl --force");
+    assert_eq!(home.read("all.jsonl").lines().count(), 2);
+}
+
+#[test]
+fn an_export_may_drop_a_forgotten_note_if_it_is_no_shorter() {
+    let home = Home::with_kiln_note();
+    home.run("export all.jsonl");
+    home.run("forget slow");
+    home.fails("export all.jsonl", "would lack");
+
+    home.run("write Other --always");
+    home.run("export all.jsonl");
+    assert_lacks(home.read("all.jsonl"), "Slowly");
+}
+
+#[test]
 fn an_import_reports_a_bad_line_takes_the_rest_and_keeps_what_it_replaces() {
     let home = Home::new();
     home.write("a", "mine", "x");

@@ -1,14 +1,12 @@
 //! `oncue export`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use oncue_base::environment::Environment;
-use oncue_base::files;
 use oncue_base::text::counted;
-use oncue_notes::note::Note;
 use oncue_notes::store::Store;
-use oncue_notes::store::import::parse_jsonl;
+use oncue_notes::store::export::{self, Replace};
 
 use crate::output;
 
@@ -16,14 +14,24 @@ use crate::output;
 pub struct Export {
     /// Where to write them, instead of stdout
     file: Option<PathBuf>,
+    /// Replace an earlier export even if it has notes that this one lacks
+    #[arg(long, requires = "file")]
+    force: bool,
 }
 
 impl Export {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let listing = Store::new(&environment.paths).list()?;
+        let store = Store::new(&environment.paths);
+        let listing = store.list()?;
+        let replace = if self.force {
+            Replace::AnyExport
+        } else {
+            Replace::UnlessFuller
+        };
+
         match self.file {
             Some(file) if file.as_os_str() != "-" => {
-                write_file(&file, &listing.notes)?;
+                export::write(&store, &listing.notes, &file, replace)?;
                 say!(
                     "Exported {} to {}",
                     counted(listing.notes.len(), "note"),
@@ -38,21 +46,4 @@ impl Export {
         }
         output::fail_on(&listing.errors, "broken note")
     }
-}
-
-fn write_file(file: &Path, notes: &[Note]) -> Result<()> {
-    if file.is_file() {
-        ensure!(
-            parse_jsonl(&files::read_text(file)?, "").errors.is_empty(),
-            "{} is there already, and is not an earlier export: give another file",
-            file.display()
-        );
-    }
-
-    let mut text = String::new();
-    for note in notes {
-        text += &serde_json::to_string(note)?;
-        text.push('\n');
-    }
-    files::replace(file, text.as_bytes())
 }

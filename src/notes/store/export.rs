@@ -1,0 +1,58 @@
+//! Writes notes to a file as JSONL, without losing what an earlier export there holds.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use oncue_base::files;
+use oncue_base::text::counted;
+
+use super::Store;
+use super::import::parse_jsonl;
+use crate::note::Note;
+
+/// Which earlier export a new one may replace. It never replaces any other file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Replace {
+    UnlessFuller,
+    AnyExport,
+}
+
+/// Writes the notes, which are those of `store`.
+pub fn write(store: &Store, notes: &[Note], file: &Path, replace: Replace) -> Result<()> {
+    if file.is_file() {
+        let earlier = parse_jsonl(&files::read_text(file)?, "");
+        ensure!(
+            earlier.errors.is_empty(),
+            "{} is there already, and is not an earlier export: give another file",
+            file.display()
+        );
+        if replace == Replace::UnlessFuller {
+            check_not_fuller(store, notes, &earlier.notes, file)?;
+        }
+    }
+
+    let mut text = String::new();
+    for note in notes {
+        text += &serde_json::to_string(note)?;
+        text.push('\n');
+    }
+    files::replace(file, text.as_bytes())
+}
+
+/// An export is fuller if it has more notes, or one that the store has not even forgotten.
+fn check_not_fuller(store: &Store, notes: &[Note], earlier: &[Note], file: &Path) -> Result<()> {
+    let ids: HashSet<&str> = notes.iter().map(|note| note.id.as_str()).collect();
+    let mut lacking: Vec<&str> = earlier.iter().map(|note| note.id.as_str()).collect();
+    lacking.retain(|id| !ids.contains(id));
+
+    let forgotten = store.bin();
+    let are_all_forgotten = lacking.iter().all(|id| forgotten.existing(id).is_some());
+    ensure!(
+        notes.len() >= earlier.len() && are_all_forgotten,
+        "{} has {} that this export would lack: give another file, or --force to replace it",
+        file.display(),
+        counted(lacking.len(), "note")
+    );
+    Ok(())
+}
