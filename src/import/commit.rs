@@ -1,6 +1,8 @@
 //! Carries out a plan. Notes and records are separate files, so each kind of import saves them in
 //! the order after which a kill in between is mended by importing again.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use oncue_notes::store::Listing;
 use oncue_notes::writer::Writer;
@@ -13,7 +15,10 @@ pub fn commit(writer: &mut Writer, plan: Plan) -> Result<Report> {
     let mut report = plan.report;
     match plan.records {
         Records::OfSources(records) => commit_sources(writer, &records, &mut report)?,
-        Records::OfNewIds(record) => commit_own_ids(writer, &record, &mut report)?,
+        Records::OfNewIds {
+            record,
+            line_hashes,
+        } => commit_own_ids(writer, record, &line_hashes, &mut report)?,
         Records::None => save_notes(writer, &mut report)?,
     }
     Ok(report)
@@ -44,10 +49,27 @@ fn commit_sources(
 }
 
 /// The record comes first. It has the ids that are new, and once their notes are saved, a second
-/// import could not tell which those were.
-fn commit_own_ids(writer: &mut Writer, record: &ImportRecord, report: &mut Report) -> Result<()> {
+/// import could not tell which those were. The lines' hashes come last, or a note that was never
+/// updated would read as the user's edit.
+fn commit_own_ids(
+    writer: &mut Writer,
+    mut record: ImportRecord,
+    line_hashes: &HashMap<String, u64>,
+    report: &mut Report,
+) -> Result<()> {
+    let errors_before = report.errors.len();
     record.save(writer.paths())?;
-    save_notes(writer, report)
+    save_notes(writer, report)?;
+    if report.errors.len() > errors_before {
+        return Ok(());
+    }
+
+    for note in &mut record.notes {
+        if let Some(&hash) = line_hashes.get(&note.id) {
+            note.edit_hash = hash;
+        }
+    }
+    record.save(writer.paths())
 }
 
 /// Saves the new and changed notes, forgets the removed ones, and completes the report.

@@ -1,7 +1,7 @@
 //! Works out what an import would change, from its input, the store and the records. It writes
 //! nothing.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::mem;
 use std::path::Path;
 
@@ -27,7 +27,11 @@ pub enum Records {
     /// Each Markdown file has a record of all its notes.
     OfSources(Vec<ImportRecord>),
     /// Of notes that bring their own ids, the record has only those ids that were new.
-    OfNewIds(ImportRecord),
+    OfNewIds {
+        record: ImportRecord,
+        /// The record gets the hash of each note's line once that note is saved.
+        line_hashes: HashMap<String, u64>,
+    },
     /// The input came from no file, or it changes nothing.
     None,
 }
@@ -74,34 +78,63 @@ fn plan_cmr(paths: &Paths, path: &Path, mut listing: Listing) -> Result<Plan> {
     Ok(plan)
 }
 
-/// Each note takes the place of any stored note with its id.
+/// Each note takes the place of any stored note with its id, though a mute stays. A note that the
+/// same file gave before stays as the user has left it, unless its line has changed.
 fn plan_own_ids(paths: &Paths, path: Option<&Path>, listing: Listing) -> Result<Plan> {
     let store = Store::new(paths);
     let mut report = Report {
         errors: listing.errors,
         ..Report::default()
     };
+    let record = path
+        .map(|path| ImportRecord::load(paths, path))
+        .transpose()?;
+    let recorded = record.iter().flat_map(|record| &record.notes);
+    let earlier_hashes: HashMap<&str, u64> = recorded
+        .map(|note| (note.id.as_str(), note.edit_hash))
+        .collect();
 
     let mut new_ids = Vec::new();
-    for note in listing.notes {
-        match Stored::find(&store, &note.id) {
+    let mut line_hashes = HashMap::new();
+    for mut note in listing.notes {
+        let line_hash = record::text_hash(&serde_json::to_string(&note)?);
+        let earlier_hash = earlier_hashes.get(note.id.as_str()).copied();
+
+        let stored = Stored::find(&store, &note.id);
+        if let Stored::Valid(stored) = &stored
+            && stored.metadata.off == Some(Off::Muted)
+        {
+            note.metadata.off.get_or_insert(Off::Muted);
+        }
+
+        match stored {
             Stored::Valid(stored) if stored.says_the_same(&note) => report.unchanged += 1,
-            Stored::Valid(_) | Stored::Broken => report.notes.push(note),
-            Stored::Absent => {
-                new_ids.push(RecordedNote {
-                    id: note.id.clone(),
-                    ..RecordedNote::default()
-                });
+            Stored::Valid(_) if earlier_hash == Some(line_hash) => report.kept += 1,
+            Stored::Absent
+                if earlier_hash.is_some() && store.bin().existing(&note.id).is_some() =>
+            {
+                report.kept += 1;
+            }
+            stored => {
+                if matches!(stored, Stored::Absent) && earlier_hash.is_none() {
+                    new_ids.push(RecordedNote {
+                        id: note.id.clone(),
+                        ..RecordedNote::default()
+                    });
+                }
+                line_hashes.insert(note.id.clone(), line_hash);
                 report.notes.push(note);
             }
         }
     }
 
-    let records = match path {
-        Some(path) if !report.notes.is_empty() => {
-            let mut record = ImportRecord::load(paths, path)?;
+    let records = match record {
+        Some(mut record) if !report.notes.is_empty() => {
             record.notes.extend(new_ids);
-            Records::OfNewIds(record)
+            Records::OfNewIds {
+                record,
+                line_hashes,
+            }
         }
         _ => Records::None,
     };

@@ -52,13 +52,14 @@ pub(crate) enum Slimming {
     Moved,
 }
 
-/// A note as it was imported. Of a note that came with its own id, only that id is recorded.
+/// A note as it was imported. Of a note that came with its own id, only that id and a hash are
+/// recorded.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct RecordedNote {
     pub id: String,
     pub headings: Vec<String>,
     pub content: String,
-    /// The note's [`edit_hash`] at its import.
+    /// The note's [`edit_hash`] at its import, or the hash of its line if it came with its own id.
     #[serde(rename = "stamp")]
     pub edit_hash: u64,
     #[serde(default)]

@@ -176,6 +176,28 @@ fn an_export_may_drop_a_forgotten_note_if_it_is_no_shorter() {
 }
 
 #[test]
+fn importing_jsonl_again_leaves_what_the_user_did() {
+    let home = Home::new();
+    let import = |text: &str| {
+        let record = |id| json!({ "id": id, "content": text, "keywords": "kiln" });
+        home.file("in.jsonl", jsonl(["a", "b", "c"].map(record)));
+        home.run("import in.jsonl");
+    };
+    import("first");
+    home.run("forget a");
+    home.run("mute b");
+    home.run("edit c --text mine");
+
+    import("first");
+    assert_eq!(home.hints(&prompt("s", "kiln")), ["c"]);
+    assert_eq!(home.texts()["c"], "mine");
+
+    import("second");
+    assert_eq!(home.hints(&prompt("t", "kiln")), ["c"]);
+    assert_eq!(home.texts()["b"], "second");
+}
+
+#[test]
 fn an_import_reports_a_bad_line_takes_the_rest_and_keeps_what_it_replaces() {
     let home = Home::new();
     home.write("a", "mine", "x");
