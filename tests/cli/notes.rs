@@ -198,6 +198,18 @@ fn importing_jsonl_again_leaves_what_the_user_did() {
 }
 
 #[test]
+fn a_forgotten_id_does_not_name_a_note_whose_id_starts_alike() {
+    let home = Home::with_kiln_note();
+    home.run("write Precious --always --id slowest");
+    home.run("forget slow");
+
+    for command in ["edit slow --text x", "forget slow", "mute slow"] {
+        home.fails(command, "which is forgotten");
+    }
+    assert_eq!(home.json("show slowe")["content"], "Precious");
+}
+
+#[test]
 fn an_import_reports_a_bad_line_takes_the_rest_and_keeps_what_it_replaces() {
     let home = Home::new();
     home.write("a", "mine", "x");

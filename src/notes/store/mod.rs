@@ -95,13 +95,16 @@ impl Store {
             return Ok(path);
         }
 
+        // A forgotten note's whole id is not the start of another's.
+        ensure!(
+            self.bin().existing(id).is_none(),
+            "no note has the id {id}, which is forgotten: `oncue restore` brings it back"
+        );
+
         let mut matches = self.files()?;
         matches.retain(|path| id_of(path).is_some_and(|whole| is_prefix(id, whole)));
         match matches.as_slice() {
             [path] => Ok(path.clone()),
-            [] if self.bin().existing(id).is_some() => {
-                bail!("no note has the id {id}, which is forgotten: `oncue restore` brings it back")
-            }
             [] if id.len() < SHORTEST_PREFIX => bail!(
                 "no note has the id {id}; \
                  the start of an id must have {SHORTEST_PREFIX} characters or more"
