@@ -210,6 +210,16 @@ fn a_forgotten_id_does_not_name_a_note_whose_id_starts_alike() {
 }
 
 #[test]
+fn a_sync_tools_conflict_copy_is_reported_and_not_given() {
+    let home = Home::with_kiln_note();
+    let copy = "home/notes/slow.sync-conflict-20260101-090000-ABCDEFG.md";
+    home.file(copy, "---\nkeywords: kiln\n---\nQuickly");
+
+    assert_eq!(home.hints(&prompt("s", "kiln")), ["slow"]);
+    assert_contains(&home.json("status")["problems"], "conflict copy");
+}
+
+#[test]
 fn an_import_reports_a_bad_line_takes_the_rest_and_keeps_what_it_replaces() {
     let home = Home::new();
     home.write("a", "mine", "x");

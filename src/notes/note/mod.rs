@@ -8,6 +8,7 @@ mod cues;
 mod display;
 mod lenient;
 mod metadata;
+mod sync_conflict;
 mod triggers;
 
 use std::path::PathBuf;
@@ -110,6 +111,7 @@ impl Note {
             self.id = self.derived_id();
         }
         check_id(&self.id)?;
+        sync_conflict::check(&self.id, &self.content)?;
         Ok(self)
     }
 
