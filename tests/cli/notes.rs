@@ -126,6 +126,14 @@ fn an_editor_cannot_break_a_note() {
     assert_eq!(home.json("show a")["content"], "new");
 }
 
+#[test]
+fn an_editor_that_changes_nothing_saves_nothing() {
+    let home = Home::with_kiln_note();
+    let mut edit = home.command("edit slow");
+    edit.env("VISUAL", "true").env("TMPDIR", &home.root);
+    assert_eq!(edit.succeeds(), "Nothing was changed\n");
+}
+
 fn edit_in_an_editor(home: &Home, typed: &str) -> Command {
     let editor = format!("cp {}", home.file("typed", typed));
     let mut edit = home.command("edit a");

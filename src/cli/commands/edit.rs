@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use oncue_base::environment::Environment;
@@ -21,6 +22,9 @@ use oncue_operations::saving::{Outcome, Saved};
 use super::note_flags::{NoteFlags, secret_policy};
 use crate::arguments::{free_text, project_of};
 use crate::output;
+
+/// An editor that returns sooner may have only handed the file to a window that is still open.
+const SHORTEST_EDIT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Edit {
@@ -89,7 +93,11 @@ impl Edit {
             outcome = Outcome::Shared { file: shared.path };
             shared.note
         } else if changes == upkeep::Edit::default() {
-            edit_by_hand(paths, &here, &self.id, secrets)?
+            let Some(note) = edit_by_hand(paths, &here, &self.id, secrets)? else {
+                say!("Nothing was changed");
+                return Ok(());
+            };
+            note
         } else {
             let mut writer = Writer::lock(paths)?;
             upkeep::edit(&mut writer, &here, &self.id, changes, secrets)?
@@ -104,8 +112,14 @@ impl Edit {
     }
 }
 
-/// The editor gets a copy, so that the note is replaced only by a valid one.
-fn edit_by_hand(paths: &Paths, here: &Location, id: &str, secrets: SecretPolicy) -> Result<Note> {
+/// The editor gets a copy, so that the note is replaced only by a valid one. Returns None if the
+/// copy comes back as it was.
+fn edit_by_hand(
+    paths: &Paths,
+    here: &Location,
+    id: &str,
+    secrets: SecretPolicy,
+) -> Result<Option<Note>> {
     let path = Store::new(paths).find(id)?;
     if let Ok(note) = store::read(&path)
         && let Some(file) = team::file_of(&note, here)
@@ -124,11 +138,26 @@ fn edit_by_hand(paths: &Paths, here: &Location, id: &str, secrets: SecretPolicy)
         .tempfile()?;
     copy.write_all(before.as_bytes())?;
 
-    let saved = run_editor(&editor, copy.path()).and_then(|after| {
+    let started = Instant::now();
+    let edited = run_editor(&editor, copy.path());
+    if edited.as_ref().is_ok_and(|after| *after == before) {
+        if started.elapsed() < SHORTEST_EDIT {
+            copy.disable_cleanup(true);
+            let warning = format!(
+                "{editor} returned at once. If it is still open, what you save stays in {} and \
+                 does not reach the note: give it its flag for waiting, as in EDITOR='code --wait'",
+                copy.path().display()
+            );
+            output::complain("warning", &warning);
+        }
+        return Ok(None);
+    }
+
+    let saved = edited.and_then(|after| {
         upkeep::save_edited_file(&mut Writer::lock(paths)?, &path, &before, &after, secrets)
     });
     copy.disable_cleanup(saved.is_err());
-    saved.with_context(|| {
+    saved.map(Some).with_context(|| {
         format!(
             "{} was left as it is, and your edit is in {}",
             path.display(),
