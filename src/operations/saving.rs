@@ -12,7 +12,7 @@ use oncue_base::paths::Paths;
 use oncue_base::text::{excerpt, is_latin};
 use oncue_base::words::{Term, is_everyday, terms};
 use oncue_daemon::Client;
-use oncue_notes::eligibility::{Audience, Corrections};
+use oncue_notes::eligibility::{Audience, Corrections, Eligibility, Exclusion};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_notes::secrets::SecretPolicy;
@@ -75,10 +75,18 @@ pub fn save(
     let mut writer = Writer::lock(&environment.paths)?;
     upkeep::complete_correction(writer.store(), &mut note)?;
     let guard_warnings = guard_warnings(writer.store(), &note);
+    let mut silence = None;
     let (note, outcome) = match destination {
         Destination::Own => match writer.add(note)? {
             Added::New(note) => (note, Outcome::Written),
-            Added::Twin(note) => (note, Outcome::AlreadyThere),
+            Added::Twin(note) => {
+                silence = silence_warning(writer.store(), &note, here)?;
+                (note, Outcome::AlreadyThere)
+            }
+            Added::TwinWithNewCues(note) => {
+                silence = silence_warning(writer.store(), &note, here)?;
+                (note, Outcome::Written)
+            }
         },
         Destination::Team => {
             let shared = team::share(&mut writer, here, note, secrets)?;
@@ -89,6 +97,7 @@ pub fn save(
 
     let mut saved = Saved::new(note, outcome, &cache, here);
     saved.warnings.extend(guard_warnings);
+    saved.warnings.extend(silence);
     saved
         .warnings
         .extend(conflict_warnings(environment, &saved.note, &cache, here));
@@ -198,6 +207,23 @@ impl fmt::Display for Saved {
         }
         Ok(())
     }
+}
+
+/// Saving a note again undoes neither a correction nor a mute, so its author must hear of them.
+fn silence_warning(store: &Store, note: &Note, here: &Location) -> Result<Option<String>> {
+    let corrections = Corrections::among(&store.list()?.notes);
+    let audience = Audience::at(location_of(note, here), None);
+
+    Ok(match audience.eligibility(note, &corrections) {
+        // An expiry has a warning of its own.
+        Eligibility::InForce | Eligibility::NotInForce(Exclusion::Expired) => None,
+        Eligibility::ReplacedBy(correction) => Some(format!(
+            "it is not in force, since {0} replaces it: \
+             if it is true again, save it with --replaces {0}",
+            correction.id
+        )),
+        Eligibility::NotInForce(reason) => Some(format!("it is not in force, since {reason}")),
+    })
 }
 
 fn own_warnings(note: &Note) -> Vec<String> {

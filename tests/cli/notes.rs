@@ -228,6 +228,22 @@ fn a_sync_tools_conflict_copy_is_reported_and_not_given() {
 }
 
 #[test]
+fn saving_a_muted_or_replaced_note_again_says_that_it_is_not_in_force() {
+    let home = Home::with_kiln_note();
+    let again = "write Slowly --keywords kiln --id slow";
+    assert_eq!(home.warnings(again), "");
+
+    home.run("mute slow");
+    assert_contains(home.warnings(again), "not in force, since it is muted");
+
+    home.run("write Quickly --replaces slow --id fast");
+    assert_contains(home.warnings(again), "--replaces fast");
+
+    home.run("write Slowly --replaces fast --id back");
+    assert_eq!(home.hints(&prompt("s", "kiln")), ["back"]);
+}
+
+#[test]
 fn an_import_reports_a_bad_line_takes_the_rest_and_keeps_what_it_replaces() {
     let home = Home::new();
     home.write("a", "mine", "x");

@@ -38,6 +38,8 @@ pub enum Added {
     New(Note),
     /// The store already had this note, which says the same.
     Twin(Note),
+    /// The store already had this note, and it now has the new cues.
+    TwinWithNewCues(Note),
 }
 
 impl<'a> Writer<'a> {
@@ -87,7 +89,7 @@ impl<'a> Writer<'a> {
                 }
                 stored.cues = note.cues;
                 self.put(&stored)?;
-                return Ok(Added::New(stored));
+                return Ok(Added::TwinWithNewCues(stored));
             }
             ensure!(
                 !has_chosen_id,
