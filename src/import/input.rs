@@ -7,6 +7,7 @@ use oncue_base::files;
 use oncue_notes::project::located;
 use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::store::Listing;
+use oncue_notes::store::attachment::Attachment;
 use oncue_notes::store::import::parse_jsonl_with;
 
 use crate::discover::{self, Discovery};
@@ -21,6 +22,7 @@ pub enum Input {
     Jsonl {
         path: Option<PathBuf>,
         listing: Listing,
+        attachments: Vec<Attachment>,
     },
 }
 
@@ -33,11 +35,7 @@ impl Input {
     /// Does the same, with the user's choice of what becomes of secrets.
     pub fn read_with(path: &Path, scope: &Scope, secrets: SecretPolicy) -> Result<Self> {
         if path.as_os_str() == "-" {
-            let listing = read_jsonl(Path::new("/dev/stdin"), scope, secrets)?;
-            return Ok(Self::Jsonl {
-                path: None,
-                listing,
-            });
+            return Self::read_jsonl(Path::new("/dev/stdin"), None, scope, secrets);
         }
 
         if let Some(chunks) = cmr::chunks_at(path)
@@ -57,10 +55,15 @@ impl Input {
             return Ok(Self::Markdown(discovery));
         }
 
-        Ok(Self::Jsonl {
-            listing: read_jsonl(path, scope, secrets)?,
-            path: Some(located(path)?),
-        })
+        Self::read_jsonl(path, Some(path), scope, secrets)
+    }
+
+    /// Takes out what a full export has beside its notes, which is not this crate's to save.
+    pub fn take_attachments(&mut self) -> Vec<Attachment> {
+        match self {
+            Self::Jsonl { attachments, .. } => std::mem::take(attachments),
+            Self::Markdown(_) | Self::Cmr { .. } => Vec::new(),
+        }
     }
 
     /// Names what was read, but probably not as its author meant it.
@@ -70,14 +73,22 @@ impl Input {
             Self::Cmr { .. } | Self::Jsonl { .. } => &[],
         }
     }
-}
 
-fn read_jsonl(path: &Path, scope: &Scope, secrets: SecretPolicy) -> Result<Listing> {
-    let text = files::read_text(path)?;
-    moved_to(
-        scope,
-        parse_jsonl_with(&text, &path.display().to_string(), secrets),
-    )
+    /// `source` is the file that the import's record names.
+    fn read_jsonl(
+        file: &Path,
+        source: Option<&Path>,
+        scope: &Scope,
+        secrets: SecretPolicy,
+    ) -> Result<Self> {
+        let text = files::read_text(file)?;
+        let listing = parse_jsonl_with(&text, &file.display().to_string(), secrets);
+        Ok(Self::Jsonl {
+            listing: moved_to(scope, listing)?,
+            path: source.map(located).transpose()?,
+            attachments: Attachment::all_in(&text),
+        })
+    }
 }
 
 /// Puts an error in the place of each note that the policy refuses.

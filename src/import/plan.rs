@@ -49,7 +49,7 @@ impl Plan {
         match input {
             Input::Markdown(discovery) => plan_sources(paths, discovery, Occasion::Asked),
             Input::Cmr { path, listing } => plan_cmr(paths, &path, listing),
-            Input::Jsonl { path, listing } => plan_own_ids(paths, path.as_deref(), listing),
+            Input::Jsonl { path, listing, .. } => plan_own_ids(paths, path.as_deref(), listing),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Work that commands and MCP tools share, and that needs the daemon or the models.
 
+pub mod backup;
 pub mod bundle;
 pub mod config;
 pub mod cues;

@@ -244,6 +244,55 @@ fn saving_a_muted_or_replaced_note_again_says_that_it_is_not_in_force() {
 }
 
 #[test]
+fn a_full_export_moves_cues_mutes_feedback_and_settings() {
+    let mut home = Home::new();
+    home.run("write Slowly --when firing --cue 'heating the kiln' --id slow");
+    home.run("missed slow --prompt 'warm the oven'");
+    home.run("mute slow");
+    for setting in ["nudge off", "strictness 0.5", "max_hints 2", "threads 2"] {
+        home.run(format!("config set {setting}").as_str());
+    }
+    let notes = home.json("list");
+    let feedback = home.json("feedback");
+    home.run("export --all all.jsonl");
+    home.fails("export all.jsonl", "has feedback or settings");
+
+    home.path = home.at("another home");
+    home.run("config set max_hints 5");
+    assert_contains(
+        home.run("import all.jsonl --dry-run"),
+        "Would restore 1 example",
+    );
+    assert_eq!(home.json("feedback"), json!([]));
+
+    home.run("import all.jsonl");
+    assert_eq!(home.json("list"), notes);
+    assert_eq!(home.json("feedback"), feedback);
+    let settings = home.json("config");
+    assert_eq!(settings["nudge"], "off");
+    assert_eq!(settings["strictness"], 0.5);
+    assert_eq!(settings["max_hints"], 5);
+    assert_eq!(settings["threads"], 0);
+    assert_lacks(home.run("import all.jsonl"), "Restored");
+}
+
+#[test]
+fn a_bad_setting_or_example_in_an_export_is_left_out() {
+    let home = Home::new();
+    let lines = [
+        json!({ "oncue_setting": { "name": "max_hints", "value": 99 } }),
+        json!({ "oncue_setting": { "name": "colour", "value": true } }),
+        json!({ "oncue_feedback": { "format": 99 } }),
+        json!({ "content": "Slowly", "keywords": "kiln" }),
+    ];
+    home.file("all.jsonl", jsonl(lines));
+
+    home.fails("import all.jsonl", "3 records left out");
+    assert_eq!(home.texts().len(), 1);
+    assert_eq!(home.json("config")["max_hints"], 3);
+}
+
+#[test]
 fn an_import_reports_a_bad_line_takes_the_rest_and_keeps_what_it_replaces() {
     let home = Home::new();
     home.write("a", "mine", "x");

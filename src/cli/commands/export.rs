@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use oncue_base::environment::Environment;
 use oncue_base::text::counted;
-use oncue_notes::store::Store;
 use oncue_notes::store::export::{self, Replace};
+use oncue_notes::store::{Listing, Store};
+use oncue_operations::backup;
 
 use crate::output;
 
@@ -14,7 +15,10 @@ use crate::output;
 pub struct Export {
     /// Where to write them, instead of stdout
     file: Option<PathBuf>,
-    /// Replace an earlier export even if it has notes that this one lacks
+    /// Add your feedback, which holds parts of conversations, and your settings
+    #[arg(long)]
+    all: bool,
+    /// Replace an earlier export even if it has more than this one
     #[arg(long, requires = "file")]
     force: bool,
 }
@@ -22,7 +26,17 @@ pub struct Export {
 impl Export {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let store = Store::new(&environment.paths);
-        let listing = store.list()?;
+        let Listing { notes, mut errors } = store.list()?;
+        let mut export = export::Export {
+            notes,
+            attachments: Vec::new(),
+        };
+        if self.all {
+            let gathered = backup::gather(&environment.paths)?;
+            export.attachments = gathered.attachments;
+            errors.extend(gathered.errors);
+        }
+
         let replace = if self.force {
             Replace::AnyExport
         } else {
@@ -31,19 +45,26 @@ impl Export {
 
         match self.file {
             Some(file) if file.as_os_str() != "-" => {
-                export::write(&store, &listing.notes, &file, replace)?;
+                export.write(&store, &file, replace)?;
                 say!(
                     "Exported {} to {}",
-                    counted(listing.notes.len(), "note"),
+                    counted(export.notes.len(), "note"),
                     file.display()
                 );
             }
             _ => {
-                for note in &listing.notes {
-                    output::json(note)?;
+                for line in export.lines()? {
+                    output::raw_line(&line)?;
                 }
             }
         }
-        output::fail_on(&listing.errors, "broken note")
+        output::fail_on(
+            &errors,
+            if self.all {
+                "broken file"
+            } else {
+                "broken note"
+            },
+        )
     }
 }

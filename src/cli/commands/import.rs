@@ -11,6 +11,7 @@ use oncue_base::text::counted;
 use oncue_import::{Input, Report, Scope, SourceFile};
 use oncue_notes::note::{Note, Off};
 use oncue_notes::trigger_cache::TriggerCache;
+use oncue_operations::backup::Restoration;
 use oncue_operations::saving;
 use serde_json::json;
 
@@ -59,22 +60,29 @@ impl Import {
     /// Returns an error for each file or note that was left out.
     pub fn import(&self, environment: &Environment) -> Result<Vec<anyhow::Error>> {
         let paths = &environment.paths;
-        let input = Input::read_with(&self.path, &self.scope()?, secret_policy(self.force))?;
+        let mut input = Input::read_with(&self.path, &self.scope()?, secret_policy(self.force))?;
         for warning in input.warnings() {
             output::complain("warning", warning);
         }
 
-        let report = if self.dry_run {
+        let mut restoration = Restoration::plan(paths, input.take_attachments())?;
+        let mut report = if self.dry_run {
             oncue_import::preview(paths, input)?
         } else {
             oncue_import::import(paths, input)?
         };
+
+        if !self.dry_run {
+            restoration.save(paths)?;
+        }
+        report.errors.append(&mut restoration.errors);
 
         if self.json {
             print_json(&report)?;
         } else {
             self.print_totals(&report)?;
             self.print_remarks(&report)?;
+            self.print_restoration(&restoration)?;
             self.print_sources(paths, &report.sources)?;
         }
 
@@ -132,6 +140,24 @@ impl Import {
 
         if report.updated + removed > 0 && !self.dry_run {
             say!("The versions that were replaced are in `oncue list --forgotten`");
+        }
+        Ok(())
+    }
+
+    fn print_restoration(&self, restoration: &Restoration) -> Result<()> {
+        let verb = if self.dry_run {
+            "Would restore"
+        } else {
+            "Restored"
+        };
+        if !restoration.examples.is_empty() {
+            say!(
+                "{verb} {} of feedback",
+                counted(restoration.examples.len(), "example")
+            );
+        }
+        for setting in &restoration.settings {
+            say!("{verb} the setting {} = {}", setting.name, setting.value);
         }
         Ok(())
     }

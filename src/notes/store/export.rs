@@ -8,6 +8,7 @@ use oncue_base::files;
 use oncue_base::text::counted;
 
 use super::Store;
+use super::attachment::Attachment;
 use super::import::parse_jsonl;
 use crate::note::Note;
 
@@ -18,26 +19,42 @@ pub enum Replace {
     AnyExport,
 }
 
-/// Writes the notes, which are those of `store`.
-pub fn write(store: &Store, notes: &[Note], file: &Path, replace: Replace) -> Result<()> {
-    if file.is_file() {
-        let earlier = parse_jsonl(&files::read_text(file)?, "");
-        ensure!(
-            earlier.errors.is_empty(),
-            "{} is there already, and is not an earlier export: give another file",
-            file.display()
-        );
-        if replace == Replace::UnlessFuller {
-            check_not_fuller(store, notes, &earlier.notes, file)?;
-        }
+/// The notes of a store, and whatever else is to go with them.
+pub struct Export {
+    pub notes: Vec<Note>,
+    pub attachments: Vec<Attachment>,
+}
+
+impl Export {
+    pub fn lines(&self) -> Result<Vec<String>> {
+        let notes = self.notes.iter().map(serde_json::to_string);
+        let attachments = self.attachments.iter().map(serde_json::to_string);
+        Ok(notes.chain(attachments).collect::<Result<_, _>>()?)
     }
 
-    let mut text = String::new();
-    for note in notes {
-        text += &serde_json::to_string(note)?;
-        text.push('\n');
+    pub fn write(&self, store: &Store, file: &Path, replace: Replace) -> Result<()> {
+        if file.is_file() {
+            let earlier_text = files::read_text(file)?;
+            let earlier = parse_jsonl(&earlier_text, "");
+            ensure!(
+                earlier.errors.is_empty(),
+                "{} is there already, and is not an earlier export: give another file",
+                file.display()
+            );
+            if replace == Replace::UnlessFuller {
+                check_not_fuller(store, &self.notes, &earlier.notes, file)?;
+                ensure!(
+                    self.attachments.len() >= Attachment::all_in(&earlier_text).len(),
+                    "{} has feedback or settings that this export would lack: \
+                     give --all, another file, or --force to replace it",
+                    file.display()
+                );
+            }
+        }
+
+        let text: String = self.lines()?.into_iter().map(|line| line + "\n").collect();
+        files::replace(file, text.as_bytes())
     }
-    files::replace(file, text.as_bytes())
 }
 
 /// An export is fuller if it has more notes, or one that the store has not even forgotten.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, anyhow};
 use oncue_base::files;
 
+use super::attachment::Attachment;
 use super::{Listing, format};
 use crate::note::Note;
 use crate::secrets::SecretPolicy;
@@ -15,7 +16,8 @@ struct FirstUse {
     note_index: usize,
 }
 
-/// Returns the valid notes, and an error for each other line. Errors call the text `source`.
+/// Returns the valid notes, and an error for each line that is neither a note nor an attachment.
+/// Errors call the text `source`.
 pub fn parse_jsonl(text: &str, source: &str) -> Listing {
     parse_jsonl_with(text, source, SecretPolicy::Allow)
 }
@@ -31,6 +33,10 @@ pub fn parse_jsonl_with(text: &str, source: &str, secrets: SecretPolicy) -> List
 
     let mut first_uses: HashMap<String, FirstUse> = HashMap::new();
     for (line_number, line) in files::numbered_lines(text) {
+        if Attachment::parse(line).is_some() {
+            continue;
+        }
+
         let at_line = |error: anyhow::Error| error.context(format!("{source}, line {line_number}"));
         let note = match parse_line(line, secrets) {
             Ok(note) => note,

@@ -1,5 +1,6 @@
 //! Reading the notes: a file each, named after its id. They are the truth, and all else is a cache.
 
+pub mod attachment;
 pub mod export;
 pub mod format;
 pub mod import;
