@@ -7,6 +7,7 @@ use std::path::Path;
 
 use oncue_base::text::{excerpt, squeeze};
 
+use crate::packages;
 use crate::shell::{self, Command, Script};
 use crate::telling_lines::shorten;
 
@@ -100,8 +101,9 @@ impl Action {
         Some(squeeze(&text))
     }
 
-    /// "editing PATH" for the first few files that a script edits, which its words would not say.
-    pub fn shell_edits(&self, cwd: &Path) -> Vec<String> {
+    /// What a script does that its words would not say: "editing PATH" for the first few files that
+    /// it edits, and which kind of packages it installs.
+    pub fn shell_effects(&self, cwd: &Path) -> Vec<String> {
         let Self::Run { script, .. } = self else {
             return Vec::new();
         };
@@ -109,9 +111,11 @@ impl Action {
         let mut files: Vec<&str> = commands.iter().filter_map(Command::edited_file).collect();
         files.dedup();
         files.truncate(MOST_SHELL_EDITS);
-        files
+        let edits = files
             .iter()
-            .map(|file| format!("editing {}", short_path(file, cwd)))
+            .map(|file| format!("editing {}", short_path(file, cwd)));
+        edits
+            .chain(commands.iter().find_map(packages::installation))
             .collect()
     }
 

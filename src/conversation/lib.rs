@@ -13,5 +13,6 @@ pub mod journal;
 pub mod ledger;
 pub mod moment;
 pub mod outcome;
+mod packages;
 pub mod shell;
 mod telling_lines;

@@ -46,7 +46,7 @@ pub struct Moment {
     last_words: String,
     /// The new prompt, in overlapping windows.
     prompt: Vec<String>,
-    /// The action's summary, and one for each other file that it edits, by a shell or a patch.
+    /// The action's summary, and one for each further effect of a script or a patch.
     #[serde(rename = "gists")]
     summaries: Vec<String>,
     action: String,
@@ -166,8 +166,8 @@ impl Moment {
         }
 
         self.summaries = vec![action.summary(cwd)?];
-        for edit in action.shell_edits(cwd) {
-            self.add_edit(edit);
+        for effect in action.shell_effects(cwd) {
+            self.add_effect(effect);
         }
         Some(())
     }
@@ -180,13 +180,13 @@ impl Moment {
                 break;
             }
             if !self.summaries.contains(&summary) {
-                self.add_edit(summary);
+                self.add_effect(summary);
             }
         }
     }
 
     /// The embedder reads the summary on its own, and the judge reads it in the action's line.
-    fn add_edit(&mut self, summary: String) {
+    fn add_effect(&mut self, summary: String) {
         self.action += &format!(" ({summary})");
         self.summaries.push(summary);
     }

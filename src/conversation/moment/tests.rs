@@ -42,7 +42,8 @@ fn a_call_is_rendered_as_short_lines() {
         new: "{\n  x = 2\n}".into(),
     };
     let expected = format!(
-        "Project: shop\nUser: {REQUEST}\nBefore: running npm test\nOutput: 1 failed\nAgent: I'll fix the key.\n\
+        "Project: shop\nUser: {REQUEST}\nBefore: running npm test\nOutput: 1 failed\n\
+         Agent: I'll fix the key.\n\
          Now editing src/a.ts: x = 2 (was: x = 1)\nDoes this apply now:"
     );
     assert_eq!(rendered(EventKind::Call(edit), &history).unwrap(), expected);
