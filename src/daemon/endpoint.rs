@@ -49,7 +49,8 @@ impl Endpoint {
         self.folder.join("daemon.log")
     }
 
-    /// This file gains a byte with each start. A daemon that survives loading the models removes it.
+    /// This file gains a byte with each start. A daemon that survives loading the models removes
+    /// it.
     pub fn start_marker(&self) -> PathBuf {
         self.folder.join("starting")
     }

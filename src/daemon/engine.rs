@@ -128,13 +128,13 @@ impl Engine {
         }
     }
 
-    /// One round: catches up with the settings and the notes, then does one job and one task.
+    /// One pass: catches up with the settings and the notes, then does one job and one task.
     fn work(&mut self) {
         let mut state = self.shared.lock();
         let changed_files = std::mem::take(&mut state.changed_files);
         let rescans_asked = state.rescans_asked;
         let mut needs_rescan = rescans_asked > state.rescans_done;
-        // Only a task that was queued before this round is done in it, so that each task sees the
+        // Only a task that was queued before this pass is done in it, so that each task sees the
         // notes that were written before it.
         let has_task = !state.tasks.is_empty();
         drop(state);
@@ -293,6 +293,7 @@ impl Engine {
             Task::Conflicts(note) => Response::Conflicts(router.conflicts(&note)?),
             Task::Score(query) => {
                 let mut routing = router.route(&query)?;
+                // If the large judge makes way for an event, the score shows only the small one's.
                 self.reconsider(&query, &mut routing)?;
                 let forced = routing
                     .candidates

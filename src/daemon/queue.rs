@@ -11,7 +11,8 @@ use oncue_notes::note::TextKey;
 use oncue_pipeline::{Hint, Step, VerdictRequest};
 use oncue_router::{Query, Routing};
 
-/// Moments and verdicts lapse after so many more rounds of tool calls. Parallel calls are one round.
+/// Moments and verdicts lapse after so many more rounds of tool calls. Parallel calls are one
+/// round.
 const LAPSE_ROUNDS: u64 = 3;
 /// A further moment of one conversation pushes out its oldest.
 const MOST_PENDING: usize = 16;
@@ -34,6 +35,8 @@ struct Conversation {
     round: u64,
     /// A hook has collected since the last call, so the next call is not parallel to it.
     is_round_over: bool,
+    /// Whether the last request was for the end of a turn.
+    is_at_turn_end: bool,
     /// The judge that is reading one of its moments.
     being_judged_by: Option<Stage>,
     /// By the queue's clock.
@@ -83,6 +86,10 @@ impl Queue {
         }
         conversation.drop_stale();
         conversation.drop_turn_end();
+        conversation.is_at_turn_end = request
+            .query
+            .as_ref()
+            .is_some_and(|query| query.moment.is_turn_end());
 
         let Some(query) = request.query else { return };
         // A hook that is registered twice sends each moment twice.
@@ -93,8 +100,8 @@ impl Queue {
         {
             return;
         }
-        if conversation.pending.len() == MOST_PENDING {
-            conversation.pending.pop_front();
+        while conversation.pending.len() >= MOST_PENDING {
+            conversation.drop_oldest_job();
         }
         conversation.pending.push_back(Job {
             conversation: request.conversation,
@@ -209,12 +216,15 @@ impl Queue {
 
     /// Whether a hook should stop waiting. A final verdict never waits for the large judge.
     pub fn is_ready(&self, id: ConversationId) -> bool {
-        let has_sure_hint = |conversation: &Conversation| {
+        let has_final_verdict = |conversation: &Conversation| {
             let is_judged = !conversation.needs_small_judge()
                 && conversation.being_judged_by != Some(Stage::SmallJudge);
-            is_judged && conversation.final_verdicts().next().is_some()
+            // At the end of a turn, a verdict that is left from an earlier event cannot go out.
+            let can_go_out =
+                |verdict: &Verdict| verdict.hint.note.at_end == conversation.is_at_turn_end;
+            is_judged && conversation.final_verdicts().any(can_go_out)
         };
-        self.is_settled(id) || self.conversations.get(&id).is_some_and(has_sure_hint)
+        self.is_settled(id) || self.conversations.get(&id).is_some_and(has_final_verdict)
     }
 
     /// The verdicts so far, by priority and then likeliest first. A hook that has waited in vain
@@ -271,6 +281,16 @@ impl Conversation {
         self.verdicts
             .iter()
             .filter(|verdict| verdict.replaced_by.is_none())
+    }
+
+    /// The small judge's verdicts stand, if the job was waiting for the large one.
+    fn drop_oldest_job(&mut self) {
+        let number = self.pending.pop_front().map(|job| job.number);
+        for verdict in &mut self.verdicts {
+            if verdict.replaced_by == number {
+                verdict.replaced_by = None;
+            }
+        }
     }
 
     /// What was judged at the end of a turn is of no use at any later event.
@@ -461,6 +481,35 @@ mod tests {
         );
         queue.finish(job, vec![hint("run the tests")]);
         assert!(collected(&mut queue).is_empty());
+    }
+
+    #[test]
+    fn a_leftover_verdict_does_not_cut_short_the_wait_at_the_end_of_a_turn() {
+        let mut queue = Queue::default();
+        parallel_calls(&mut queue, "a", 1);
+        let job = queue.take().unwrap();
+        queue.finish(job, vec![hint("leftover")]);
+
+        submit(
+            &mut queue,
+            "a",
+            Step::Other,
+            EventKind::TurnEnd("Done.".into()),
+        );
+        finish_unsure(&mut queue, "guess");
+        assert!(!queue.is_ready(id("a")));
+    }
+
+    #[test]
+    fn a_guess_becomes_final_when_its_job_is_pushed_out() {
+        let mut queue = Queue::default();
+        prompt(&mut queue, "a");
+        finish_unsure(&mut queue, "guess");
+        parallel_calls(&mut queue, "a", MOST_PENDING);
+        while let Some(job) = queue.take() {
+            queue.finish(job, Vec::new());
+        }
+        assert_eq!(collected(&mut queue), ["guess"]);
     }
 
     #[test]
