@@ -554,8 +554,13 @@ mod tests {
                 &format!("{REFUSAL}. The reason for the rejection:  use pnpm"),
             ),
         ]);
-        let expected = [Turn::User(REQUEST.into()), Turn::User("use pnpm".into())];
-        assert_eq!(CLAUDE.history(file.path(), u64::MAX), expected);
+        let [request, Turn::Tool(refused), reason] = &CLAUDE.history(file.path(), u64::MAX)[..]
+        else {
+            panic!("expected a request, a call and a reason");
+        };
+        assert_eq!(*request, Turn::User(REQUEST.into()));
+        assert_eq!(refused.status, ToolStatus::Refused);
+        assert_eq!(*reason, Turn::User("use pnpm".into()));
     }
 
     #[test]

@@ -138,8 +138,8 @@ impl Agent {
         format.finish((format.refusal)(&event.name, reason), shown)
     }
 
-    /// Returns a reply that makes the agent go on at the end of its turn. The reason must begin with
-    /// [`reply::CONTINUATION_HEADING`].
+    /// Returns a reply that makes the agent go on at the end of its turn. The reason must begin
+    /// with [`reply::CONTINUATION_HEADING`].
     pub fn continuation(self, reason: &str, shown: Option<&str>) -> String {
         let format = &self.0.reply_format;
         format.finish((format.continuation)(reason), shown)

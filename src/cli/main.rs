@@ -1,6 +1,7 @@
 //! The `oncue` program: the command line, the hook and the MCP server.
 
-/// Prints a line that may hold users' text. Unlike `println!`, it returns a closed pipe as an error.
+/// Prints a line that may hold users' text. Unlike `println!`, it returns a closed pipe as an
+/// error.
 macro_rules! say {
     ($($format:tt)*) => { $crate::output::line(&format!($($format)*))? };
 }

@@ -25,7 +25,12 @@ pub fn write_suite(folder: &Path, examples: &[Example], mut notes: Vec<Note>) ->
         } else {
             Vec::new()
         };
-        moments.push(json!({ "id": example.id(), "moment": example.moment, "must": must, "judged": [example.note] }));
+        moments.push(json!({
+            "id": example.id(),
+            "moment": example.moment,
+            "must": must,
+            "judged": [example.note],
+        }));
     }
     ensure!(!moments.is_empty(), "there are no examples to export");
     let count = moments.len();

@@ -30,7 +30,8 @@ const CONVERSATIONS_FILE: &str = "conversations.jsonl";
 const SESSIONS_FILE: &str = "sessions.jsonl";
 const FEEDBACK_FILE: &str = "taught.jsonl";
 
-/// A store of notes, and episodes that are labelled with their ids. `docs/quality.md` has the format.
+/// A store of notes, and episodes that are labelled with their ids. `docs/quality.md` has the
+/// format.
 pub struct Suite {
     pub name: String,
     pub notes: Vec<Note>,

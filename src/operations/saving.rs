@@ -230,7 +230,8 @@ fn own_warnings(note: &Note) -> Vec<String> {
     let mut warnings = Vec::new();
     if note.cues.is_empty() && is_mostly_other_script(&note.when) {
         warnings.push(
-            "the models read English, and will judge a condition in this script badly: add cues in English"
+            "the models read English, and will judge a condition in this script badly: \
+             add cues in English"
                 .to_owned(),
         );
     }

@@ -12,10 +12,12 @@ use crate::moment_of;
 
 /// A note that never fired is looked for in so many of the last events.
 const RECENT_EVENTS: usize = 20;
-/// A transcript lags behind the hooks, so an event is looked for this far around its recorded place.
+/// A transcript lags behind the hooks, so an event is looked for this far around its recorded
+/// place.
 const LAG_BYTES: u64 = 8 << 20;
 
-/// A conversation's journal. Users number its events from 1, and the methods here index them from 0.
+/// A conversation's journal. Users number its events from 1, and the methods here index them from
+/// 0.
 pub struct PastConversation {
     /// Oldest first, and never empty.
     pub records: Vec<EventRecord>,
@@ -115,13 +117,13 @@ pub fn rebuild_moment(paths: &Paths, reference: &EventReference) -> Option<Momen
     let hash = reference.hash?;
     let same_events_up_to = |end: u64| -> Vec<EventKind> {
         let turns = agent.turns(path, reference.length.saturating_sub(LAG_BYTES)..end);
-        let kinds = turns.into_iter().filter_map(|turn| match turn {
-            Turn::User(words) => Some(EventKind::Prompt(words)),
+        let kinds = turns.into_iter().map(|turn| match turn {
+            Turn::User(words) => EventKind::Prompt(words),
             Turn::Tool(result) if reference.kind == EventLabel::Failure => {
-                Some(EventKind::Failure(result))
+                EventKind::Failure(result)
             }
-            Turn::Tool(result) => Some(EventKind::Call(result.action)),
-            Turn::Agent(_) => None,
+            Turn::Tool(result) => EventKind::Call(result.action),
+            Turn::Agent(words) => EventKind::TurnEnd(words),
         });
         kinds
             .filter(|kind| content_hash(kind) == Some(hash))

@@ -184,7 +184,7 @@ fn each_note_that_is_left_out_has_its_reason() {
         keyword_note("long", &"b".repeat(500)),
         json!({ "id": "first", "content": "c", "when": "firing pots" }),
         json!({ "id": "second", "content": "d", "when": "firing pots" }),
-        json!({ "id": "foreign", "content": "e", "when": "firing pots", "project": "/absent/other" }),
+        json!({ "id": "foreign", "content": "e", "when": "firing", "project": "/absent/other" }),
     ]);
     conversation.holding = Some(vec!["foreign", "first", "second"]);
     conversation.settings.budget = 300;
@@ -252,9 +252,13 @@ fn a_reply_is_cut_between_notes_in_each_agents_own_unit() {
         "short".to_owned(),
     ];
     let notes: Vec<Value> = (0..4)
-        .map(|n| json!({ "id": format!("n{n}"), "content": texts[n], "always": true, "priority": -(n as i8) }))
+        .map(|n| {
+            let (id, priority) = (format!("n{n}"), -(n as i8));
+            json!({ "id": id, "content": texts[n], "always": true, "priority": priority })
+        })
         .collect();
-    // Claude Code counts UTF-16 units, and Codex bytes, in which the first note is too long to show.
+    // Claude Code counts UTF-16 units, and Codex bytes, in which the first note is too long to
+    // show.
     for (agent, whole, expected) in [
         ("claude", 0, &["n0", "n2", "n3"][..]),
         ("codex", 1, &["n0", "n1", "n2", "n3"]),
@@ -305,4 +309,31 @@ fn why_gives_the_recorded_reason_and_not_a_guess() {
             "no trigger matched this event: keywords kiln".to_owned()
         )
     );
+}
+
+#[test]
+fn only_at_end_notes_prolong_a_turn_and_only_once() {
+    let at_end = |id: &str| json!({ "id": id, "content": id, "when": "finishing", "at_end": true });
+    let mut conversation = Conversation::with_notes(&[
+        at_end("first"),
+        at_end("second"),
+        json!({ "id": "plain", "content": "a", "when": "firing pots" }),
+        json!({ "id": "standing", "content": "b", "always": true }),
+    ]);
+    let turn_end = || EventKind::TurnEnd("It is done.".to_owned());
+
+    conversation.holding = Some(vec!["plain"]);
+    assert!(conversation.send(turn_end()).reply.is_none());
+
+    conversation.holding = Some(vec!["first", "plain"]);
+    let prolonged = conversation.send(turn_end());
+    assert_eq!(given(&prolonged), ["first"]);
+    assert_eq!(prolonged.reply.unwrap().kind, ReplyKind::Continuation);
+
+    conversation.holding = Some(vec!["second"]);
+    assert!(conversation.send(turn_end()).reply.is_none());
+
+    let next_turn = conversation.send(prompt("go on"));
+    assert_eq!(next_turn.obstacle("second"), Some(Obstacle::WrongEvent));
+    assert_eq!(given(&conversation.send(turn_end())), ["second"]);
 }

@@ -106,7 +106,8 @@ impl Edit {
         let cache = TriggerCache::load(paths, None);
         let mut saved = Saved::new(note, outcome, &cache, &here);
         if keeps_old_cues && !saved.note.cues.is_empty() {
-            saved.warnings.push("its cues were written for the old condition: --cue replaces them, and --no-cues removes them".to_owned());
+            let warning = "its cues are for the old condition: see --cue and --no-cues";
+            saved.warnings.push(warning.to_owned());
         }
         output::saved(&saved)
     }

@@ -165,7 +165,8 @@ impl Init {
         match models.repair(model, source, &ProgressBar::no_length()) {
             Err(error) if !model.is_required() => {
                 let warning = format!(
-                    "{error:#}. The small judge will decide alone; `oncue models pull --large` tries again"
+                    "{error:#}. The small judge will decide alone; \
+                     `oncue models pull --large` tries again"
                 );
                 output::complain("warning", &warning);
                 Ok(())

@@ -41,7 +41,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use oncue_base::environment::{Environment, GlobalFlags};
 use oncue_base::settings::DeviceChoice;
 
-use teach::Verdict;
+use teach::Lesson;
 
 /// Saves notes with a plain-language condition, and hands each to your coding agent when it holds.
 #[derive(Parser)]
@@ -243,8 +243,8 @@ impl Tuning {
         match self {
             Self::Log(command) => command.run(environment),
             Self::Why(command) => command.run(environment),
-            Self::Wrong(command) => command.run(environment, Verdict::Wrong),
-            Self::Missed(command) => command.run(environment, Verdict::Missed),
+            Self::Wrong(command) => command.run(environment, Lesson::Wrong),
+            Self::Missed(command) => command.run(environment, Lesson::Missed),
             Self::Feedback(command) => command.run(environment),
             Self::Replay(command) => command.run(environment),
         }

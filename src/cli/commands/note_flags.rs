@@ -15,7 +15,8 @@ pub struct NoteFlags {
     /// A concrete situation that implies the condition, in English: "running git commit". Up to 8
     #[arg(long, value_name = "SITUATION", allow_hyphen_values = true, value_parser = free_text)]
     cue: Vec<String>,
-    /// Judge the condition on the agent's last words in a turn, and make the agent go on if it holds
+    /// Judge the condition on the agent's last words in a turn, and make the agent go on if it
+    /// holds
     #[arg(long)]
     at_end: bool,
     /// Give it at session start, after compaction and to each subagent

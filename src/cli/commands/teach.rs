@@ -29,17 +29,17 @@ pub struct Teach {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
+pub enum Lesson {
     Wrong,
     Missed,
 }
 
 impl Teach {
-    pub fn run(self, environment: &Environment, verdict: Verdict) -> Result<()> {
+    pub fn run(self, environment: &Environment, lesson: Lesson) -> Result<()> {
         let paths = &environment.paths;
         let store = Store::new(paths);
         let note = store.get(&self.id)?;
-        let holds = verdict == Verdict::Missed;
+        let holds = lesson == Lesson::Missed;
         if self.undo {
             return feedback::undo(paths, |example| {
                 example.note == note.id && example.holds == holds
@@ -47,14 +47,15 @@ impl Teach {
         }
         ensure!(
             is_judged(&note, &store),
-            "{} fires by exact triggers, which examples do not change: use `oncue edit` or `oncue mute`",
+            "{} fires by exact triggers, which examples do not change: \
+             use `oncue edit` or `oncue mute`",
             note.id
         );
 
         let moment = match &self.prompt {
             Some(prompt) => Moment::of_prompt(prompt, &Location::here()?.name())
                 .context("the prompt is empty")?,
-            None => self.show_recorded_moment(environment, &note, verdict)?,
+            None => self.show_recorded_moment(environment, &note, lesson)?,
         };
         let example = Example::new(&note.id, holds, moment);
         if self.prompt.is_none() {
@@ -78,13 +79,13 @@ impl Teach {
         &self,
         environment: &Environment,
         note: &Note,
-        verdict: Verdict,
+        lesson: Lesson,
     ) -> Result<Moment> {
         let conversation = self.which.conversation(&environment.paths)?;
-        let index = match (self.event, verdict) {
+        let index = match (self.event, lesson) {
             (Some(number), _) => conversation.numbered(number)?,
-            (None, Verdict::Missed) => conversation.nearest_miss(&note.id),
-            (None, Verdict::Wrong) => conversation
+            (None, Lesson::Missed) => conversation.nearest_miss(&note.id),
+            (None, Lesson::Wrong) => conversation
                 .last_given(&note.id)
                 .with_context(|| format!("this conversation was never given {}", note.id))?,
         };

@@ -171,7 +171,8 @@ fn time_device(
     Ok((report, events, judge))
 }
 
-/// With `on_cpu`, each event starts from the state that it had there, so all devices get the same work.
+/// With `on_cpu`, each event starts from the state that it had there, so all devices get the same
+/// work.
 fn play(
     suite: &Suite,
     simulation: &mut Simulation,

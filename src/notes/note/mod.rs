@@ -204,7 +204,8 @@ impl Note {
             && self.extra == *extra
     }
 
-    /// Whether `other` has this note's text, firing rule and cues. If not, the writer keeps this one.
+    /// Whether `other` has this note's text, firing rule and cues. If not, the writer keeps this
+    /// one.
     pub(crate) fn has_wording_of(&self, other: &Self) -> bool {
         let Self {
             content,

@@ -42,7 +42,8 @@ pub struct TriggerCache {
     next_expiry: Option<Timestamp>,
 }
 
-/// A note that has triggers, is for the end of a turn, or replaces another. Its text stays in its file.
+/// A note that has triggers, is for the end of a turn, or replaces another. Its text stays in its
+/// file.
 #[derive(Serialize, Deserialize)]
 pub struct Rule {
     file: String,
