@@ -88,7 +88,7 @@ def compare_with_peer(home: Home, work: Path) -> None:
     import peer  # Only this function needs llama.cpp.
 
     work.mkdir(parents=True, exist_ok=True)
-    _embedder, judge = json.loads(home.run("models", "list", "--json"))
+    _embedder, judge, _large_judge = json.loads(home.run("models", "list", "--json"))
     speeds = defaultdict(list)
     cold_starts = defaultdict(list)
 

@@ -7,6 +7,7 @@ mod agents;
 mod cmr;
 mod containment;
 mod crashes;
+mod cues;
 mod curation;
 mod docs;
 mod explaining;

@@ -16,6 +16,14 @@ from mcp.types import TextContent
 
 # Variables that start like these could lead the server to the files of whoever runs the check.
 USERS_VARIABLES = ("CLAUDE_", "CODEX_", "GEMINI_", "ONCUE_", "XDG_")
+TOOLS = {
+    "search_memories",
+    "write_memory",
+    "read_memory",
+    "list_topics",
+    "list_memories_without_cues",
+    "add_cues",
+}
 
 
 @dataclass
@@ -73,9 +81,10 @@ async def check(home: Home) -> None:
     async with home.server_in("shop") as shop:
         listing = await shop.list_tools()
         names = {tool.name for tool in listing.tools}
-        assert names == {"search_memories", "write_memory", "read_memory", "list_topics"}
+        assert names == TOOLS
 
         await check_writing_and_finding(shop)
+        await check_adding_cues(shop)
         await check_bad_input(shop)
 
     async with home.server_in("blog") as blog:
@@ -97,6 +106,20 @@ async def check_writing_and_finding(shop: ClientSession) -> None:
     assert "900s" in found.splitlines()[0], found
     assert "login (1)" in await call(shop, "list_topics")
     assert "Canary first" in await call(shop, "list_topics", topic="deploy")
+
+
+async def check_adding_cues(shop: ClientSession) -> None:
+    lines = (await call(shop, "list_memories_without_cues")).splitlines()
+    ids = [line.removeprefix("- [").split(",")[0] for line in lines]
+    assert len(ids) == 2, lines
+
+    too_many = [{"id": ids[0], "cues": list("123456789")}]
+    assert "limit of 8" in await error_of(shop, "add_cues", notes=too_many)
+
+    await call(shop, "add_cues", notes=[{"id": id, "cues": ["running make"]} for id in ids])
+    await call(shop, "write_memory", content="Lint", when="work is done", cues=["a"], at_end=True)
+    assert await call(shop, "list_memories_without_cues") == "No notes."
+    assert "cue: running make" in await call(shop, "read_memory", id=ids[0])
 
 
 async def check_bad_input(shop: ClientSession) -> None:

@@ -4,6 +4,7 @@
 
 mod agents;
 mod bundle;
+mod cues;
 mod curation;
 mod daemon;
 mod devices;
@@ -11,6 +12,7 @@ mod doctor;
 mod explaining;
 mod formats;
 mod hook;
+mod large_judge;
 mod models;
 mod odd_text;
 mod quality;
@@ -28,15 +30,20 @@ use crate::support::{COMMIT_NOTE, Home, Run};
 
 /// The tests' own folder of models, which is filled on first use.
 static MODELS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = std::path::absolute(oncue_base::testing::models_folder()).unwrap();
+    pull_into(folder, "models pull")
+});
+
+fn pull_into(folder: PathBuf, command: &str) -> PathBuf {
     let mut home = Home::new();
-    home.models = std::path::absolute(oncue_base::testing::models_folder()).unwrap();
+    home.models = folder;
 
     let offline = std::env::var_os("HF_HUB_OFFLINE").unwrap_or("0".into());
-    home.command("models pull")
+    home.command(command)
         .env("HF_HUB_OFFLINE", offline)
         .succeeds();
     home.models.clone()
-});
+}
 
 fn home_with_models() -> Home {
     let mut home = Home::new();

@@ -17,7 +17,7 @@ fn models_come_from_a_folder_and_are_checked_and_repaired_offline() {
         .succeeds();
     home.run("models verify");
     home.write("commit", COMMIT_NOTE, "about to commit");
-    let [embedder, judge] = <[Value; 2]>::try_from(home.items("models list")).unwrap();
+    let [embedder, judge, _] = <[Value; 3]>::try_from(home.items("models list")).unwrap();
 
     let file = damage_weights(&embedder["prepared"]);
     home.fails("models verify", &file);
