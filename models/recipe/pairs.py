@@ -19,6 +19,8 @@ Floats = NDArray[np.float64]
 
 ASSETS = ROOT / "assets"
 CLASSES = ["compatible", "contradiction", "duplicate"]
+RECALL_WEIGHTS = {"contradiction": 1.0, "duplicate": 0.25}
+"""These give F1 and F0.5. A missed duplicate costs less than a false warning."""
 FITTED_MEMORIES = ["clinic", "learning", "weather"]
 KEPT_BY_COSINE, RIDGE, COSINE_WEIGHT = 0.98, 0.0075, 6
 
@@ -53,7 +55,8 @@ def figures(
 def best_threshold(labels: NDArray[np.str_], chances: Floats, column: int) -> float:
     def merit(least: float) -> float:
         right, found, _ = figures(labels, chances, column, least)
-        return 2 * right * found / (right + found)
+        weight = RECALL_WEIGHTS[CLASSES[column]]
+        return (1 + weight) * right * found / (weight * right + found)
 
     return max((step / 20 for step in range(4, 15)), key=merit)
 
