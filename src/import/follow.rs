@@ -27,7 +27,7 @@ use crate::{commit, loader};
 /// An error with one root does not keep the others from being followed.
 pub fn follow(paths: &Paths, location: &Location, search_until: Instant) -> Result<()> {
     let records = ImportRecord::list(paths).records;
-    let applies = |record: &&ImportRecord| location.is_in(record.project.as_deref());
+    let applies = |record: &&ImportRecord| location.may_admit(record.project.as_deref());
 
     let mut outcome = follow_rootless(paths, records.iter().filter(applies));
     for root in records.iter().filter(|record| record.is_root) {

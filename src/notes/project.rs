@@ -108,7 +108,23 @@ impl Location {
     }
 
     pub fn admits(&self, note: &Note) -> bool {
-        self.is_in(note.project.as_deref())
+        self.is_in(note.project.as_deref()) || self.inherits(note)
+    }
+
+    /// Agents load a plain folder's rule file in every repository below it. Its notes must reach
+    /// as far, or slimming the file would lose its rules there.
+    fn inherits(&self, note: &Note) -> bool {
+        let (Some(folder), Some(source)) = (&note.project, &note.metadata.source) else {
+            return false;
+        };
+        source.parent() == Some(folder)
+            && self.is_below(Some(folder))
+            && !folder.join(".git").exists()
+    }
+
+    /// Whether [`Self::admits`] could hold for a note of the project `scope`.
+    pub fn may_admit(&self, scope: Option<&Path>) -> bool {
+        self.is_in(scope) || self.is_below(scope)
     }
 
     /// Whether the notes of the project `scope` apply here. Those of None apply everywhere, and no

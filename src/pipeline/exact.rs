@@ -53,7 +53,7 @@ impl Matches {
 
         for rule in rules
             .iter()
-            .filter(|rule| location.is_in(rule.project.as_deref()))
+            .filter(|rule| location.may_admit(rule.project.as_deref()))
         {
             let is_always_on = rule.triggers.always;
             let matched = if is_always_on {

@@ -290,3 +290,22 @@ fn a_rule_that_only_claude_code_loads_reaches_codex_when_it_reads_a_file() {
     let event = home.here(tool_event("s", "PreToolUse", "Read", input));
     assert_contains(home.context_for("codex", &event), "Index each key");
 }
+
+#[test]
+fn a_plain_folders_rule_file_reaches_the_repositories_below_it() {
+    let home = Home::new();
+    home.shell("git init -q work/app && git init -q elsewhere")
+        .succeeds();
+    home.file("work/CLAUDE.md", "# Pottery\n\n- Warm the kiln slowly.\n");
+    home.run("import work/CLAUDE.md");
+    let id = home.column("list", "id").remove(0);
+    home.run(&["edit", text_of(&id), "--when", "", "--keywords", "kiln"]);
+
+    // Claude Code loads the file by itself, so this asks as Codex.
+    let context_in = |cwd: &str| {
+        let event = with(prompt(cwd, "kiln"), json!({ "cwd": home.at(cwd) }));
+        home.context_for("codex", &event)
+    };
+    assert_contains(context_in("work/app"), "Warm the kiln");
+    assert_lacks(context_in("elsewhere"), "Warm the kiln");
+}
