@@ -29,12 +29,8 @@ pub fn installation(command: &Command) -> Option<String> {
         .find(|(_, programs)| programs.contains(&program))?;
 
     // As in `uv pip install`, one manager's name may follow another's.
-    let from_program = command
-        .text
-        .split_whitespace()
-        .skip_while(|word| !word.ends_with(program));
-    let subcommand = from_program
-        .skip(1)
+    let subcommand = command
+        .arguments()
         .find(|word| !word.starts_with('-') && *word != "pip")?;
     INSTALLING
         .contains(&subcommand)

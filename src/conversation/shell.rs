@@ -33,6 +33,15 @@ impl Command {
             .unwrap_or_default()
     }
 
+    /// The words after the program's name.
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+        let program = self.program();
+        let words = self.text.split_whitespace();
+        words
+            .skip_while(move |word| !word.ends_with(program))
+            .skip(1)
+    }
+
     /// The file that the command changes, if it is one of the usual ways to edit from a shell.
     pub fn edited_file(&self) -> Option<&str> {
         let file = match self.program() {

@@ -25,7 +25,7 @@ struct Reading {
     case: Vec<f32>,
 }
 
-/// Gives the shortlisted candidates their verdicts. With `forced`, only that note is judged.
+/// Gives the shortlisted candidates their verdicts.
 pub fn judge_shortlist(
     judge: &mut Judge,
     calibration: &SmallJudge,
@@ -65,7 +65,7 @@ pub fn judge_shortlist(
         }
     };
 
-    let heads = calibration.early_exit_margins.len() + 1;
+    let heads = judge.head_count();
     for reading in read(judge, moment, candidates, requests)? {
         let candidate = &mut candidates[reading.index];
         if reading.condition.len() == heads || reading.case.len() == heads {
@@ -126,8 +126,8 @@ pub fn judge_again(
     Ok(())
 }
 
-/// One pass of the judge; or, for a long prompt, one for each window that a candidate is nearest
-/// to.
+/// Has the judge read the candidates in one pass. A long prompt takes a pass for each window that
+/// is some candidate's nearest.
 fn read(
     judge: &mut Judge,
     moment: &Moment,

@@ -116,10 +116,10 @@ fn list(models: &Models, as_json: bool) -> Result<()> {
         return output::json(&listings);
     }
 
-    for listing in listings {
-        let megabytes = listing.download_bytes as f64 / 1e6;
+    for (model, listing) in Model::ALL.into_iter().zip(listings) {
+        let megabytes = model.download_megabytes();
         say!(
-            "{:<11} {:<11} {}@{:.8}, {megabytes:.0} MB, {}",
+            "{:<11} {:<11} {}@{:.8}, {megabytes} MB, {}",
             listing.name,
             listing.state,
             listing.repository,

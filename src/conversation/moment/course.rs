@@ -232,16 +232,12 @@ fn command_name(action: &Action) -> Option<String> {
     };
     let command = commands.iter().rfind(is_main)?;
     let program = command.program();
-    let after_program = command
-        .text
-        .split_whitespace()
-        .skip_while(|word| !word.ends_with(program))
-        .skip(1);
     let is_subcommand = |word: &&str| {
         word.chars()
             .all(|letter| letter.is_ascii_lowercase() || "-:_".contains(letter))
     };
-    let subcommands = after_program
+    let subcommands = command
+        .arguments()
         .filter(|word| !word.starts_with('-'))
         .take_while(is_subcommand)
         .take(2);
