@@ -65,7 +65,7 @@ impl Matches {
             let Some(found) = rule.note(context.paths) else {
                 continue;
             };
-            if !found.when.is_empty() {
+            if !found.fires_on_trigger() {
                 matches.unlocked.insert(found.id);
                 continue;
             }

@@ -86,7 +86,7 @@ pub fn explain_note(
             (Stage::Ledger, "the conversation got it earlier".to_owned())
         }
         Eligibility::InForce if note.triggers.always => describe_obstacle(Obstacle::AlreadyHeld),
-        Eligibility::InForce if note.triggers.is_exact() => (
+        Eligibility::InForce if note.triggers.narrows() => (
             Stage::Trigger,
             format!("no trigger matched this event: {}", note.firing_rule()),
         ),

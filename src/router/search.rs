@@ -23,7 +23,7 @@ impl Router {
         let is_wanted = |entry: &Entry| {
             let found = &entry.note;
             if found.when.is_empty()
-                || (found.triggers.is_exact() && !query.unlocked.contains(&found.id))
+                || (found.triggers.narrows() && !query.unlocked.contains(&found.id))
             {
                 return false;
             }

@@ -206,8 +206,8 @@ fn a_guard_on_a_path_refuses_an_edit_with_its_text() {
 fn triggers_that_make_no_sense_are_refused() {
     let home = Home::new();
     home.fails(
-        "write x --guard --command rm --when deleting",
-        "only commands and paths can guard",
+        "write x --guard --command rm --keywords delete",
+        "keywords cannot guard",
     );
     home.fails("write x --guard", "a guard needs");
     home.fails("write x --always --keywords a", "takes no condition");

@@ -47,6 +47,15 @@ pub struct Edit {
     /// Remove the triggers that it has
     #[arg(long)]
     no_triggers: bool,
+    /// Make it a hint again, which refuses no call
+    #[arg(long, conflicts_with = "guard")]
+    no_guard: bool,
+    /// Give it once in a conversation again
+    #[arg(long, conflicts_with = "repeat")]
+    no_repeat: bool,
+    /// Give it only when a trigger matches and the condition holds too, which undoes --either
+    #[arg(long, conflicts_with = "either")]
+    both: bool,
     /// Change it even if it then looks like it holds a secret
     #[arg(long)]
     force: bool,
@@ -73,6 +82,8 @@ impl Edit {
             text: self.text,
             when: self.when,
             clears_triggers: self.no_triggers,
+            clears_guard: self.no_guard,
+            clears_either: self.both,
             scope,
             ..self.fields.into_edit()?
         };
@@ -82,6 +93,9 @@ impl Edit {
         }
         if self.no_at_end {
             changes.at_end = Some(false);
+        }
+        if self.no_repeat {
+            changes.repeat = Some(false);
         }
         let keeps_old_cues = changes.when.is_some() && changes.cues.is_none();
 

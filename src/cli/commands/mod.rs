@@ -77,7 +77,7 @@ enum Command {
 #[derive(Subcommand)]
 enum Everyday {
     /// Save a note
-    Write(write::Write),
+    Write(Box<write::Write>),
     /// List notes, newest first
     List(list::List),
     /// Print one note
@@ -85,7 +85,7 @@ enum Everyday {
     /// Find the notes nearest to a query, by text as well as by condition
     Search(search::Search),
     /// Change a note, by flags or in your editor
-    Edit(edit::Edit),
+    Edit(Box<edit::Edit>),
     /// Remove notes; `restore` brings them back
     Forget(forget::Forget),
     /// Print the notes that a prompt would be given

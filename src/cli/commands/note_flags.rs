@@ -31,10 +31,28 @@ pub struct NoteFlags {
     /// Give it when a shell runs a command like this: "git push --force"; beside --when, only then
     #[arg(long, value_name = "PATTERN")]
     command: Vec<String>,
-    /// Refuse a call that meets --command or --paths once, with the note as the reason. A reminder,
-    /// not a security boundary
+    /// Give it when an edit adds text that matches this regular expression: 'console\.log'
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    adds: Vec<String>,
+    /// Look for --adds only in the files that match
+    #[arg(long, value_name = "GLOB")]
+    adds_in: Vec<String>,
+    /// Give it when a tool's output or error matches this regular expression
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    output: Vec<String>,
+    /// Give it when a tool with this whole name is called: WebFetch, 'mcp__github__.*'
+    #[arg(long, value_name = "REGEX")]
+    tool: Vec<String>,
+    /// Let --when or a trigger do alone. Without this, a note that has both needs both
+    #[arg(long)]
+    either: bool,
+    /// Refuse a call that meets --when, --command, --paths, --adds or --tool once, with the note as
+    /// the reason. A reminder, not a security boundary
     #[arg(long)]
     guard: bool,
+    /// Give it again each time that it newly applies, but not twice within ten events
+    #[arg(long)]
+    repeat: bool,
     /// Fall silent from this date (2027-03-01), or after this long (30d, 2w, 6mo); or `never`
     #[arg(long, value_name = "WHEN")]
     expires: Option<String>,
@@ -55,7 +73,13 @@ impl NoteFlags {
             paths,
             keywords,
             command,
+            adds,
+            adds_in,
+            output,
+            tool,
+            either,
             guard,
+            repeat,
             expires,
             anchor,
             priority,
@@ -65,11 +89,18 @@ impl NoteFlags {
             paths: split_each(&paths),
             keywords: split_each(&keywords),
             commands: command,
+            adds,
+            adds_in: split_each(&adds_in),
+            outputs: output,
+            tools: split_each(&tool),
+            all_of: Vec::new(),
+            either,
             guard,
         };
         Ok(Edit {
             cues: (!cue.is_empty()).then_some(cue),
             at_end: at_end.then_some(true),
+            repeat: repeat.then_some(true),
             triggers,
             expiry: expires.as_deref().map(str::parse).transpose()?,
             anchor: anchor.map(anchor_at),

@@ -3,7 +3,7 @@
 //! Each takes null for a field's default, and a number where text is wanted. Their errors do not
 //! name the field, which `format::from_fields` adds.
 
-use serde::de::Error;
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -54,6 +54,14 @@ pub fn comma_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D:
         Value::Array(items) => items.into_iter().map(item_of).collect(),
         single => Ok(split_list(&text_of::<D::Error>(single)?)),
     }
+}
+
+pub fn records<'de, D, T>(input: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: DeserializeOwned,
+{
+    Ok(Option::deserialize(input)?.unwrap_or_default())
 }
 
 pub fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<jiff::Timestamp>, D::Error> {

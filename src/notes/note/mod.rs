@@ -8,6 +8,7 @@ mod cues;
 mod display;
 mod lenient;
 mod metadata;
+mod pattern;
 mod sync_conflict;
 mod triggers;
 
@@ -23,6 +24,7 @@ pub use cues::{MAX_CUE_CHARACTERS, MOST_CUES};
 pub use metadata::{
     AgentName, AlsoLoaded, Loaded, Metadata, Off, Team, anchor_hash, parse_priority, parse_time,
 };
+pub use pattern::{Field, Requirement, check_pattern};
 pub use triggers::{Triggers, split_list};
 
 use crate::project::Location;
@@ -62,6 +64,9 @@ pub struct Note {
     /// Whether the condition is judged on the agent's last words in a turn, and at no other event.
     #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "is_default")]
     pub at_end: bool,
+    /// Whether it comes again in a conversation, each time that its firing rule newly holds.
+    #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "is_default")]
+    pub repeat: bool,
     #[serde(flatten)]
     pub triggers: Triggers,
     /// The folder that the note is confined to. Without one it applies everywhere.
@@ -101,6 +106,14 @@ impl Note {
         ensure!(
             self.cues.is_empty() || !self.when.is_empty(),
             "cues are cases of a condition (`when`), and the note has none"
+        );
+        ensure!(
+            !self.at_end || !self.triggers.guard,
+            "an `at_end` note cannot guard, since the end of a turn has no call to refuse"
+        );
+        ensure!(
+            !self.repeat || !self.triggers.always,
+            "an always-on note cannot repeat, since it never newly holds"
         );
         ensure!(
             !self.at_end || (!self.when.is_empty() && self.triggers == Triggers::default()),
@@ -187,6 +200,7 @@ impl Note {
             or_when,
             cues: _,
             at_end,
+            repeat,
             triggers,
             project,
             created: _,
@@ -198,6 +212,7 @@ impl Note {
             && self.when == *when
             && self.or_when == *or_when
             && self.at_end == *at_end
+            && self.repeat == *repeat
             && self.triggers == *triggers
             && self.project == *project
             && self.metadata.is_twin_of(metadata)
@@ -213,6 +228,7 @@ impl Note {
             or_when,
             cues,
             at_end,
+            repeat,
             triggers,
             id: _,
             project: _,
@@ -225,6 +241,7 @@ impl Note {
             && self.or_when == *or_when
             && self.cues.iter().all(|cue| cues.contains(cue))
             && self.at_end == *at_end
+            && self.repeat == *repeat
             && self.triggers == *triggers
     }
 
@@ -253,6 +270,16 @@ impl Note {
     /// it has been corrected, with the correction's text as the reason.
     pub fn is_armed_guard(&self) -> bool {
         self.triggers.guard && self.metadata.off.is_none() && !self.metadata.has_expired()
+    }
+
+    /// Whether the note refuses a call of which the models are sure that its condition holds.
+    pub fn is_judged_guard(&self) -> bool {
+        self.triggers.guard && !self.when.is_empty()
+    }
+
+    /// Whether a trigger that matches is enough to give the note, with no verdict.
+    pub fn fires_on_trigger(&self) -> bool {
+        self.when.is_empty() || self.triggers.either
     }
 
     pub fn key(&self) -> TextKey {
@@ -291,19 +318,27 @@ impl Note {
             conditions += &format!("; or {further}");
         }
 
-        if self.triggers.always {
+        let mut rule = if self.triggers.always {
             "always".to_owned()
-        } else if self.triggers.guard {
-            format!("guards {exact}")
         } else if self.at_end {
             format!("{conditions} (at the end of a turn)")
         } else if exact.is_empty() {
             conditions
         } else if conditions.is_empty() {
             exact
+        } else if self.triggers.either {
+            format!("{conditions} (or on {exact})")
         } else {
             format!("{conditions} (only on {exact})")
+        };
+
+        if self.triggers.guard {
+            rule.insert_str(0, "guards ");
         }
+        if self.repeat {
+            rule += " (repeats)";
+        }
+        rule
     }
 }
 

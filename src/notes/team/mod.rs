@@ -176,6 +176,7 @@ fn copy_of(theirs: Note, team: Team, store: &Store, location: &Location) -> Note
         or_when: theirs.or_when,
         cues: theirs.cues,
         at_end: theirs.at_end,
+        repeat: theirs.repeat,
         triggers: theirs.triggers,
         project: Some(location.project.clone()),
         created: theirs.created,

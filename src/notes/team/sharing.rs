@@ -142,6 +142,7 @@ fn for_repository(own: Note) -> Note {
         or_when: own.or_when,
         cues: own.cues,
         at_end: own.at_end,
+        repeat: own.repeat,
         triggers: own.triggers,
         project: None,
         created: Some(own.created.unwrap_or_else(store::now)),

@@ -24,7 +24,11 @@ pub struct Edit {
     /// These take the place of the note's own.
     pub cues: Option<Vec<String>>,
     pub at_end: Option<bool>,
+    pub repeat: Option<bool>,
     pub clears_triggers: bool,
+    pub clears_guard: bool,
+    /// Whether the condition and a trigger must both hold again.
+    pub clears_either: bool,
     /// Each kind of trigger that is given here takes the place of the note's own.
     pub triggers: Triggers,
     pub scope: Option<Scope>,
@@ -108,6 +112,7 @@ pub fn save_edited_file(
 impl Edit {
     /// Changes the note in memory. `write` fills in a new note this way too.
     pub fn apply(self, note: &mut Note, here: &Location) -> Result<()> {
+        let was_judged_guard = note.is_judged_guard();
         if let Some(text) = self.text {
             note.content = text;
             note.metadata.confirmed = Some(store::now());
@@ -128,9 +133,22 @@ impl Edit {
         if let Some(at_end) = self.at_end {
             note.at_end = at_end;
         }
+        if let Some(repeat) = self.repeat {
+            note.repeat = repeat;
+        }
 
         if self.clears_triggers {
-            note.triggers = Triggers::default();
+            // A guard that has a condition does not need the triggers.
+            note.triggers = Triggers {
+                guard: was_judged_guard,
+                ..Triggers::default()
+            };
+        }
+        if self.clears_guard {
+            note.triggers.guard = false;
+        }
+        if self.clears_either || note.when.is_empty() {
+            note.triggers.either = false;
         }
         overlay(&mut note.triggers, self.triggers);
 
@@ -158,18 +176,31 @@ fn overlay(triggers: &mut Triggers, given: Triggers) {
         paths,
         keywords,
         commands,
+        adds,
+        adds_in,
+        outputs,
+        tools,
+        all_of,
+        either,
         guard,
     } = given;
     triggers.always |= always;
+    triggers.either |= either;
     triggers.guard |= guard;
-    if !paths.is_empty() {
-        triggers.paths = paths;
-    }
-    if !keywords.is_empty() {
-        triggers.keywords = keywords;
-    }
-    if !commands.is_empty() {
-        triggers.commands = commands;
+
+    replace_if_given(&mut triggers.paths, paths);
+    replace_if_given(&mut triggers.keywords, keywords);
+    replace_if_given(&mut triggers.commands, commands);
+    replace_if_given(&mut triggers.adds, adds);
+    replace_if_given(&mut triggers.adds_in, adds_in);
+    replace_if_given(&mut triggers.outputs, outputs);
+    replace_if_given(&mut triggers.tools, tools);
+    replace_if_given(&mut triggers.all_of, all_of);
+}
+
+fn replace_if_given<T>(list: &mut Vec<T>, given: Vec<T>) {
+    if !given.is_empty() {
+        *list = given;
     }
 }
 

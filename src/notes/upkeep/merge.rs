@@ -90,6 +90,7 @@ pub fn merged(mut keep: Note, other: &Note, here: &Location) -> Result<Note> {
         or_when: keep.or_when,
         cues: merged_cues(keep.cues, &other.cues),
         at_end: keep.at_end,
+        repeat: keep.repeat || other.repeat,
         triggers: merged_triggers(keep.triggers, &other.triggers),
         project,
         created: keep.created,
@@ -177,6 +178,12 @@ fn merged_triggers(keep: Triggers, other: &Triggers) -> Triggers {
         paths: union(keep.paths, &other.paths),
         keywords: union(keep.keywords, &other.keywords),
         commands: union(keep.commands, &other.commands),
+        adds: union(keep.adds, &other.adds),
+        adds_in: union(keep.adds_in, &other.adds_in),
+        outputs: union(keep.outputs, &other.outputs),
+        tools: union(keep.tools, &other.tools),
+        all_of: keep.all_of,
+        either: keep.either,
         guard: keep.guard,
     }
 }

@@ -81,6 +81,7 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
             or_when,
             cues,
             at_end,
+            repeat,
             triggers,
             project,
             metadata,
@@ -95,6 +96,7 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
                 note.cues = cues;
             }
             note.at_end |= at_end;
+            note.repeat |= repeat;
             note.triggers = triggers;
             note.metadata.derived = metadata.derived;
         }
