@@ -1,4 +1,4 @@
-"""A model server that speaks three vendors' streaming APIs and follows a script."""
+"""A model server that speaks four streaming APIs and follows a script."""
 
 import json
 import threading
@@ -99,11 +99,35 @@ def gemini_events(reply: Reply, key: str) -> Iterator[Json]:
     }
 
 
-# By the end of the request's path.
+def chat_events(reply: Reply, key: str) -> Iterator[Json]:
+    """The stream of the Chat Completions API, which local model servers offer."""
+
+    def chunk(delta: Json, reason: str | None = None) -> Json:
+        return {
+            "id": f"chatcmpl-{key}",
+            "object": "chat.completion.chunk",
+            "created": 0,
+            "model": "mock",
+            "choices": [{"index": 0, "delta": delta, "finish_reason": reason}],
+        }
+
+    yield chunk({"role": "assistant", "content": reply.text})
+    reason = "stop"
+    if call := reply.call:
+        reason = "tool_calls"
+        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+        item = {"index": 0, "id": f"call_{key}", "type": "function", "function": function}
+        yield chunk({"tool_calls": [item]})
+    tokens = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    yield chunk({}, reason) | {"usage": tokens}
+
+
+# A request's dialect is known by the end of its path.
 DIALECTS: dict[str, Dialect] = {
     "/messages": anthropic_events,
     "/responses": openai_events,
     ":streamGenerateContent": gemini_events,
+    "/chat/completions": chat_events,
 }
 
 
@@ -154,15 +178,40 @@ class MockModel:
         request = json.loads(body)
         reply = None
         # A client offers no tools when it asks on its own behalf, for a title or a summary.
-        if request.get("tools"):
+        if offers_tools(request):
             self.requests.append(request)
             reply = next(self.replies, None)
             self.finished = reply is None
         self._served += 1
-        return b"".join(map(frame, dialect(reply or Reply("Done."), str(self._served))))
+        stream = b"".join(map(frame, dialect(reply or Reply("Done."), str(self._served))))
+        return stream + b"data: [DONE]\n\n" if dialect is chat_events else stream
+
+
+def offers_tools(request: Json) -> bool:
+    """The Responses API also takes tools as an item of the conversation."""
+    has_item = any(item.get("type") == "additional_tools" for item in request.get("input", []))
+    return has_item or bool(request.get("tools"))
 
 
 def frame(event: Json) -> bytes:
     """One server-sent event, named after its type if it has one."""
     name = f"event: {event['type']}\n" if "type" in event else ""
     return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def texts_of(request: Json) -> list[str]:
+    """Returns the texts of a request's system prompt and messages, in their order."""
+    keys = ["system", "instructions", "systemInstruction", "messages", "input", "contents"]
+    return list(strings_in([request.get(key) for key in keys]))
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """A client moves its cache marks, and may turn a text into a block to hold one."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from strings_in(item)
+    elif isinstance(value, dict):
+        for key in sorted(value.keys() - {"cache_control", "type"}):
+            yield from strings_in(value[key])

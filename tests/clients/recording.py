@@ -1,0 +1,87 @@
+"""Records the events that a client sends to oncue's hooks, for the tests that run without clients.
+
+Run as a program, this file stands in for `oncue hook`: it notes the event, and passes it on.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from workspace import Workspace, write
+
+RECORDED = Path(__file__).resolve().parents[1] / "recorded"
+# In a recording, this folder stands for the one that holds the home and the project.
+NEUTRAL_ROOT = "/recorded"
+# A longer text is the client's own, such as its system prompt, and is left out of a recording.
+LONGEST_TEXT = 1200
+
+
+def put_on_path(space: Workspace, oncue: Path) -> None:
+    """Gives the workspace a copy of oncue, whose path `init` then writes into the settings."""
+    folder = space.root / "bin"
+    folder.mkdir()
+    # The copy keeps the binary's time, so that it shares the binary's daemon.
+    shutil.copy2(oncue, folder / "oncue")
+    space.variables["PATH"] = f"{folder}{os.pathsep}{space.variables['PATH']}"
+
+
+def start(space: Workspace, oncue: Path) -> None:
+    """Replaces that copy with a script that sends each hook through this file."""
+    recorder = shlex.join([sys.executable, __file__, str(space.root / "events.jsonl")])
+    program = shlex.quote(str(oncue))
+
+    script = space.root / "bin/oncue"
+    script.unlink()
+    hook = f'[ "$1" = hook ] && exec {recorder} {program} "$@"'
+    write(script, f'#!/bin/sh\n{hook}\nexec {program} "$@"\n')
+    script.chmod(0o755)
+
+
+def save(space: Workspace, name: str) -> None:
+    """Writes the events and the transcript to `tests/recorded`, without this machine's paths."""
+    events = (space.root / "events.jsonl").read_text()
+    write(RECORDED / name / "events.jsonl", scrub(events, space))
+
+    paths = [json.loads(line)["event"].get("transcript_path") for line in events.splitlines()]
+    if transcript := next((Path(path) for path in reversed(paths) if path), None):
+        write(RECORDED / name / "transcript.jsonl", scrub(transcript.read_text(), space))
+
+
+def scrub(lines: str, space: Workspace) -> str:
+    records = [shorten(json.loads(line)) for line in lines.splitlines()]
+    text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+    return text.replace(str(space.root), NEUTRAL_ROOT)
+
+
+def shorten(value: object) -> object:
+    if isinstance(value, str):
+        return value if len(value) <= LONGEST_TEXT else "(left out)"
+    if isinstance(value, list):
+        return [shorten(item) for item in value]
+    if isinstance(value, dict):
+        return {key: shorten(item) for key, item in value.items()}
+    return value
+
+
+def record_hook(log: Path, command: list[str]) -> int:
+    wire = sys.stdin.read()
+    event = json.loads(wire)
+    # A transcript lags behind the hooks, so the tests need to know how much of it there was.
+    transcript = Path(event.get("transcript_path") or "")
+    lines = transcript.read_bytes().count(b"\n") if transcript.is_file() else 0
+
+    hook = subprocess.run(command, input=wire, stdout=subprocess.PIPE, text=True, check=False)
+    record = {"arguments": command[1:], "transcript_lines": lines, "event": event}
+    with log.open("a") as file:
+        file.write(json.dumps(record | {"reply": hook.stdout}) + "\n")
+
+    sys.stdout.write(hook.stdout)
+    return hook.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(record_hook(Path(sys.argv[1]), sys.argv[2:]))
