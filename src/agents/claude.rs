@@ -13,15 +13,16 @@ use serde_json::{Value, json};
 
 use crate::autoload::{Autoload, MemoryIndex, NestedFiles};
 use crate::collector::{Output, TurnCollector};
-use crate::description::{Description, EventReader, HookEvent, PlaybackMethod, TranscriptFormat};
+use crate::description::{Description, EventReader, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, SwitchFile,
-    TimeUnit,
+    Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
+    SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, field_of_each, items, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
+use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
 use crate::{Playback, tools, wire};
 
 pub static DESCRIPTION: Description = Description {
@@ -40,9 +41,10 @@ pub static DESCRIPTION: Description = Description {
     read_every_event: Some(read_transcript_path),
     action,
     transcript: TranscriptFormat {
-        collect_turns,
+        listing: Listing::Files("projects/*/*.jsonl"),
+        cwd: CwdRecord::InLine("/cwd"),
+        collect_turns: TurnReader::Lines(collect_turns),
         collect_replies: Some(collect_replies),
-        cwd_pointer: Some("/cwd"),
         playback: PlaybackMethod::Own(play_back),
     },
     reply_format: ReplyFormat::HOOK_SPECIFIC_OUTPUT,
@@ -69,7 +71,7 @@ pub static DESCRIPTION: Description = Description {
         nested_files: NestedFiles::OnDemand,
     },
     setup: Setup {
-        hooks: HookSettings {
+        hooks: Hooks::Commands(HookSettings {
             file: "settings.json",
             syntax: JsonSyntax::Strict,
             command_ending: "",
@@ -79,7 +81,7 @@ pub static DESCRIPTION: Description = Description {
                 key: "disableAllHooks",
                 value: true,
             }],
-        },
+        }),
         server_file: ServerFile::InHomeUnlessMoved(".claude.json"),
         server_format: ServerFormat::Json(JsonSyntax::Strict),
         rule_file: "CLAUDE.md",

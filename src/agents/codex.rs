@@ -9,15 +9,16 @@ use serde_json::Value;
 
 use crate::autoload::{Autoload, NestedFiles};
 use crate::collector::{Output, TurnCollector};
-use crate::description::{Description, HookEvent, PlaybackMethod, TranscriptFormat};
+use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, SwitchFile,
-    TimeUnit,
+    Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
+    SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
+use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
 use crate::{tools, wire};
 
 pub static DESCRIPTION: Description = Description {
@@ -34,9 +35,10 @@ pub static DESCRIPTION: Description = Description {
     read_every_event: None,
     action,
     transcript: TranscriptFormat {
-        collect_turns,
+        listing: Listing::Files("sessions/**/rollout-*.jsonl"),
+        cwd: CwdRecord::InLine("/payload/cwd"),
+        collect_turns: TurnReader::Lines(collect_turns),
         collect_replies: None,
-        cwd_pointer: Some("/payload/cwd"),
         playback: PlaybackMethod::FromTurns,
     },
     reply_format: ReplyFormat::HOOK_SPECIFIC_OUTPUT,
@@ -60,7 +62,7 @@ pub static DESCRIPTION: Description = Description {
         nested_files: NestedFiles::AtStart,
     },
     setup: Setup {
-        hooks: HookSettings {
+        hooks: Hooks::Commands(HookSettings {
             file: "hooks.json",
             syntax: JsonSyntax::Strict,
             command_ending: " --agent codex",
@@ -70,7 +72,7 @@ pub static DESCRIPTION: Description = Description {
                 key: "features.hooks",
                 value: false,
             }],
-        },
+        }),
         server_file: ServerFile::InFolder("config.toml"),
         server_format: ServerFormat::Toml,
         rule_file: "AGENTS.md",

@@ -1,19 +1,14 @@
 //! What each agent's file has to say about it.
 
-use std::path::Path;
-
-use anyhow::Result;
 use oncue_conversation::action::Action;
 use oncue_conversation::event::Event;
 use serde_json::Value;
 
-use crate::Playback;
 use crate::autoload::Autoload;
-use crate::collector::TurnCollector;
 use crate::folder::UserFolder;
 use crate::install::Setup;
 use crate::reply::{ReplyFormat, ReplyLimit};
-use crate::reverse_lines::ReverseLines;
+use crate::transcript::TranscriptFormat;
 
 pub struct Description {
     /// The name that `--agent` takes, which is also that of the agent's program. Notes and
@@ -51,24 +46,6 @@ pub enum HookMode {
     Wait,
     /// The hook only queues the event, and a later hook collects the hints.
     Submit,
-}
-
-pub struct TranscriptFormat {
-    /// Gives the collector the turns in these lines, newest first, until it has enough.
-    pub collect_turns: fn(ReverseLines, &mut TurnCollector),
-    /// Returns the texts that hooks have added since the last compaction, if those are recorded.
-    pub collect_replies: Option<fn(ReverseLines) -> Vec<String>>,
-    /// The JSON pointer to the working folder in a line, if the transcript records that folder.
-    pub cwd_pointer: Option<&'static str>,
-    pub playback: PlaybackMethod,
-}
-
-/// How the events of a past conversation are rebuilt.
-pub enum PlaybackMethod {
-    /// Each prompt, tool call, failure and turn's end among the turns gives one event.
-    FromTurns,
-    /// This function adds the events, given the transcript and the folder that it began in.
-    Own(fn(&Path, &Path, &mut Playback) -> Result<()>),
 }
 
 impl HookEvent {

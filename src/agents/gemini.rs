@@ -1,7 +1,8 @@
 //! Gemini CLI.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use oncue_base::text::{fingerprint, without_elements};
 use oncue_conversation::action::Action;
@@ -10,15 +11,16 @@ use serde_json::{Value, json};
 
 use crate::autoload::{Autoload, NestedFiles};
 use crate::collector::{Output, TurnCollector};
-use crate::description::{Description, HookEvent, PlaybackMethod, TranscriptFormat};
+use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookSettings, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup, SwitchFile,
-    TimeUnit,
+    Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
+    SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, items, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
+use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
 use crate::{tools, wire};
 
 pub static DESCRIPTION: Description = Description {
@@ -36,9 +38,10 @@ pub static DESCRIPTION: Description = Description {
     read_every_event: Some(read_compaction),
     action,
     transcript: TranscriptFormat {
-        collect_turns,
+        listing: Listing::Files("tmp/*/chats/session-*.jsonl"),
+        cwd: CwdRecord::Own(project_root),
+        collect_turns: TurnReader::Lines(collect_turns),
         collect_replies: None,
-        cwd_pointer: None,
         playback: PlaybackMethod::FromTurns,
     },
     reply_format: ReplyFormat {
@@ -65,7 +68,7 @@ pub static DESCRIPTION: Description = Description {
         nested_files: NestedFiles::OnDemand,
     },
     setup: Setup {
-        hooks: HookSettings {
+        hooks: Hooks::Commands(HookSettings {
             file: "settings.json",
             syntax: JsonSyntax::WithComments,
             // Gemini refuses the call if a hook exits 127, as one whose binary is gone would.
@@ -76,7 +79,7 @@ pub static DESCRIPTION: Description = Description {
                 key: "hooksConfig.enabled",
                 value: false,
             }],
-        },
+        }),
         server_file: ServerFile::InFolder("settings.json"),
         server_format: ServerFormat::Json(JsonSyntax::WithComments),
         rule_file: "GEMINI.md",
@@ -206,6 +209,13 @@ fn output_of(text: &str, has_error: bool) -> Output {
         text: text.to_owned(),
         status: ToolStatus::failed_if(has_error || exit_code.is_some_and(|code| code != "0")),
     }
+}
+
+/// A transcript does not name its folder, but a file beside the project's `chats` does.
+fn project_root(transcript: &Path) -> Option<PathBuf> {
+    let record = transcript.parent()?.with_file_name(".project_root");
+    let root = fs::read_to_string(record).ok()?;
+    Some(root.trim().into())
 }
 
 fn collect_turns(lines: ReverseLines, collector: &mut TurnCollector) {

@@ -13,6 +13,7 @@ mod playback;
 pub mod reply;
 mod reverse_lines;
 pub mod tools;
+mod transcript;
 mod wire;
 
 mod claude;
@@ -20,21 +21,18 @@ mod codex;
 mod gemini;
 
 use std::fmt;
-use std::ops::Range;
-use std::path::Path;
 
 use clap::builder::PossibleValue;
-use oncue_conversation::event::{Event, Turn};
+use oncue_conversation::event::Event;
 use oncue_notes::note::AgentName;
 
 use autoload::Autoload;
-use collector::TurnCollector;
 use description::Description;
 use folder::UserFolder;
 pub use json::parse as parse_json;
 pub use playback::Playback;
 use reply::ReplyLimit;
-use reverse_lines::ReverseLines;
+pub use transcript::Transcript;
 pub use wire::PROBE_ANSWER;
 
 /// One of the agents that oncue knows.
@@ -80,40 +78,6 @@ impl Agent {
 
     pub fn advice(self) -> &'static install::Advice {
         &self.0.setup.advice
-    }
-
-    /// Returns the latest tool calls, and the prompts back to the one that set the topic, as of
-    /// when the transcript had this length. The oldest turn comes first.
-    pub fn history(self, transcript: &Path, length: u64) -> Vec<Turn> {
-        let lines = ReverseLines::before(transcript, length);
-        self.read_transcript(lines, TurnCollector::for_moment())
-    }
-
-    /// Returns every turn in these bytes of a transcript. The oldest turn comes first.
-    pub fn turns(self, transcript: &Path, bytes: Range<u64>) -> Vec<Turn> {
-        let lines = ReverseLines::within(transcript, bytes);
-        self.read_transcript(lines, TurnCollector::for_all())
-    }
-
-    /// Returns the texts that hooks have added since the last compaction, as of when the transcript
-    /// had this length.
-    pub fn replies(self, transcript: &Path, length: u64) -> Vec<String> {
-        let lines = ReverseLines::before(transcript, length);
-        match (self.0.transcript.collect_replies, lines) {
-            (Some(collect), Some(lines)) => collect(lines),
-            _ => Vec::new(),
-        }
-    }
-
-    fn read_transcript(
-        self,
-        lines: Option<ReverseLines>,
-        mut collector: TurnCollector,
-    ) -> Vec<Turn> {
-        if let Some(lines) = lines {
-            (self.0.transcript.collect_turns)(lines, &mut collector);
-        }
-        collector.oldest_first()
     }
 
     pub fn reply_limit(self) -> ReplyLimit {

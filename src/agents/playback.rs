@@ -1,19 +1,14 @@
 //! A past conversation, as the events that its hooks would have had.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use oncue_conversation::event::{Event, EventKind, History, ToolStatus, Turn};
 use oncue_notes::project::Location;
 
-use crate::collector::TurnCollector;
-use crate::description::PlaybackMethod;
-use crate::reverse_lines::ReverseLines;
-use crate::{Agent, json};
-
-/// The folder that a conversation began in is sought in this much of its transcript.
-const OPENING_BYTES: u64 = 1 << 20;
+use crate::Agent;
+use crate::transcript::{PlaybackMethod, Transcript};
 
 pub struct Playback {
     pub agent: Agent,
@@ -26,20 +21,24 @@ pub struct Playback {
 impl Playback {
     /// Reads the transcript of whichever agent wrote it.
     pub fn read(transcript: &Path) -> Result<Self> {
+        for agent in Agent::ALL {
+            let turns = agent.turns(transcript, 0..u64::MAX);
+            if !turns.is_empty() {
+                return Self::of_agent(agent, transcript, turns);
+            }
+        }
+
         let name = transcript.display();
         let metadata = transcript
             .metadata()
             .with_context(|| format!("cannot read {name}"))?;
         ensure!(metadata.is_file(), "{name} is not a plain file");
-
-        for agent in Agent::ALL {
-            let lines = ReverseLines::within(transcript, 0..u64::MAX);
-            let turns = agent.read_transcript(lines, TurnCollector::for_all());
-            if !turns.is_empty() {
-                return Self::of_agent(agent, transcript, turns);
-            }
-        }
         bail!("{name} has no conversation of an agent that oncue knows")
+    }
+
+    /// Reads a conversation that its agent has listed. It may have no event.
+    pub fn of(transcript: &Transcript) -> Result<Self> {
+        Self::of_agent(transcript.agent, &transcript.path, transcript.turns())
     }
 
     /// Makes it a conversation of the project `here`, unless it began in that one or that is none.
@@ -61,7 +60,9 @@ impl Playback {
     }
 
     fn of_agent(agent: Agent, transcript: &Path, turns: Vec<Turn>) -> Result<Self> {
-        let cwd = first_cwd(agent, transcript).map_or_else(std::env::current_dir, Ok)?;
+        let cwd = agent
+            .first_cwd(transcript)
+            .map_or_else(std::env::current_dir, Ok)?;
         let mut playback = Self {
             agent,
             events: Vec::new(),
@@ -123,15 +124,4 @@ impl Playback {
         }
         lines
     }
-}
-
-/// Returns the folder that a conversation began in, if its transcript says.
-fn first_cwd(agent: Agent, transcript: &Path) -> Option<PathBuf> {
-    let pointer = agent.0.transcript.cwd_pointer?;
-    let opening: Vec<_> = ReverseLines::within(transcript, 0..OPENING_BYTES)?.collect();
-
-    opening.iter().rev().find_map(|line| {
-        let record = json::parse(line).ok()?;
-        record.pointer(pointer)?.as_str().map(PathBuf::from)
-    })
 }

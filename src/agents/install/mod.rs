@@ -38,7 +38,7 @@ pub struct AgentConfigFiles {
 
 /// The part of an agent's description that says how oncue is installed in it.
 pub(crate) struct Setup {
-    pub hooks: HookSettings,
+    pub hooks: Hooks,
     pub server_file: ServerFile,
     pub server_format: ServerFormat,
     /// The name of the user's instruction file in the agent's folder.
@@ -46,6 +46,12 @@ pub(crate) struct Setup {
     /// Whether cmr-memory installs itself in this agent, so that `init` may have to remove it.
     pub may_have_cmr: bool,
     pub advice: Advice,
+}
+
+/// How an agent is made to run oncue's hooks.
+pub(crate) enum Hooks {
+    /// The agent runs the shell commands that its settings list.
+    Commands(HookSettings),
 }
 
 /// What a user has to do before an agent runs its hooks.
@@ -79,7 +85,7 @@ impl AgentConfigFiles {
 
         Ok(Self {
             agent,
-            hooks: folder.join(setup.hooks.file),
+            hooks: folder.join(setup.hooks.file()),
             servers,
             rule: folder.join(setup.rule_file),
             folder,
@@ -102,15 +108,16 @@ impl AgentConfigFiles {
 
         let mut hooks = FileChange::open(&self.hooks)?;
         let mut rule = FileChange::open(&self.rule)?;
+        let Hooks::Commands(settings) = &setup.hooks;
         if removes_cmr {
-            hooks.change_with_backup(|text| setup.hooks.remove_cmr(text))?;
+            hooks.change_with_backup(|text| settings.remove_cmr(text))?;
             rule.change_with_backup(|text| rule::remove_block(text, "cmr-memory"))?;
         }
 
         let wanted = launch
             .map(|launch| self.wanted_hooks(launch))
             .unwrap_or_default();
-        hooks.change(|text| setup.hooks.set(text, &wanted))?;
+        hooks.change(|text| settings.set(text, &wanted))?;
         rule.change(|text| match launch {
             Some(_) => rule::set_block(text, "oncue", RULE),
             None => rule::remove_block(text, "oncue"),
@@ -132,7 +139,8 @@ impl AgentConfigFiles {
 
     /// Returns oncue's hooks in the agent's settings.
     pub fn installed_hooks(&self) -> Result<Vec<InstalledHook>> {
-        FileChange::open(&self.hooks)?.read(|text| self.setup().hooks.installed(text))
+        let Hooks::Commands(settings) = &self.setup().hooks;
+        FileChange::open(&self.hooks)?.read(|text| settings.installed(text))
     }
 
     /// Returns the events that should have a hook, and have none among these.
@@ -145,7 +153,7 @@ impl AgentConfigFiles {
 
     /// Says which setting keeps all hooks from running, if the user has set one.
     pub fn hooks_switched_off(&self) -> Result<Option<String>> {
-        let hooks = &self.setup().hooks;
+        let Hooks::Commands(hooks) = &self.setup().hooks;
         for switch in hooks.off_switches {
             let path = match switch.file {
                 SwitchFile::Hooks => self.hooks.clone(),
@@ -165,7 +173,8 @@ impl AgentConfigFiles {
     }
 
     fn wanted_hooks(&self, launch: &Launch) -> Vec<InstalledHook> {
-        let ending = self.setup().hooks.command_ending;
+        let Hooks::Commands(settings) = &self.setup().hooks;
+        let ending = settings.command_ending;
         let events = self.agent.0.events.iter();
         events
             .map(|event| InstalledHook {
@@ -177,6 +186,15 @@ impl AgentConfigFiles {
 
     fn setup(&self) -> &'static Setup {
         &self.agent.0.setup
+    }
+}
+
+impl Hooks {
+    /// The path of the hooks' file in the agent's folder.
+    fn file(&self) -> &'static str {
+        match self {
+            Self::Commands(settings) => settings.file,
+        }
     }
 }
 

@@ -1,0 +1,190 @@
+//! An agent's records of its conversations: where they are, and how they are read.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use oncue_conversation::event::Turn;
+
+use crate::collector::TurnCollector;
+use crate::reverse_lines::ReverseLines;
+use crate::{Agent, Playback, json};
+
+/// The folder that a conversation began in is sought in this much of its transcript.
+const OPENING_BYTES: u64 = 1 << 20;
+
+/// The record of one past conversation.
+#[derive(Clone, Debug)]
+pub struct Transcript {
+    pub agent: Agent,
+    pub path: PathBuf,
+    pub modified: SystemTime,
+}
+
+/// The part of an agent's description that says how its conversations are recorded.
+pub(crate) struct TranscriptFormat {
+    pub listing: Listing,
+    pub cwd: CwdRecord,
+    pub collect_turns: TurnReader,
+    /// Returns the texts that hooks have added since the last compaction, if those are recorded.
+    pub collect_replies: Option<fn(ReverseLines) -> Vec<String>>,
+    pub playback: PlaybackMethod,
+}
+
+/// How the transcripts of an agent's main conversations are found. Subagents' are left out.
+pub(crate) enum Listing {
+    /// They are the files that match this glob, in the agent's folder.
+    Files(&'static str),
+}
+
+/// Where the folder that a conversation began in is recorded.
+pub(crate) enum CwdRecord {
+    /// It is at this JSON pointer, in one of the transcript's first lines.
+    InLine(&'static str),
+    /// This function finds it, given the transcript.
+    Own(fn(&Path) -> Option<PathBuf>),
+}
+
+/// A function that gives the collector a transcript's turns, newest first, until it has enough.
+pub(crate) enum TurnReader {
+    /// The transcript grows by lines, and its length is counted in bytes.
+    Lines(fn(ReverseLines, &mut TurnCollector)),
+}
+
+/// How the events of a past conversation are rebuilt.
+pub(crate) enum PlaybackMethod {
+    /// Each prompt, tool call, failure and turn's end among the turns gives one event.
+    FromTurns,
+    /// This function adds the events, given the transcript and the folder that it began in.
+    Own(fn(&Path, &Path, &mut Playback) -> Result<()>),
+}
+
+impl Transcript {
+    /// Returns the past conversations of every agent. The latest comes first.
+    pub fn all() -> Vec<Self> {
+        let agents = Agent::ALL.into_iter();
+        let mut transcripts: Vec<_> = agents.flat_map(Agent::transcripts).collect();
+        transcripts.sort_by_key(|transcript| Reverse(transcript.modified));
+        transcripts
+    }
+
+    /// Returns the folder that the conversation began in, if that is recorded.
+    pub fn cwd(&self) -> Option<PathBuf> {
+        self.agent.first_cwd(&self.path)
+    }
+
+    /// Returns the whole conversation. The oldest turn comes first.
+    pub fn turns(&self) -> Vec<Turn> {
+        self.agent.turns(&self.path, 0..u64::MAX)
+    }
+
+    fn of_file(agent: Agent, path: PathBuf) -> Option<Self> {
+        let metadata = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
+        Some(Self {
+            agent,
+            path,
+            modified: metadata.modified().ok()?,
+        })
+    }
+}
+
+impl Agent {
+    /// Returns the agent's past conversations, in no order. Any that cannot be read is left out.
+    pub fn transcripts(self) -> Vec<Transcript> {
+        let Ok(folder) = self.folder().path() else {
+            return Vec::new();
+        };
+        match self.0.transcript.listing {
+            Listing::Files(pattern) => self.transcripts_matching(&folder, pattern),
+        }
+    }
+
+    /// Returns the latest tool calls, and the prompts back to the one that set the topic, as of
+    /// when the transcript had this length. The oldest turn comes first.
+    pub fn history(self, transcript: &Path, length: u64) -> Vec<Turn> {
+        let mut collector = TurnCollector::for_moment();
+        match self.0.transcript.collect_turns {
+            TurnReader::Lines(collect) => {
+                if let Some(lines) = ReverseLines::before(transcript, length) {
+                    collect(lines, &mut collector);
+                }
+            }
+        }
+        collector.oldest_first()
+    }
+
+    /// Returns every turn that a transcript gained between two lengths. The oldest comes first.
+    pub fn turns(self, transcript: &Path, lengths: Range<u64>) -> Vec<Turn> {
+        let mut collector = TurnCollector::for_all();
+        match self.0.transcript.collect_turns {
+            TurnReader::Lines(collect) => {
+                if let Some(lines) = ReverseLines::within(transcript, lengths) {
+                    collect(lines, &mut collector);
+                }
+            }
+        }
+        collector.oldest_first()
+    }
+
+    /// Returns the texts that hooks have added since the last compaction, as of when the transcript
+    /// had this length.
+    pub fn replies(self, transcript: &Path, length: u64) -> Vec<String> {
+        let lines = ReverseLines::before(transcript, length);
+        match (self.0.transcript.collect_replies, lines) {
+            (Some(collect), Some(lines)) => collect(lines),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Returns the folder that a conversation began in, if that is recorded.
+    pub(crate) fn first_cwd(self, transcript: &Path) -> Option<PathBuf> {
+        match self.0.transcript.cwd {
+            CwdRecord::InLine(pointer) => first_path_at(pointer, transcript),
+            CwdRecord::Own(find) => find(transcript),
+        }
+    }
+
+    fn transcripts_matching(self, folder: &Path, pattern: &str) -> Vec<Transcript> {
+        let folder = glob::Pattern::escape(&folder.to_string_lossy());
+        let Ok(paths) = glob::glob(&format!("{folder}/{pattern}")) else {
+            return Vec::new();
+        };
+        paths
+            .flatten()
+            .filter_map(|path| Transcript::of_file(self, path))
+            .collect()
+    }
+}
+
+/// Returns the first path that one of the transcript's opening lines has at this JSON pointer.
+fn first_path_at(pointer: &str, transcript: &Path) -> Option<PathBuf> {
+    let opening = File::open(transcript).ok()?.take(OPENING_BYTES);
+    let mut lines = BufReader::new(opening).split(b'\n').map_while(Result::ok);
+
+    lines.find_map(|line| {
+        let record = json::parse(&line).ok()?;
+        record.pointer(pointer)?.as_str().map(PathBuf::from)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_transcript_is_found_with_its_folder_whatever_the_home_is_called() {
+        let home = tempfile::Builder::new().prefix("[a]*").tempdir().unwrap();
+        let project = home.path().join("projects/-shop");
+        fs::create_dir_all(project.join("one/subagents")).unwrap();
+        fs::write(project.join("one.jsonl"), "{}\n{\"cwd\":\"/shop\"}\n").unwrap();
+        fs::write(project.join("one/subagents/agent-a.jsonl"), "{}\n").unwrap();
+
+        let found = Agent::default().transcripts_matching(home.path(), "projects/*/*.jsonl");
+        let folders: Vec<_> = found.iter().map(Transcript::cwd).collect();
+        assert_eq!(folders, [Some("/shop".into())]);
+    }
+}
