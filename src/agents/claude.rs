@@ -110,6 +110,15 @@ const WRAPPERS: [&str; 4] = [
     "ide_diagnostics",
     "system-reminder",
 ];
+/// Where the responses of the client's own tools have the text that the model is shown.
+const RESPONSE_TEXTS: [&str; 6] = [
+    "/stdout",
+    "/stderr",
+    "/output",
+    "/result",
+    "/content",
+    "/file/content",
+];
 /// The output of a call that the user refused begins so.
 const REFUSAL: &str = "The user doesn't want to proceed with this tool use";
 /// The user's reason for a refusal follows one of these.
@@ -177,7 +186,16 @@ fn action_of(call: &Value) -> Action {
 
 fn result_of(call: &Value) -> ToolResult {
     let response = &call["tool_response"];
-    output_of(response.get("stdout").unwrap_or(response), false).of_action(action_of(call))
+    let action = action_of(call);
+
+    // The response of a write repeats what was written, which the model is not shown.
+    let mut output = output_of(response, false);
+    if output.text.is_empty() && action.changed_file().is_none() {
+        let parts = RESPONSE_TEXTS.iter().filter_map(|at| response.pointer(at));
+        let texts: Vec<_> = parts.map(text_of).filter(|text| !text.is_empty()).collect();
+        output.text = texts.join("\n");
+    }
+    output.of_action(action)
 }
 
 fn output_of(content: &Value, is_error: bool) -> Output {
@@ -395,6 +413,7 @@ fn play_back(transcript: &Path, first_cwd: &Path, playback: &mut Playback) -> Re
                 path: transcript.to_owned(),
                 length,
             };
+            event.tool = field(wire, "tool_name").to_owned();
             read(wire, &mut event);
             event
         };

@@ -130,7 +130,10 @@ fn read_call(wire: &Value, event: &mut Event) {
 fn read_result(wire: &Value, event: &mut Event) {
     let response = &wire["tool_response"];
     let has_error = !response["error"].is_null();
-    let output = output_of(&text_of(&response["llmContent"]), has_error);
+    let mut output = output_of(&text_of(&response["llmContent"]), has_error);
+    if output.text.is_empty() {
+        output.text = field(&response["error"], "message").to_owned();
+    }
 
     let action = read_action(wire, event);
     event.kind = EventKind::after(output.of_action(action));

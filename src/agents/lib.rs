@@ -12,6 +12,7 @@ mod json;
 mod playback;
 pub mod reply;
 mod reverse_lines;
+mod tool_names;
 pub mod tools;
 mod transcript;
 mod wire;

@@ -83,7 +83,8 @@ impl Playback {
     }
 
     /// Adds an event that shares the number of the next prompt or tool call.
-    pub(crate) fn add(&mut self, event: Event) {
+    pub(crate) fn add(&mut self, mut event: Event) {
+        event.is_past = true;
         self.events.push((self.numbered_events, event));
     }
 

@@ -75,6 +75,7 @@ fn read_shared_fields(name: &str, wire: &Value) -> Event {
         name: name.to_owned(),
         conversation: ConversationId::new(&session, &subagent),
         history: history.unwrap_or_default(),
+        tool: json::field(wire, "tool_name").to_owned(),
         is_probe: session == PROBE_SESSION,
         ..Event::new(EventKind::Ignored, cwd.unwrap_or_default())
     }

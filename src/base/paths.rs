@@ -42,6 +42,11 @@ impl Paths {
         self.cache().join("compiled")
     }
 
+    /// Says that no note has a pattern for a tool's output.
+    pub fn no_outputs(&self) -> PathBuf {
+        self.cache().join("no-outputs")
+    }
+
     /// A summary of each note's file, from which the trigger cache is made.
     pub fn catalog(&self) -> PathBuf {
         self.cache().join("catalog")

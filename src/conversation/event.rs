@@ -22,6 +22,10 @@ pub struct Event {
     /// Where a past event is played, if that is in another project than `cwd`.
     pub played_at: Option<Location>,
     pub history: History,
+    /// Whether the event is played from a transcript, so that files may have changed since.
+    pub is_past: bool,
+    /// The agent's name for the tool of the event's call. It is empty if that is not known.
+    pub tool: String,
     /// What the event's tool call does, for exact triggers. A patch has an action for each file.
     pub actions: Vec<Action>,
     /// Whether text in the reply reaches the model.
@@ -113,6 +117,8 @@ impl Event {
             cwd,
             played_at: None,
             history: History::None,
+            is_past: false,
+            tool: String::new(),
             actions,
             takes_context: true,
             compaction: None,
@@ -153,6 +159,15 @@ impl EventKind {
             Self::Prompt(words) => Some(words),
             Self::Results { refusal, .. } => refusal.as_deref(),
             _ => None,
+        }
+    }
+
+    /// What the tool calls gave, if the event follows any.
+    pub fn results(&self) -> &[ToolResult] {
+        match self {
+            Self::Failure(result) | Self::Success(result) => std::slice::from_ref(result),
+            Self::Results { results, .. } => results,
+            _ => &[],
         }
     }
 

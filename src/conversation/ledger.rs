@@ -36,6 +36,8 @@ pub enum Mark {
     },
     /// A command with this summary has failed.
     FailedCommand(String),
+    /// A pattern of the note with this file has matched at an event that could make no use of it.
+    MatchPutOff(String),
     /// The ledger was cleared for the compaction with this id.
     Compaction(u64),
     /// A note has made the agent go on since the last prompt.
@@ -84,6 +86,7 @@ impl Mark {
                 registration,
             } => TextKey(fingerprint(&["refused", guard_text, matched, registration])),
             Self::FailedCommand(summary) => TextKey(fingerprint(&["failed", summary])),
+            Self::MatchPutOff(file) => TextKey(fingerprint(&["put off", file])),
             Self::Compaction(id) => TextKey(*id),
             Self::TurnProlonged => TextKey::of("(oncue) turn prolonged"),
             Self::BudgetNoticeShown => TextKey::of("(oncue) budget notice"),

@@ -5,11 +5,13 @@ use std::collections::HashSet;
 
 use oncue_agents::Agent;
 use oncue_conversation::event::{Event, EventKind};
+use oncue_conversation::ledger::{Change, ConversationState, Mark};
 use oncue_conversation::outcome::Route;
 use oncue_notes::eligibility::{Audience, Exclusion};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
-use oncue_triggers::TriggerInput;
+use oncue_notes::trigger_cache::Rule;
+use oncue_triggers::{PatternInput, TriggerInput};
 
 use crate::Context;
 use crate::draft::DueNote;
@@ -23,6 +25,8 @@ pub struct Matches {
     pub unlocked: HashSet<String>,
     /// The matching notes that are not in force.
     pub excluded: Vec<(Note, Exclusion)>,
+    /// What the ledger must record of the matches that are put off, unless the call is refused.
+    pub changes: Vec<Change>,
 }
 
 pub struct MatchedGuard {
@@ -32,7 +36,7 @@ pub struct MatchedGuard {
 }
 
 /// Whether the pipeline reads the trigger cache at this event. Most events only collect verdicts,
-/// so a hook can spare itself loading the cache.
+/// so a hook can spare itself loading the cache, unless a note has a pattern for outputs.
 pub fn needs_triggers(event: &Event) -> bool {
     event.kind.is_routed()
         || event.kind.opens_context()
@@ -41,22 +45,35 @@ pub fn needs_triggers(event: &Event) -> bool {
 }
 
 impl Matches {
-    pub fn find(context: &Context, event: &Event, location: &Location) -> Self {
+    pub fn find(
+        context: &Context,
+        event: &Event,
+        location: &Location,
+        state: &ConversationState,
+    ) -> Self {
         let mut matches = Self::default();
         let rules = &context.triggers.rules;
-        if rules.is_empty() || !needs_triggers(event) {
+        let has_only_output = !needs_triggers(event);
+        if rules.is_empty() || (has_only_output && event.kind.results().is_empty()) {
             return matches;
         }
         let prompt = event.kind.prompt().unwrap_or_default();
         let input = TriggerInput::new(location, &event.cwd, prompt, &event.actions);
+        let tool_names = context.agent.unwrap_or_default().tool_names(event);
+        let patterns = PatternInput::new(location, event, tool_names);
         let audience = Audience::at(location.clone(), context.agent.map(Agent::id));
 
         for rule in rules
             .iter()
             .filter(|rule| location.may_admit(rule.project.as_deref()))
         {
+            if has_only_output && rule.triggers.outputs.is_empty() {
+                continue;
+            }
             let is_always_on = rule.triggers.always;
-            let matched = if is_always_on {
+            let has_pattern_match = rule.triggers.has_patterns()
+                && (state.has(&put_off(rule)) || patterns.matches(&rule.triggers));
+            let matched = if is_always_on || has_pattern_match {
                 Some(String::new())
             } else {
                 input.first_match(&rule.triggers)
@@ -65,6 +82,9 @@ impl Matches {
             let Some(found) = rule.note(context.paths) else {
                 continue;
             };
+            if has_pattern_match {
+                matches.changes.push(put_off_or_use(rule, &found, event));
+            }
             if !found.fires_on_trigger() {
                 matches.unlocked.insert(found.id);
                 continue;
@@ -98,4 +118,23 @@ impl Matches {
         });
         matches
     }
+}
+
+/// An output is gone by the next event, and so is the text that a write replaces. So a pattern's
+/// match is kept until an event can use it: one that takes text, or one that the models judge.
+fn put_off_or_use(rule: &Rule, note: &Note, event: &Event) -> Change {
+    let is_used = if note.fires_on_trigger() {
+        event.takes_context || note.triggers.guard
+    } else {
+        event.kind.is_routed()
+    };
+    if is_used {
+        Change::Remove(put_off(rule))
+    } else {
+        Change::Add(put_off(rule))
+    }
+}
+
+fn put_off(rule: &Rule) -> Mark {
+    Mark::MatchPutOff(rule.file().to_owned())
 }

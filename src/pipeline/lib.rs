@@ -65,7 +65,7 @@ pub fn decide(
     }
 
     // Exact triggers come first, because a guard ends the event.
-    let matches = Matches::find(context, event, &location);
+    let matches = Matches::find(context, event, &location, draft.state_before_reply());
     for (note, exclusion) in matches.excluded {
         draft.withhold(
             DueNote::exact(note, Route::Trigger),
@@ -77,6 +77,9 @@ pub fn decide(
             draft.withhold(due, Obstacle::CallRefused);
         }
         return draft.into_refusal();
+    }
+    for change in matches.changes {
+        draft.change(change);
     }
     for due in matches.hints {
         draft.add_note(due);

@@ -4,6 +4,7 @@
 mod command;
 mod keyword;
 mod path;
+mod pattern;
 mod script;
 
 use std::path::{Path, PathBuf};
@@ -11,6 +12,8 @@ use std::path::{Path, PathBuf};
 use oncue_conversation::action::Action;
 use oncue_notes::note::Triggers;
 use oncue_notes::project::Location;
+
+pub use pattern::PatternInput;
 
 /// The commands, files and text of one prompt or tool call.
 pub struct TriggerInput<'a> {

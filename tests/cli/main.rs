@@ -19,6 +19,7 @@ mod limits;
 mod mcp;
 mod models;
 mod notes;
+mod patterns;
 mod scopes;
 mod secrets;
 mod sources;

@@ -146,10 +146,13 @@ impl Answering<'_> {
 
     /// Bringing a stale cache up to date may take half of the hook's time. The next hook goes on.
     fn trigger_cache(&self) -> TriggerCache {
-        if !needs_triggers(self.event) {
+        let paths = &self.environment.paths;
+        let has_output = !self.event.kind.results().is_empty();
+        let is_needed =
+            needs_triggers(self.event) || (has_output && TriggerCache::may_have_outputs(paths));
+        if !is_needed {
             return TriggerCache::default();
         }
-        let paths = &self.environment.paths;
         let until = Some(self.started + self.deadline.max(HANDOVER) / 2);
         let cache = TriggerCache::load(paths, until);
         if self.event.kind == EventKind::Started && cache.notes <= MOST_NOTES_CHECKED_AT_START {

@@ -70,9 +70,10 @@ impl Triggers {
         self.is_exact() && !self.either
     }
 
-    /// Whether a trigger can match only where there is no call to refuse, or by a passing word.
-    pub fn has_hint_only_trigger(&self) -> bool {
-        !self.keywords.is_empty() || self.has_trigger_outside_calls()
+    /// Whether any trigger is a regular expression.
+    pub fn has_patterns(&self) -> bool {
+        let lists = [&self.adds, &self.outputs, &self.tools];
+        lists.iter().any(|list| !list.is_empty()) || !self.all_of.is_empty()
     }
 
     fn has_trigger_outside_calls(&self) -> bool {

@@ -5,6 +5,7 @@
 
 mod catalog;
 mod checked;
+mod outputs;
 mod renewal;
 #[cfg(test)]
 mod tests;
@@ -92,6 +93,7 @@ impl TriggerCache {
         }
         cache.rules.sort_by(|a, b| a.file.cmp(&b.file));
 
+        cache.record_outputs(paths);
         checked::write(&paths.trigger_cache(), &cache);
         cache
     }
@@ -166,6 +168,11 @@ impl TriggerCache {
 }
 
 impl Rule {
+    /// The name of the note's file, which tells one rule from another.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
     pub fn note(&self, paths: &Paths) -> Option<Note> {
         store::read(&paths.notes().join(&self.file)).ok()
     }
