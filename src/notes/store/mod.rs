@@ -123,7 +123,8 @@ impl Store {
         read(&self.find(id)?)
     }
 
-    /// The file of the note with exactly this id.
+    /// The file of the note with this whole id. On a disk that ignores case, that note's own id may
+    /// differ in case.
     pub fn existing(&self, id: &str) -> Option<PathBuf> {
         check_id(id).ok()?;
         let path_with = |extension| self.folder.join(format!("{id}.{extension}"));
@@ -131,6 +132,7 @@ impl Store {
             .into_iter()
             .map(path_with)
             .find(|path| path.exists())
+            .map(spelled_as_on_disk)
     }
 
     /// The file that has this id, or else the one that a new note with it would get.
@@ -175,6 +177,18 @@ pub(crate) fn note_files(folder: &Path) -> std::io::Result<impl Iterator<Item = 
 /// Whether `start` is enough of the id to name its note.
 pub(crate) fn is_prefix(start: &str, id: &str) -> bool {
     start.len() >= SHORTEST_PREFIX && id.starts_with(start)
+}
+
+/// A note takes its id from its file's name, so that must not be the name that was asked for.
+fn spelled_as_on_disk(path: PathBuf) -> PathBuf {
+    let lowercase_name = |path: &Path| Some(path.file_name()?.to_str()?.to_lowercase());
+    match fs::canonicalize(&path) {
+        Ok(real) if lowercase_name(&real) == lowercase_name(&path) => {
+            let spelled = path.with_file_name(real.file_name().unwrap_or_default());
+            if spelled.exists() { spelled } else { path }
+        }
+        _ => path,
+    }
 }
 
 fn modified_at(metadata: &fs::Metadata) -> Option<Timestamp> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use oncue_base::files;
 use tempfile::TempPath;
 
-use super::Writer;
+use super::{Writer, check_is_file_of};
 use crate::store::{self, Listing, format};
 
 /// What came of a batch of notes.
@@ -47,7 +47,7 @@ impl Writer<'_> {
                 continue;
             }
 
-            match store::read(&path) {
+            match check_is_file_of(&path, &note).and_then(|()| store::read(&path)) {
                 Ok(old) if old.says_the_same(&note) => report.unchanged += 1,
                 Ok(_) => match self.replace_keeping_copy(&path, &text) {
                     Ok(()) => report.updated += 1,

@@ -112,6 +112,7 @@ impl<'a> Writer<'a> {
         }
 
         let path = self.store.path_for(&note.id);
+        check_is_file_of(&path, note)?;
         let rewritten = match store::read(&path) {
             Ok(_) => format::rewrite(&files::read_text(&path)?, note),
             Err(_) => None,
@@ -217,6 +218,17 @@ impl Drop for Writer<'_> {
             self.renewal.finish();
         }
     }
+}
+
+/// On a disk that ignores case, one file answers to two ids, but belongs to only one of them.
+fn check_is_file_of(path: &Path, note: &Note) -> Result<()> {
+    ensure!(
+        store::id_of(path) == Some(&note.id),
+        "the id {} is taken by {}, since this disk ignores case",
+        note.id,
+        path.display()
+    );
+    Ok(())
 }
 
 fn read_bytes(path: &Path) -> Result<Vec<u8>> {

@@ -37,6 +37,35 @@ fn a_newer_format_is_never_overwritten() {
     assert!(format!("{error:#}").contains("upgrade oncue"));
 }
 
+/// A link stands in for a disk that ignores case, where `Auth.md` opens `auth.md`.
+fn home_that_ignores_case() -> Home {
+    let home = Home::with([json!({"id": "auth", "content": "old", "when": "x"})]);
+    let link = home.writer().store().folder().join("Auth.md");
+    if !link.exists() {
+        std::os::unix::fs::symlink("auth.md", link).unwrap();
+    }
+    home
+}
+
+#[test]
+fn a_note_keeps_its_own_id_on_a_disk_that_ignores_case() {
+    assert_eq!(home_that_ignores_case().get("Auth").id, "auth");
+}
+
+#[test]
+fn an_id_that_differs_only_in_case_overwrites_no_note() {
+    let home = home_that_ignores_case();
+    let other = note(json!({"id": "Auth", "content": "new", "when": "x"}));
+    let listing = store::Listing {
+        notes: vec![other.clone()],
+        errors: Vec::new(),
+    };
+
+    assert!(home.writer().put(&other).is_err());
+    assert_eq!(home.writer().import(listing).unwrap().errors.len(), 1);
+    assert_eq!(home.get("auth").content, "old");
+}
+
 #[test]
 fn parallel_changes_to_one_note_all_count() {
     const WRITERS: i8 = 8;
