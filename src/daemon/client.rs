@@ -226,6 +226,12 @@ impl<'a> Client<'a> {
                         ErrorKind::NotFound | ErrorKind::ConnectionRefused
                     ) =>
                 {
+                    if let Some(host) = self.endpoint.other_host() {
+                        bail!(
+                            "the daemon of this home runs on {host}, and cannot be reached from \
+                             here: stop it there, or give this machine its own ONCUE_HOME"
+                        );
+                    }
                     spawn::start_daemon(self.environment, &self.endpoint)?;
                     anyhow!(
                         "the daemon has not started: see {}",

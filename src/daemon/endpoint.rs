@@ -94,6 +94,13 @@ impl Endpoint {
             .is_some_and(|owner| owner.pid == std::process::id())
     }
 
+    /// The other machine whose daemon holds the lock, if the home is shared with one. A lock can
+    /// hold across machines, and a socket cannot.
+    pub fn other_host(&self) -> Option<String> {
+        let host = self.owner()?.host?;
+        (Some(&host) != System::host_name().as_ref()).then_some(host)
+    }
+
     /// Kills the daemon, but only if the process on this machine is provably the lock's owner.
     pub fn kill_owner(&self) -> Result<()> {
         let pid = self
@@ -169,39 +176,65 @@ impl Owner {
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, Stdio};
 
     use super::*;
 
-    #[test]
-    fn a_process_is_killed_only_if_it_is_the_one_that_the_lock_describes() {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Lock {
+        Held,
+        Stale,
+    }
+
+    /// Starts a process, writes what `describe` says of it in the lock file, and returns whether
+    /// `kill_owner` kills it.
+    fn is_killed(lock: Lock, describe: impl FnOnce(Owner) -> String) -> bool {
         let folder = tempfile::tempdir().unwrap();
         let endpoint = Endpoint {
             folder: folder.path().to_owned(),
         };
-        let _claim = endpoint.claim().unwrap().unwrap();
-        let mut process = Command::new("sleep").arg("60").spawn().unwrap();
-        let real = || Owner::of(process.id()).unwrap();
-        let kill_as = |owner: Owner| {
-            fs::write(endpoint.lock(), serde_json::to_vec(&owner).unwrap()).unwrap();
-            endpoint.kill_owner()
-        };
+        let _claim = (lock == Lock::Held).then(|| endpoint.claim().unwrap().unwrap());
+        let mut process = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        fs::write(endpoint.lock(), describe(Owner::of(process.id()).unwrap())).unwrap();
 
-        assert!(
-            kill_as(Owner {
-                host: Some("another machine".into()),
-                ..real()
-            })
-            .is_err()
-        );
-        assert!(
-            kill_as(Owner {
-                start_time: real().start_time - 60,
-                ..real()
-            })
-            .is_err()
-        );
-        kill_as(real()).unwrap();
-        assert!(!process.wait().unwrap().success());
+        endpoint.kill_owner().ok();
+
+        // Waiting closes the process's input, so that it ends by itself if it is still there.
+        process.wait().unwrap().signal().is_some()
+    }
+
+    fn json(owner: Owner) -> String {
+        serde_json::to_string(&owner).unwrap()
+    }
+
+    #[test]
+    fn the_process_that_a_held_lock_describes_is_killed() {
+        assert!(is_killed(Lock::Held, json));
+    }
+
+    #[test]
+    fn the_process_that_a_stale_lock_describes_is_spared() {
+        assert!(!is_killed(Lock::Stale, json));
+    }
+
+    #[test]
+    fn a_process_with_the_id_of_another_machines_daemon_is_spared() {
+        let host = Some("another machine".to_owned());
+        assert!(!is_killed(Lock::Held, |real| json(Owner { host, ..real })));
+    }
+
+    #[test]
+    fn a_later_process_with_the_same_id_is_spared() {
+        let earlier = |real: Owner| {
+            let start_time = real.start_time - 60;
+            json(Owner { start_time, ..real })
+        };
+        assert!(!is_killed(Lock::Held, earlier));
+    }
+
+    #[test]
+    fn a_bare_process_id_proves_nothing() {
+        assert!(!is_killed(Lock::Held, |real| real.pid.to_string()));
     }
 }

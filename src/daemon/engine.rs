@@ -36,7 +36,7 @@ const BACKLOG_BEFORE_TASK: usize = 256;
 /// New vectors are saved after a pause of this length.
 const SAVE_AFTER_PAUSE: Duration = Duration::from_secs(5);
 /// Under a load that leaves no such pause, they are saved after this long.
-const SAVE_AT_LATEST: Duration = Duration::from_secs(60);
+const SAVE_AT_LATEST: Duration = Duration::from_secs(20);
 /// The journal keeps the scores of so many of the best candidates, and of all that were judged.
 const SCORES_KEPT: usize = 8;
 const MOST_LOG_LINES: usize = 100;

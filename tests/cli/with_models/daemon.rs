@@ -5,8 +5,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
+
+use serde_json::{Value, json};
 
 use super::*;
 use crate::support::*;
@@ -68,7 +71,8 @@ fn the_next_hook_recovers_from_a_daemon_killed_while_it_loads_indexes_or_saves()
             home.run("daemon start");
         }
 
-        let pid = home.read("home/run/daemon.lock");
+        let owner: Value = serde_json::from_str(&home.read("home/run/daemon.lock")).unwrap();
+        let pid = &owner["pid"];
         // The daemon may be gone already, so the kill may fail.
         let mut kill_within = |time: Duration| {
             sleep(time.mul_f32(random.f32()));
@@ -86,6 +90,33 @@ fn the_next_hook_recovers_from_a_daemon_killed_while_it_loads_indexes_or_saves()
         assert_eq!(home.hints(&event), ["commit"], "round {round}");
     }
     assert_eq!(home.texts().len(), ROUNDS + 1);
+}
+
+#[test]
+fn it_saves_its_index_under_a_load_that_leaves_no_pause() {
+    let home = home_with_commit_note();
+    home.run("config set judge false");
+    home.run("daemon start --wait");
+
+    eventually(|| {
+        home.hints(&prompt("s", "which oven is free?"));
+        home.at("home/cache/vectors").exists()
+    });
+}
+
+#[test]
+fn another_machines_daemon_is_named_and_neither_waited_for_nor_killed() {
+    let home = home_with_commit_note();
+    home.run("daemon stop");
+    let mut bystander = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+    let owner = json!({"pid": bystander.id(), "host": "far-away", "start_time": 0});
+    let lock = File::open(home.file("home/run/daemon.lock", owner.to_string())).unwrap();
+    lock.lock().unwrap();
+
+    home.fails("daemon start", "runs on far-away");
+    home.fails("daemon stop", "is not known to run here");
+
+    assert!(bystander.wait().unwrap().success());
 }
 
 #[test]
