@@ -1,9 +1,8 @@
 //! Ways in which getting the models goes wrong.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
 
+use crate::support::hub::{Hub, Response};
 use crate::support::*;
 
 /// The size of the first file that is fetched.
@@ -17,8 +16,8 @@ fn an_offline_pull_says_where_else_models_can_come_from() {
         .fails("--from DIR");
 
     // If the flag were ignored, the download would go to this mock.
-    let mut pull = pull_from_mock(&home, response("403 Forbidden", 0, ""), Ending::Close);
-    pull.arg("--offline").fails("--from DIR");
+    let hub = Hub::start(|_| Response::whole("403 Forbidden", ""));
+    hub.pull(&home).arg("--offline").fails("--from DIR");
 }
 
 #[test]
@@ -33,19 +32,15 @@ fn a_wrong_file_in_a_folder_is_named() {
 
 #[test]
 fn a_bad_download_is_not_kept() {
-    let home = Home::new();
-    let wrong_bytes = "x".repeat(TOKENIZER_BYTES);
-    for (response, ending) in [
-        (response("200 OK", 6, "<html>"), Ending::Close),
-        (
-            response("200 OK", TOKENIZER_BYTES, &wrong_bytes),
-            Ending::Close,
-        ),
-        (response("403 Forbidden", 0, ""), Ending::Close),
-        (response("200 OK", TOKENIZER_BYTES, "short"), Ending::Close),
-        (response("200 OK", TOKENIZER_BYTES, "short"), Ending::Stall),
+    for (status, body) in [
+        ("200 OK", "<html>".to_owned()),
+        ("200 OK", "x".repeat(TOKENIZER_BYTES)),
+        ("403 Forbidden", String::new()),
     ] {
-        pull_from_mock(&home, response, ending).fails("cannot get tokenizer.json");
+        let home = Home::new();
+        let hub = Hub::start(move |_| Response::whole(status, &body));
+
+        hub.pull(&home).fails("cannot get tokenizer.json");
 
         let entries = fs::read_dir(&home.models).unwrap();
         let names: Vec<_> = entries.map(|entry| entry.unwrap().file_name()).collect();
@@ -53,44 +48,34 @@ fn a_bad_download_is_not_kept() {
     }
 }
 
-/// What the mock does with a connection after it has responded.
-#[derive(Clone, Copy, PartialEq)]
-enum Ending {
-    Close,
-    Stall,
+#[test]
+fn a_download_that_gets_no_further_is_given_up() {
+    for stalls in [false, true] {
+        let hub = Hub::start(move |_| Response {
+            stalls,
+            ..Response::whole("200 OK", vec![0; TOKENIZER_BYTES]).dropped_after(5)
+        });
+
+        hub.pull(&Home::new()).fails("stopped at 5 of");
+
+        assert_eq!(hub.offsets("tokenizer.json"), [0, 5, 5, 5]);
+    }
 }
 
-fn response(status: &str, length: usize, body: &str) -> String {
-    format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}")
-}
+#[test]
+fn a_download_sends_no_token() {
+    let home = Home::new();
+    home.file(".cache/huggingface/token", "saved-token");
+    let hub = Hub::start(|_| Response::whole("403 Forbidden", ""));
 
-/// `models pull`, aimed at a hub on loopback that answers HEAD well, and GET with `to_get`.
-fn pull_from_mock(home: &Home, to_get: String, ending: Ending) -> std::process::Command {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let to_head = response("200 OK", TOKENIZER_BYTES, "");
+    hub.pull(&home).fails("cannot get");
+    let mut pull = hub.pull(&home);
+    pull.env("HF_TOKEN", "given-token")
+        .env("HF_HUB_DISABLE_TELEMETRY", "1")
+        .fails("cannot get");
 
-    std::thread::spawn(move || {
-        let mut stalled = Vec::new();
-        for mut stream in listener.incoming().flatten() {
-            let is_head = read_request(&stream).starts_with("HEAD");
-            let response = if is_head { &to_head } else { &to_get };
-            stream.write_all(response.as_bytes()).ok();
-            if ending == Ending::Stall {
-                stalled.push(stream);
-            }
-        }
-    });
-
-    let mut pull = home.command("models pull");
-    pull.env("HF_ENDPOINT", format!("http://{address}"))
-        .env("HF_HUB_DOWNLOAD_TIMEOUT", "1")
-        .env("NO_PROXY", "127.0.0.1")
-        .env_remove("HF_HUB_OFFLINE");
-    pull
-}
-
-fn read_request(stream: &TcpStream) -> String {
-    let lines = BufReader::new(stream).lines().map_while(Result::ok);
-    lines.take_while(|line| !line.is_empty()).collect()
+    assert_eq!(hub.offsets("tokenizer.json"), [0, 0]);
+    for request in hub.requests() {
+        assert!(!request.0.contains("authorization"), "{}", request.0);
+    }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use oncue_base::environment::Environment;
-use oncue_inference::models::{Model, Models, NO_TELEMETRY_VARIABLE, Source};
+use oncue_inference::models::{Model, Models, PRIVACY_VARIABLES, Source};
 use serde::Serialize;
 
 use crate::output;
@@ -67,21 +67,22 @@ impl Command {
 /// Returns the hub, unless downloads are forbidden.
 ///
 /// A command must call this before it prints or changes anything, because the command may start
-/// again from here: only a new process can safely be given the variable that stops telemetry.
+/// again from here: only a new process can safely be given the variables that keep it private.
 pub fn default_source(environment: &Environment) -> Result<Source> {
     if environment.is_offline {
         return Ok(Source::Offline);
     }
-    if env::var(NO_TELEMETRY_VARIABLE).is_ok_and(|value| value == "1") {
+    let is_set = |name| env::var(name).is_ok_and(|value| value == "1");
+    if PRIVACY_VARIABLES.into_iter().all(is_set) {
         return Ok(Source::Hub);
     }
 
     let binary = env::current_exe().context("cannot find oncue's own file")?;
     let error = std::process::Command::new(binary)
         .args(env::args_os().skip(1))
-        .env(NO_TELEMETRY_VARIABLE, "1")
+        .envs(PRIVACY_VARIABLES.map(|name| (name, "1")))
         .exec();
-    Err(error).with_context(|| format!("cannot restart with {NO_TELEMETRY_VARIABLE}=1"))
+    Err(error).with_context(|| format!("cannot restart with {PRIVACY_VARIABLES:?} set"))
 }
 
 /// Sets up the wanted models that are missing, and shows the progress.

@@ -1,35 +1,28 @@
-//! Gets the base models' files. This is the only code in oncue that can use the network.
+//! Gets the base models' files: from a folder, from Hugging Face's cache, or from the hub.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use hf_hub::HFClient;
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use indicatif::ProgressBar;
 use walkdir::WalkDir;
 
-use super::manifest::BaseFile;
+use super::download::download;
+use super::manifest::{BaseFile, Origin};
 use super::setup::restart_bar;
 use super::verify::check_base_file;
 use super::{Model, Models};
 
-/// hf-hub's Xet client reports on its transfers to the server unless this variable is `1`.
-/// hf-hub has no setting for that, so a process that downloads must start with the variable.
-pub const NO_TELEMETRY_VARIABLE: &str = "HF_HUB_DISABLE_TELEMETRY";
-const TIMEOUT_VARIABLE: &str = "HF_HUB_DOWNLOAD_TIMEOUT";
-const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
-const MAX_RETRIES: usize = 2;
 /// This is deep enough for the Hugging Face cache: `hub/models--NAME/snapshots/REVISION/FILE`.
 const SEARCH_DEPTH: usize = 6;
 const FETCHING_BAR: &str = "{msg:28} {wide_bar} {decimal_bytes}/{decimal_total_bytes} {eta}";
 
 /// Where base files come from.
 pub enum Source {
+    /// A file is downloaded, unless Hugging Face's cache on this machine has it.
     Hub,
     Folder(PathBuf),
-    /// Only the files that are already installed can be used.
+    /// Only that cache can be used.
     Offline,
 }
 
@@ -59,60 +52,42 @@ impl Models {
             restart_bar(bar, FETCHING_BAR, format!("{model}: {}", file.name))?;
             bar.set_length(file.bytes);
             let staged = staging.join(&file.name);
+            // Unlike the staging folder, this file is still there for the next run.
+            let part = self.root.join(format!("{model}-{}.part", file.name));
+            let copy = |original: PathBuf| copy_checked(&original, file, &staged, bar);
             let fetched = match source {
-                Source::Hub => download(model, file, staging, bar),
-                Source::Folder(folder) => copy(folder, file, &staged, bar),
+                Source::Folder(folder) => find_in(folder, file).and_then(copy),
+                _ if let Ok(cached) = find_in(&cache_folder(origin), file) => copy(cached),
+                Source::Hub => download(origin, file, &part, bar)
+                    .and_then(|()| Ok(fs::rename(&part, &staged)?)),
                 Source::Offline => Err(damage.context(
                     "downloads are forbidden, so pass `--from DIR` to `oncue models pull`",
                 )),
             };
             bar.finish_and_clear();
             fetched
-                .and_then(|()| check_base_file(&staged, file))
                 .with_context(|| format!("cannot get {} of {}", file.name, origin.repository))?;
 
             File::open(&staged)?.sync_all()?;
             fs::create_dir_all(self.base_dir(model))?;
             fs::rename(&staged, &installed)?;
+            // A copy makes an unfinished download needless.
+            fs::remove_file(&part).ok();
         }
         Ok(())
     }
 }
 
-fn download(model: Model, file: &BaseFile, folder: &Path, bar: &ProgressBar) -> Result<()> {
-    // hf-hub's own HTTP client would wait for ever on a stalled connection.
-    let timeout = download_timeout();
-    let http = reqwest::Client::builder()
-        .connect_timeout(timeout)
-        .read_timeout(timeout)
-        .build()?;
-    let client = HFClient::builder()
-        .client(http)
-        .cache_enabled(false)
-        .retry_max_attempts(MAX_RETRIES)
-        .build_sync()?;
-
-    let (owner, name) = hf_hub::split_id(&model.origin().repository);
-    client
-        .model(owner, name)
-        .download_file()
-        .filename(&file.name)
-        .revision(&model.origin().revision)
-        .local_dir(folder)
-        .progress(DownloadBar(bar.clone()))
-        .send()?;
-    Ok(())
+/// Returns the folder in which Hugging Face's own tools keep every revision of the repository.
+fn cache_folder(origin: &Origin) -> PathBuf {
+    let (owner, name) = hf_hub::split_id(&origin.repository);
+    hf_hub::resolve_cache_dir().join(format!("models--{owner}--{name}"))
 }
 
-fn download_timeout() -> Duration {
-    let text = std::env::var(TIMEOUT_VARIABLE).unwrap_or_default();
-    Duration::from_secs(text.parse().unwrap_or(DEFAULT_TIMEOUT_SECONDS))
-}
-
-fn copy(folder: &Path, file: &BaseFile, staged: &Path, bar: &ProgressBar) -> Result<()> {
-    let original = File::open(find_in(folder, file)?)?;
-    std::io::copy(&mut bar.wrap_read(original), &mut File::create(staged)?)?;
-    Ok(())
+fn copy_checked(original: &Path, file: &BaseFile, copy: &Path, bar: &ProgressBar) -> Result<()> {
+    let mut reader = bar.wrap_read(File::open(original)?);
+    std::io::copy(&mut reader, &mut File::create(copy)?)?;
+    check_base_file(copy, file)
 }
 
 /// All models name their files alike, so a file is known by its size and then by its hash.
@@ -145,23 +120,5 @@ pub(super) fn find_in(folder: &Path, file: &BaseFile) -> Result<PathBuf> {
     match errors.first() {
         Some(error) => bail!("{} has no valid copy: {error}", folder.display()),
         None => bail!("{} has no such file", folder.display()),
-    }
-}
-
-struct DownloadBar(ProgressBar);
-
-impl ProgressHandler for DownloadBar {
-    fn on_progress(&self, event: &ProgressEvent) {
-        match event {
-            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                for file in files {
-                    self.0.set_position(file.bytes_completed);
-                }
-            }
-            ProgressEvent::Download(DownloadEvent::AggregateProgress {
-                bytes_completed, ..
-            }) => self.0.set_position(*bytes_completed),
-            _ => {}
-        }
     }
 }

@@ -4,6 +4,7 @@
 //! offline. `prepared/MODEL-VERSION` holds what the daemon loads. A base file or a prepared folder
 //! appears whole or not at all.
 
+mod download;
 mod fetch;
 mod manifest;
 mod setup;
@@ -18,7 +19,8 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use oncue_base::files;
 
-pub use fetch::{NO_TELEMETRY_VARIABLE, Source};
+pub use download::PRIVACY_VARIABLES;
+pub use fetch::Source;
 pub use manifest::{EmbedderShape, JudgeShape, Model, Shape};
 
 pub const WEIGHTS: &str = "model.safetensors";

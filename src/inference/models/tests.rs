@@ -57,8 +57,10 @@ fn discarding_a_model_removes_its_old_versions_and_no_other_model() {
 }
 
 #[test]
-fn setting_up_skips_a_prepared_model_and_says_how_to_get_a_missing_one() {
+fn setting_up_skips_a_prepared_model_and_names_a_file_that_it_cannot_get() {
     let (_folder, models) = empty_folder();
+    let empty_stick = TempDir::new().unwrap();
+    let source = Source::Folder(empty_stick.path().to_owned());
     install_stand_in(&models, Model::Embedder);
     let wanted = [Model::Embedder, Model::Judge];
     let bar = ProgressBar::hidden();
@@ -68,10 +70,10 @@ fn setting_up_skips_a_prepared_model_and_says_how_to_get_a_missing_one() {
         announced.push(model);
         Ok(())
     };
-    let result = models.set_up_missing(&wanted, &Source::Offline, &bar, announce);
+    let result = models.set_up_missing(&wanted, &source, &bar, announce);
 
     assert_eq!(announced, [Model::Judge]);
-    assert_fails(result, "--from DIR");
+    assert_fails(result, "cannot get tokenizer.json");
 }
 
 #[test]

@@ -12,13 +12,14 @@ use walkdir::WalkDir;
 use super::{Arguments, BINARY, Run, stderr_of, succeeded, text_of, with};
 
 /// Variables that start like these could lead a command to the files of whoever runs the tests.
-const USERS_VARIABLES: [&str; 8] = [
+const USERS_VARIABLES: [&str; 9] = [
     "CLAUDE_",
     "CODEX_",
     "GEMINI_",
     "GIT_",
     "HF_HOME",
     "HF_HUB_CACHE",
+    "HUGGINGFACE_",
     "ONCUE_",
     "XDG_",
 ];

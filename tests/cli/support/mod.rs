@@ -3,6 +3,7 @@
 mod events;
 mod fixtures;
 mod home;
+pub mod hub;
 mod process;
 
 use std::fs::File;

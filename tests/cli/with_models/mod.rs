@@ -9,6 +9,7 @@ mod curation;
 mod daemon;
 mod devices;
 mod doctor;
+mod downloads;
 mod explaining;
 mod formats;
 mod hook;
