@@ -211,7 +211,10 @@ fn output_of(content: &Value, is_error: bool) -> Output {
 fn action(name: &str, input: &Value) -> Action {
     let text = |key| field(input, key);
     match name {
-        "Bash" => tools::run(text("command"), text("description")),
+        "Bash" | "PowerShell" => tools::run(text("command"), text("description")),
+        "Monitor" if input["command"].is_string() => {
+            tools::run(text("command"), text("description"))
+        }
         "Read" => tools::read(text("file_path")),
         "Edit" => tools::edit(text("file_path"), text("old_string"), text("new_string")),
         "MultiEdit" => {

@@ -124,6 +124,8 @@ fn read_prompt(wire: &Value, event: &mut Event) {
 fn read_call(wire: &Value, event: &mut Event) {
     let action = read_action(wire, event);
     event.kind = EventKind::Call(action);
+    // Gemini gives a call no id, but all hooks of one attempt get the same time.
+    event.attempt_id = field(wire, "timestamp").to_owned();
     event.takes_context = false;
 }
 

@@ -76,6 +76,7 @@ fn read_shared_fields(name: &str, wire: &Value) -> Event {
         conversation: ConversationId::new(&session, &subagent),
         history: history.unwrap_or_default(),
         tool: json::field(wire, "tool_name").to_owned(),
+        attempt_id: id(wire, "tool_use_id").unwrap_or_default(),
         is_probe: session == PROBE_SESSION,
         ..Event::new(EventKind::Ignored, cwd.unwrap_or_default())
     }

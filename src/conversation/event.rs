@@ -28,6 +28,9 @@ pub struct Event {
     pub tool: String,
     /// What the event's tool call does, for exact triggers. A patch has an action for each file.
     pub actions: Vec<Action>,
+    /// The agent's id for this attempt at a tool call, which is the same for all of its hooks. It
+    /// is empty if the agent gives none.
+    pub attempt_id: String,
     /// Whether text in the reply reaches the model.
     pub takes_context: bool,
     /// Identifies a compaction that only the transcript tells of.
@@ -120,6 +123,7 @@ impl Event {
             is_past: false,
             tool: String::new(),
             actions,
+            attempt_id: String::new(),
             takes_context: true,
             compaction: None,
             is_probe: false,

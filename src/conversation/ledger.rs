@@ -3,14 +3,18 @@
 //! It is a file with a line for each mark that was added or removed, and for each amount of the
 //! budget that was spent. A hook holds the file's lock while it checks, prints and records. So
 //! parallel hooks cannot print one note twice, and a hook that is killed blocks no other.
+//!
+//! On a full or read-only disk, what guards must remember goes to a spare file in a temporary
+//! folder. The spare's lines follow the ledger's, and are moved there once it has room again.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{Read, Seek, Write};
-use std::path::PathBuf;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use oncue_base::files;
 use oncue_base::paths::Paths;
 use oncue_base::text::fingerprint;
@@ -20,20 +24,21 @@ use crate::event::ConversationId;
 
 /// Twice as long as Claude Code keeps a conversation by default.
 const KEPT_FOR: Duration = Duration::from_secs(60 * 24 * 3600);
+/// The changes of nearly any event fit in so many bytes.
+const ROOM_NEEDED: usize = 512;
+const SPARE_PREFIX: &str = "oncue-ledger-";
+/// Linux keeps this folder in memory, so it has room when every disk is full.
+const MEMORY_FOLDER: &str = "/dev/shm";
+/// A spare cannot empty the ledger's file, so this line cancels all the lines before it.
+const CLEARING_LINE: &str = "clear";
 
 /// A fact about a conversation. Only its hash is stored, so the ledger holds no text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Mark {
     /// The conversation holds this text: a note's, or a remark of oncue's own.
     Said(TextKey),
-    /// A guard has refused a call, and will let its retry through.
-    RefusedCall {
-        guard_text: String,
-        /// The command or file that matched the guard.
-        matched: String,
-        /// Tells apart two registrations of the hook, which both see each call.
-        registration: String,
-    },
+    /// A call that guards have refused has come this far.
+    Call(CallKey, CallStage),
     /// A command with this summary has failed.
     FailedCommand(String),
     /// A pattern of the note with this file has matched at an event that could make no use of it.
@@ -47,6 +52,30 @@ pub enum Mark {
     OpeningGiven,
     /// The session's start took no text, so its opening lines wait for an event that does.
     OpeningPutOff,
+}
+
+/// The hash of all that a tool call does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallKey(pub u64);
+
+/// Each `attempt` is the agent's id for one attempt at the call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum CallStage {
+    /// The next attempt may pass.
+    RetryOwed,
+    /// The guard with this text has given its reason.
+    ExplainedBy(TextKey),
+    Refused {
+        attempt: String,
+    },
+    /// This registration of the hook refused the attempt, and has not seen its id since.
+    RefusedBy {
+        attempt: String,
+        registration: String,
+    },
+    Passed {
+        attempt: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +97,8 @@ pub struct ConversationState {
 
 pub struct Ledger {
     path: PathBuf,
+    /// Where a spare may be, in order of preference.
+    spares: Vec<PathBuf>,
 }
 
 /// A ledger that no other hook can change until this is dropped.
@@ -80,11 +111,7 @@ impl Mark {
     fn key(&self) -> TextKey {
         match self {
             Self::Said(key) => *key,
-            Self::RefusedCall {
-                guard_text,
-                matched,
-                registration,
-            } => TextKey(fingerprint(&["refused", guard_text, matched, registration])),
+            Self::Call(call, stage) => stage.key(*call),
             Self::FailedCommand(summary) => TextKey(fingerprint(&["failed", summary])),
             Self::MatchPutOff(file) => TextKey(fingerprint(&["put off", file])),
             Self::Compaction(id) => TextKey(*id),
@@ -93,6 +120,32 @@ impl Mark {
             Self::OpeningGiven => TextKey::of("(oncue) opening"),
             Self::OpeningPutOff => TextKey::of("(oncue) opening, put off"),
         }
+    }
+}
+
+impl CallStage {
+    fn key(&self, call: CallKey) -> TextKey {
+        let call = call.0.to_string();
+        TextKey(match self {
+            Self::RetryOwed => fingerprint(&["retry owed", &call]),
+            Self::ExplainedBy(guard) => fingerprint(&["explained", &call, &guard.0.to_string()]),
+            Self::Refused { attempt } => fingerprint(&["refused", &call, attempt]),
+            Self::RefusedBy {
+                attempt,
+                registration,
+            } => fingerprint(&["refused by", &call, attempt, registration]),
+            Self::Passed { attempt } => fingerprint(&["passed", &call, attempt]),
+        })
+    }
+}
+
+impl Change {
+    /// Whether the change records a refusal or its retry.
+    pub fn is_for_guards(&self) -> bool {
+        matches!(
+            self,
+            Self::Add(Mark::Call(..)) | Self::Remove(Mark::Call(..))
+        )
     }
 }
 
@@ -119,7 +172,9 @@ impl ConversationState {
         let parse_key = |hex: &str| u64::from_str_radix(hex, 16).ok().map(TextKey);
         let mut state = Self::default();
         for line in String::from_utf8_lossy(bytes).lines() {
-            if let Some(size) = line.strip_prefix('=') {
+            if line == CLEARING_LINE {
+                state.apply(&Change::Clear);
+            } else if let Some(size) = line.strip_prefix('=') {
                 state.apply(&Change::Spend(size.parse().unwrap_or(0)));
             } else if let Some(removed) = line.strip_prefix('-').and_then(parse_key) {
                 state.keys.remove(&removed);
@@ -133,19 +188,36 @@ impl ConversationState {
 
 impl Ledger {
     pub fn of(paths: &Paths, conversation: ConversationId) -> Self {
-        Self {
-            path: paths.ledgers().join(conversation.to_string()),
-        }
+        let path = paths.ledgers().join(conversation.to_string());
+        let hash = fingerprint(&[&path.to_string_lossy()]);
+        let spare_name = format!("{SPARE_PREFIX}{hash:016x}");
+
+        let mut spares = vec![
+            std::env::temp_dir().join(&spare_name),
+            Path::new(MEMORY_FOLDER).join(&spare_name),
+        ];
+        spares.dedup();
+        Self { path, spares }
     }
 
     /// Reads without the lock, so the state may lack a hint that is being printed just now.
     pub fn read(&self) -> ConversationState {
-        ConversationState::parse(&fs::read(&self.path).unwrap_or_default())
+        let mut bytes = fs::read(&self.path).unwrap_or_default();
+        bytes.extend(self.read_spares());
+        ConversationState::parse(&bytes)
     }
 
+    /// Fails on a full disk, since a hint that could not be recorded would go out at every event.
     pub fn lock(&self) -> Result<LockedLedger> {
         let mut file = files::open_private(&self.path)?;
         file.lock()?;
+        check_space(&mut file)?;
+
+        for spare in self.spares.iter().filter(|spare| is_own_file(spare)) {
+            file.write_all(&fs::read(spare)?)?;
+            fs::remove_file(spare)?;
+        }
+
         let mut bytes = Vec::new();
         file.rewind()?;
         file.read_to_end(&mut bytes)?;
@@ -154,14 +226,59 @@ impl Ledger {
             state: ConversationState::parse(&bytes),
         })
     }
+
+    /// Locks the first spare that has room.
+    pub fn lock_spare(&self) -> Result<LockedLedger> {
+        let file = self
+            .spares
+            .iter()
+            .find_map(|spare| open_spare(spare).ok())
+            .context("no temporary folder has room for the ledger")?;
+        Ok(LockedLedger {
+            file,
+            state: self.read(),
+        })
+    }
+
+    fn read_spares(&self) -> Vec<u8> {
+        let existing = self.spares.iter().filter(|spare| is_own_file(spare));
+        existing
+            .flat_map(|spare| fs::read(spare).unwrap_or_default())
+            .collect()
+    }
+}
+
+/// Opens and locks a spare. Its folder is shared with other users, whose files are refused.
+fn open_spare(path: &Path) -> Result<File> {
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true).mode(0o600);
+    if options.open(path).is_ok()
+        && let Some(folder) = path.parent()
+    {
+        files::remove_old(folder, SPARE_PREFIX, KEPT_FOR);
+    }
+    ensure!(is_own_file(path), "cannot create {}", path.display());
+
+    let mut file = OpenOptions::new().append(true).open(path)?;
+    file.lock()?;
+    check_space(&mut file)?;
+    Ok(file)
+}
+
+fn is_own_file(path: &Path) -> bool {
+    fs::symlink_metadata(path)
+        .is_ok_and(|file| file.is_file() && file.uid() == rustix::process::geteuid().as_raw())
+}
+
+/// Appends blank lines to a locked file, and takes them off again.
+fn check_space(file: &mut File) -> Result<()> {
+    let length = file.metadata()?.len();
+    let written = file.write_all(&[b'\n'; ROOM_NEEDED]);
+    file.set_len(length)?;
+    written.context("cannot write the ledger")
 }
 
 impl LockedLedger {
-    /// Fails on a full disk. A hint that could not be recorded would go out at every event.
-    pub fn check_space(&mut self) -> Result<()> {
-        Ok(self.file.write_all(b"\n")?)
-    }
-
     pub fn record(mut self, changes: &[Change]) -> Result<()> {
         // Each line starts with its line break, which ends a line that a full disk cut short.
         let mut lines = String::new();
@@ -169,7 +286,7 @@ impl LockedLedger {
             match change {
                 Change::Clear => {
                     self.file.set_len(0)?;
-                    lines.clear();
+                    lines = format!("\n{CLEARING_LINE}");
                 }
                 Change::Add(mark) => lines += &format!("\n{:016x}", mark.key().0),
                 Change::Remove(mark) => lines += &format!("\n-{:016x}", mark.key().0),
@@ -195,12 +312,48 @@ mod tests {
         Mark::Said(TextKey::of(text))
     }
 
+    fn ledger_in(folder: &Path) -> Ledger {
+        Ledger {
+            path: folder.join("ledger"),
+            spares: vec![folder.join("absent/spare"), folder.join("spare")],
+        }
+    }
+
+    #[test]
+    fn a_spare_continues_the_ledger_and_is_then_moved_into_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = ledger_in(folder.path());
+        ledger
+            .lock()
+            .unwrap()
+            .record(&[Change::Add(said("a"))])
+            .unwrap();
+
+        let changes = [Change::Clear, Change::Add(said("b"))];
+        ledger.lock_spare().unwrap().record(&changes).unwrap();
+        let expected = HashSet::from([TextKey::of("b")]);
+        assert_eq!(ledger.read().keys, expected);
+
+        assert_eq!(ledger.lock().unwrap().state.keys, expected);
+        assert!(!ledger.spares[1].exists());
+    }
+
+    #[test]
+    fn a_link_is_not_taken_for_a_spare() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = ledger_in(folder.path());
+        let target = folder.path().join("target");
+        fs::write(&target, "=5").unwrap();
+        std::os::unix::fs::symlink(target, &ledger.spares[1]).unwrap();
+
+        assert!(ledger.lock_spare().is_err());
+        assert_eq!(ledger.read().spent, 0);
+    }
+
     #[test]
     fn the_file_reads_back_as_the_state_that_its_changes_make() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger {
-            path: folder.path().join("ledger"),
-        };
+        let ledger = ledger_in(folder.path());
         let rounds = [
             vec![Change::Add(said("a")), Change::Spend(10)],
             vec![
@@ -228,9 +381,7 @@ mod tests {
     #[test]
     fn a_line_that_was_cut_short_costs_only_itself() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger {
-            path: folder.path().join("ledger"),
-        };
+        let ledger = ledger_in(folder.path());
         fs::write(&ledger.path, "\n=12\n00ab").unwrap();
         ledger
             .lock()

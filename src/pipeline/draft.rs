@@ -16,7 +16,6 @@ use oncue_notes::project::Location;
 use oncue_notes::store::Store;
 use oncue_notes::upkeep;
 
-use crate::exact::MatchedGuard;
 use crate::{Context, Decision, Hint, NoteDecision, Reply, ReplyKind};
 
 const HEADING: &str = "Saved notes that apply now (from oncue):";
@@ -165,43 +164,25 @@ impl<'a> Draft<'a> {
         self.settle(due, Outcome::Withheld(obstacle));
     }
 
-    /// Returns whether the call is refused.
-    ///
-    /// A guard refuses a call once, lets the same call through when it comes again, and is then
-    /// armed anew. Its reason is given whatever the conversation holds or has spent.
-    pub fn apply_guards(&mut self, guards: Vec<MatchedGuard>) -> bool {
-        let marked = guards.into_iter().map(|MatchedGuard { note, matched }| {
-            let registration = self.context.registration.to_owned();
-            let mark = Mark::RefusedCall {
-                guard_text: note.content.clone(),
-                matched,
-                registration,
-            };
-            (DueNote::exact(note, Route::Guard), mark)
-        });
-        let (retried, armed): (Vec<_>, Vec<_>) = marked.partition(|(_, mark)| self.state.has(mark));
-
-        if armed.is_empty() {
-            for (due, mark) in retried {
-                self.change(Change::Remove(mark));
-                self.withhold(due, Obstacle::Retry);
-            }
+    /// Adds a guard's note, whatever the conversation holds or has spent. Returns whether the reply
+    /// has room for it.
+    pub fn add_reason(&mut self, guard: DueNote) -> bool {
+        let line = self.line_of(&guard.note);
+        if self.note_lines.contains(&line) {
+            return true;
+        }
+        if !self.has_room_for(&line) {
+            self.withhold(guard, Obstacle::ReplyFull);
             return false;
         }
-        for (due, mark) in armed {
-            let line = self.line_of(&due.note);
-            if self.note_lines.contains(&line) {
-                self.change(Change::Add(mark));
-            } else if self.has_room_for(&line) {
-                self.change(Change::Add(mark));
-                self.size += self.size_of(&line) + 1;
-                self.give(due, line);
-            } else {
-                // This guard stays armed, and refuses the retry.
-                self.withhold(due, Obstacle::ReplyFull);
-            }
-        }
+
+        self.size += self.size_of(&line) + 1;
+        self.give(guard, line);
         true
+    }
+
+    pub fn notes_in_lines(&self) -> String {
+        self.note_lines.join("\n")
     }
 
     pub fn into_hints(mut self) -> Decision {
@@ -229,20 +210,11 @@ impl<'a> Draft<'a> {
             return self.decision;
         }
         self.change(Change::Add(Mark::TurnProlonged));
-        let reason = format!("{CONTINUATION_HEADING}\n{}", self.note_lines.join("\n"));
+        let reason = format!("{CONTINUATION_HEADING}\n{}", self.notes_in_lines());
         self.finish(ReplyKind::Continuation, reason)
     }
 
-    pub fn into_refusal(self) -> Decision {
-        let reason = format!(
-            "oncue held this call back once, because of a saved note:\n{}\n\
-             If the call is still right, make it again unchanged.",
-            self.note_lines.join("\n")
-        );
-        self.finish(ReplyKind::Refusal, reason)
-    }
-
-    fn finish(mut self, kind: ReplyKind, text: String) -> Decision {
+    pub fn finish(mut self, kind: ReplyKind, text: String) -> Decision {
         let size = self.size_of(&text);
         let shown = self.shown_to_user();
         self.decision

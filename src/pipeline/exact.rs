@@ -18,7 +18,7 @@ use crate::draft::DueNote;
 
 #[derive(Default)]
 pub struct Matches {
-    pub guards: Vec<MatchedGuard>,
+    pub guards: Vec<DueNote>,
     /// Always-on notes first, and then by priority.
     pub hints: Vec<DueNote>,
     /// The ids of the matching notes that have a condition too, which the models may now judge.
@@ -27,12 +27,6 @@ pub struct Matches {
     pub excluded: Vec<(Note, Exclusion)>,
     /// What the ledger must record of the matches that are put off, unless the call is refused.
     pub changes: Vec<Change>,
-}
-
-pub struct MatchedGuard {
-    pub note: Note,
-    /// The command or file that matched.
-    pub matched: String,
 }
 
 /// Whether the pipeline reads the trigger cache at this event. Most events only collect verdicts,
@@ -73,12 +67,9 @@ impl Matches {
             let is_always_on = rule.triggers.always;
             let has_pattern_match = rule.triggers.has_patterns()
                 && (state.has(&put_off(rule)) || patterns.matches(&rule.triggers));
-            let matched = if is_always_on || has_pattern_match {
-                Some(String::new())
-            } else {
-                input.first_match(&rule.triggers)
-            };
-            let Some(matched) = matched else { continue };
+            if !is_always_on && !has_pattern_match && input.first_match(&rule.triggers).is_none() {
+                continue;
+            }
             let Some(found) = rule.note(context.paths) else {
                 continue;
             };
@@ -96,7 +87,7 @@ impl Matches {
             {
                 Ok(note) if note.triggers.guard || found.is_armed_guard() => {
                     if matches!(event.kind, EventKind::Call(_)) {
-                        matches.guards.push(MatchedGuard { note, matched });
+                        matches.guards.push(DueNote::exact(note, Route::Guard));
                     }
                 }
                 Ok(note) if note.triggers.always => {

@@ -11,6 +11,7 @@ pub mod explain;
 pub mod nudge;
 mod opening;
 pub mod recall;
+mod refusal;
 mod seen;
 pub mod simulation;
 mod verdicts;
@@ -31,11 +32,13 @@ use oncue_router::Query;
 
 pub use decision::{Decision, NoteDecision, Reply, ReplyKind};
 pub use exact::needs_triggers;
+pub use refusal::as_warning;
 pub use seen::SAVED_PREFIX;
 pub use verdicts::{Hint, Step, VerdictRequest, VerdictSource, Verdicts};
 
 use draft::{Draft, DueNote};
 use exact::Matches;
+use refusal::Attempt;
 
 /// What a decision depends on, beside the event and the conversation.
 pub struct Context<'a> {
@@ -72,11 +75,13 @@ pub fn decide(
             Obstacle::NotInForce(exclusion),
         );
     }
-    if draft.apply_guards(matches.guards) {
+    if let Some(attempt) = Attempt::of(context, event)
+        && attempt.meet(matches.guards, &mut draft)
+    {
         for due in matches.hints {
             draft.withhold(due, Obstacle::CallRefused);
         }
-        return draft.into_refusal();
+        return refusal::decision(draft);
     }
     for change in matches.changes {
         draft.change(change);

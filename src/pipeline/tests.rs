@@ -13,11 +13,12 @@ use super::*;
 use crate::explain::{Stage, explain_note};
 use crate::simulation::ScratchHome;
 
-struct Conversation {
+pub struct Conversation {
     home: ScratchHome,
     agent: Agent,
     settings: Settings,
     state: ConversationState,
+    pub registration: &'static str,
     /// The ids of the notes whose conditions hold, or None if the models fail.
     holding: Option<Vec<&'static str>>,
 }
@@ -43,7 +44,7 @@ impl VerdictSource for Listed {
 }
 
 impl Conversation {
-    fn with_notes(notes: &[Value]) -> Self {
+    pub fn with_notes(notes: &[Value]) -> Self {
         let jsonl: String = notes.iter().map(|note| format!("{note}\n")).collect();
         let paths = Paths {
             home: "/absent".into(),
@@ -57,6 +58,7 @@ impl Conversation {
                 ..Settings::default()
             },
             state: ConversationState::default(),
+            registration: "",
             holding: Some(Vec::new()),
         }
     }
@@ -69,7 +71,7 @@ impl Conversation {
         self.send_event(&event(kind))
     }
 
-    fn send_event(&mut self, event: &Event) -> Decision {
+    pub fn send_event(&mut self, event: &Event) -> Decision {
         let paths = &self.home.paths;
         let triggers = TriggerCache::load(paths, None);
         let context = Context {
@@ -77,7 +79,7 @@ impl Conversation {
             settings: &self.settings,
             triggers: &triggers,
             agent: Some(self.agent),
-            registration: "",
+            registration: self.registration,
         };
         let holding = self
             .holding
@@ -91,7 +93,7 @@ impl Conversation {
     }
 }
 
-fn event(kind: EventKind) -> Event {
+pub fn event(kind: EventKind) -> Event {
     Event::new(kind, "/absent/shop".into())
 }
 
@@ -99,7 +101,7 @@ fn prompt(words: &str) -> EventKind {
     EventKind::Prompt(words.to_owned())
 }
 
-fn command(script: &str) -> EventKind {
+pub fn command(script: &str) -> EventKind {
     EventKind::Call(Action::Run {
         script: script.to_owned(),
         purpose: String::new(),

@@ -9,12 +9,13 @@ use oncue_base::settings::Settings;
 use oncue_conversation::activity::HookReport;
 use oncue_conversation::event::{Event, EventKind};
 use oncue_conversation::journal::{EventId, EventReference, Journal, Line};
-use oncue_conversation::ledger::{self, Ledger};
+use oncue_conversation::ledger::{self, Change, Ledger};
 use oncue_daemon::{Client, DaemonVerdicts};
 use oncue_notes::project::Location;
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_pipeline::{
-    Context, Decision, VerdictRequest, VerdictSource, Verdicts, decide, needs_triggers,
+    Context, Decision, ReplyKind, VerdictRequest, VerdictSource, Verdicts, as_warning, decide,
+    needs_triggers,
 };
 
 use super::following::Following;
@@ -51,7 +52,7 @@ impl Answering<'_> {
         let (paths, event) = (&self.environment.paths, self.event);
         let following = self.follow_sources();
         let triggers = self.trigger_cache();
-        let registration = std::env::args_os().next().unwrap_or_default();
+        let registration = Vec::from_iter(std::env::args_os()).join(" ".as_ref());
         let context = Context {
             paths,
             settings: self.settings,
@@ -117,16 +118,36 @@ impl Answering<'_> {
             return Ok(decision);
         }
 
-        let mut ledger = ledger.lock()?;
-        if ledger.state != state {
-            decision = decide(context, self.event, &ledger.state, source);
+        let (locked, disk_error) = match ledger.lock() {
+            Ok(locked) => (locked, None),
+            Err(error) if !decision.changes.iter().any(Change::is_for_guards) => return Err(error),
+            Err(error) => match ledger.lock_spare() {
+                Ok(spare) => (spare, Some(error)),
+                Err(_) => return self.warn_unrecorded(&decision, print).and(Err(error)),
+            },
+        };
+        if locked.state != state {
+            decision = decide(context, self.event, &locked.state, source);
         }
         if let Some(reply) = &decision.reply {
-            ledger.check_space()?;
             print(&reply.for_agent(self.hook.agent, self.event))?;
         }
-        decision.error = ledger.record(&decision.changes).err();
+        decision.error = locked.record(&decision.changes).err().or(disk_error);
         Ok(decision)
+    }
+
+    /// Gives a refusal that no disk can record as a warning, so that the agent is not locked out.
+    fn warn_unrecorded(
+        &self,
+        decision: &Decision,
+        print: &dyn Fn(&str) -> Result<()>,
+    ) -> Result<()> {
+        match &decision.reply {
+            Some(reply) if reply.kind == ReplyKind::Refusal => {
+                print(&as_warning(reply, self.event).for_agent(self.hook.agent, self.event))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// At a session's start, the search for new rule files may take a quarter of the hook's time.
