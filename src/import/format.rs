@@ -4,6 +4,7 @@ use std::path::Path;
 
 use oncue_agents::Agent;
 
+use crate::hookify;
 use crate::markdown::frontmatter::{ACTIVATION_KEYS, Frontmatter};
 
 const RULE_NAMES: [&str; 7] = [
@@ -35,6 +36,8 @@ pub enum Format {
     Skill,
     /// A rule whose frontmatter may say when it applies, as Cursor's, Copilot's and others' do.
     Rule,
+    /// One of hookify's rules, whose frontmatter has patterns for a tool call or a prompt.
+    Hookify,
 }
 
 impl Format {
@@ -51,7 +54,9 @@ impl Format {
             .into_iter()
             .any(|agent| is_named(path, agent.autoload().instruction_files));
 
-        if is_named(path, &["skill.md"]) && !fields.has("triggers") {
+        if hookify::is_rule_file(path) {
+            Some(Self::Hookify)
+        } else if is_named(path, &["skill.md"]) && !fields.has("triggers") {
             Some(Self::Skill)
         } else if says_when_it_applies || is_named(path, &RULE_NAMES) {
             Some(Self::Rule)

@@ -11,6 +11,7 @@ mod discover;
 mod follow;
 mod format;
 mod hidden;
+mod hookify;
 mod identity;
 mod input;
 mod links;

@@ -107,7 +107,7 @@ impl LinkingFile<'_> {
         let pattern = match self.format {
             Format::Instructions => &INCLUDE,
             Format::FlatMemory => &INDEX_LINE,
-            Format::Memory | Format::Skill | Format::Rule => return Vec::new(),
+            Format::Memory | Format::Hookify | Format::Skill | Format::Rule => return Vec::new(),
         };
 
         let code = Code::of(text);

@@ -14,7 +14,7 @@ use crate::hidden::without_hidden;
 use crate::links::{Link, LinkContext, LinkingFile};
 use crate::markdown::frontmatter::{self, Frontmatter};
 use crate::markdown::{self, ParsedNote};
-use crate::origin;
+use crate::{hookify, origin};
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
@@ -98,8 +98,23 @@ impl SourceFile {
             links: unlinked.links,
             slimmed_out: BTreeSet::new(),
         };
-        source.notes = source.parse(&source.rules)?;
+        if format == Format::Hookify {
+            source.add_hookify_rule(warnings);
+        } else {
+            source.notes = source.parse(&source.rules)?;
+        }
         Ok(Some(source))
+    }
+
+    /// A rule that is left out is still a source, so that it is followed until it gives a note.
+    fn add_hookify_rule(&mut self, warnings: &mut Vec<String>) {
+        match hookify::parse(&self.text) {
+            Ok(mut parsed) => {
+                parsed.note.metadata.source = Some(self.path.clone());
+                self.notes.push(parsed);
+            }
+            Err(error) => warnings.push(format!("{}: {error:#}", self.path.display())),
+        }
     }
 
     /// Returns the notes that the file would give if it had this text.

@@ -64,6 +64,7 @@ pub fn parse(path: &Path, text: &str, format: Format, blurb: &str) -> Result<Vec
         Format::Memory | Format::FlatMemory => split::notes(body, Lists::MayBeMixed),
         Format::Instructions => split::notes(body, Lists::OneSubject),
         Format::Rule => rule::notes(path, &document),
+        Format::Hookify => unreachable!("such a rule is not read as Markdown"),
     };
 
     let file_date = DATE_KEYS

@@ -36,8 +36,8 @@ pub enum Field {
     Tool,
     /// The whole text that a shell is given.
     Command,
-    /// The absolute path of a file that a tool reads.
-    ReadFile,
+    /// The absolute path of a file that a tool reads, edits or writes.
+    File,
     /// The absolute path of a file that a tool edits or writes.
     ChangedFile,
     /// The text that an edit replaces.
@@ -100,7 +100,7 @@ impl fmt::Display for Requirement {
             Field::Prompt => "prompt",
             Field::Tool => "tool",
             Field::Command => "command",
-            Field::ReadFile => "read file",
+            Field::File => "file",
             Field::ChangedFile => "changed file",
             Field::OldText => "old text",
             Field::NewText => "new text",

@@ -111,8 +111,10 @@ impl<'a> PatternInput<'a> {
             (Field::Prompt, _) => self.prompt.as_ref()?.has(pattern),
             (Field::Tool, _) if !self.tool_names.is_empty() => self.calls(pattern),
             (Field::Command, Some(Step::Run(script))) => script.has(pattern),
-            (Field::ReadFile, Some(Step::Read(file))) => is_in_path(file),
-            (Field::ChangedFile, Some(Step::Change(change))) => is_in_path(&change.file),
+            (Field::File, Some(Step::Read(file))) => is_in_path(file),
+            (Field::File | Field::ChangedFile, Some(Step::Change(change))) => {
+                is_in_path(&change.file)
+            }
             (Field::OldText, Some(Step::Change(change))) => change.replaced_text().has(pattern),
             (Field::NewText, Some(Step::Change(change))) => change.new.has(pattern),
             _ => return None,
