@@ -43,6 +43,7 @@ pub enum Mark {
     FailedCommand(String),
     /// A pattern of the note with this file has matched at an event that could make no use of it.
     MatchPutOff(String),
+    Repeat(RepeatMark),
     /// The ledger was cleared for the compaction with this id.
     Compaction(u64),
     /// A note has made the agent go on since the last prompt.
@@ -76,6 +77,23 @@ pub enum CallStage {
     Passed {
         attempt: String,
     },
+}
+
+/// A fact that decides when a note that repeats may come again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RepeatMark {
+    /// The conversation holds some note that repeats.
+    Counting,
+    /// The attempt with this hash has been counted, by any registration or by one.
+    Counted(u64),
+    /// So many events have begun since the note was given.
+    Age(TextKey, u8),
+    /// The note has applied at the present event.
+    StillApplies(TextKey),
+    /// The present event's output has come, if it has one.
+    OutputSeen,
+    /// All verdicts up to the present event have come.
+    VerdictsSeen,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -114,6 +132,7 @@ impl Mark {
             Self::Call(call, stage) => stage.key(*call),
             Self::FailedCommand(summary) => TextKey(fingerprint(&["failed", summary])),
             Self::MatchPutOff(file) => TextKey(fingerprint(&["put off", file])),
+            Self::Repeat(mark) => TextKey(fingerprint(&["repeat", &mark.name()])),
             Self::Compaction(id) => TextKey(*id),
             Self::TurnProlonged => TextKey::of("(oncue) turn prolonged"),
             Self::BudgetNoticeShown => TextKey::of("(oncue) budget notice"),
@@ -146,6 +165,19 @@ impl Change {
             self,
             Self::Add(Mark::Call(..)) | Self::Remove(Mark::Call(..))
         )
+    }
+}
+
+impl RepeatMark {
+    fn name(self) -> String {
+        match self {
+            Self::Counting => "counting".to_owned(),
+            Self::Counted(attempt) => format!("{attempt} counted"),
+            Self::Age(TextKey(note), age) => format!("{note} is {age} old"),
+            Self::StillApplies(TextKey(note)) => format!("{note} applies"),
+            Self::OutputSeen => "output".to_owned(),
+            Self::VerdictsSeen => "verdicts".to_owned(),
+        }
     }
 }
 

@@ -50,6 +50,7 @@ struct Verdict {
     round: u64,
     /// For a provisional verdict, the number of the job that will replace it.
     replaced_by: Option<u64>,
+    is_collected: bool,
 }
 
 /// The small judge's work always goes first.
@@ -201,6 +202,7 @@ impl Queue {
                 hint,
                 round: job.round,
                 replaced_by: job.unsure.as_ref().map(|_| job.number),
+                is_collected: false,
             }));
         if job.unsure.is_some() {
             conversation.pending.push_front(job);
@@ -220,8 +222,10 @@ impl Queue {
             let is_judged = !conversation.needs_small_judge()
                 && conversation.being_judged_by != Some(Stage::SmallJudge);
             // At the end of a turn, a verdict that is left from an earlier event cannot go out.
-            let can_go_out =
-                |verdict: &Verdict| verdict.hint.note.at_end == conversation.is_at_turn_end;
+            let can_go_out = |Verdict { hint, .. }: &Verdict| {
+                hint.note.at_end == conversation.is_at_turn_end
+                    && !conversation.held.contains(&hint.note.key())
+            };
             is_judged && conversation.final_verdicts().any(can_go_out)
         };
         self.is_settled(id) || self.conversations.get(&id).is_some_and(has_final_verdict)
@@ -238,12 +242,13 @@ impl Queue {
             return Vec::new();
         };
         conversation.is_round_over = true;
-        let mut hints: Vec<Hint> = conversation
-            .verdicts
-            .iter()
-            .filter(|verdict| takes_provisional || verdict.replaced_by.is_none())
-            .map(|verdict| verdict.hint.clone())
-            .collect();
+        let mut hints = Vec::new();
+        for verdict in &mut conversation.verdicts {
+            if takes_provisional || verdict.replaced_by.is_none() {
+                verdict.is_collected = true;
+                hints.push(verdict.hint.clone());
+            }
+        }
         let priority = |hint: &Hint| hint.note.metadata.priority;
         hints.sort_by(|a, b| {
             priority(b)
@@ -304,7 +309,11 @@ impl Conversation {
         self.pending
             .retain(|job| !has_lapsed(job.round, self.round));
         self.verdicts.retain(|verdict| {
-            !has_lapsed(verdict.round, self.round) && !self.held.contains(&verdict.hint.note.key())
+            // A hook must hear that a note which repeats still applies.
+            let note = &verdict.hint.note;
+            let is_news =
+                !self.held.contains(&note.key()) || (note.repeat && !verdict.is_collected);
+            is_news && !has_lapsed(verdict.round, self.round)
         });
     }
 }

@@ -196,5 +196,6 @@ fn route(
     Response::Verdicts(Verdicts {
         hints: state.queue.collect(conversation),
         is_late,
+        is_settled: state.queue.is_settled(conversation),
     })
 }

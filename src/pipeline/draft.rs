@@ -9,14 +9,14 @@ use oncue_agents::reply::ReplyLimit;
 use oncue_base::text::{excerpt, printable};
 use oncue_conversation::event::Event;
 use oncue_conversation::journal::EventId;
-use oncue_conversation::ledger::{Change, ConversationState, Mark};
+use oncue_conversation::ledger::{Change, ConversationState, Mark, RepeatMark};
 use oncue_conversation::outcome::{Obstacle, Outcome, Route};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_notes::store::Store;
 use oncue_notes::upkeep;
 
-use crate::{Context, Decision, Hint, NoteDecision, Reply, ReplyKind};
+use crate::{Context, Decision, Hint, NoteDecision, Reply, ReplyKind, repeat};
 
 const HEADING: &str = "Saved notes that apply now (from oncue):";
 const BUDGET_NOTICE: &str = "oncue: this conversation's budget is spent, so notes are left out \
@@ -161,6 +161,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn withhold(&mut self, due: DueNote, obstacle: Obstacle) {
+        if due.note.repeat {
+            repeat::record(RepeatMark::StillApplies(due.note.key()), self);
+        }
         self.settle(due, Outcome::Withheld(obstacle));
     }
 

@@ -10,6 +10,8 @@ use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use serde::Serialize;
 
+use crate::repeat::SHORTEST_GAP;
+
 pub const NEVER_JUDGED: &str = "the models never saw this event: it lapsed, or no daemon answered";
 
 /// Which stage decided on a note, and how.
@@ -61,7 +63,12 @@ pub fn explain_note(
     judge_now: impl FnOnce() -> Option<Score>,
 ) -> Explanation {
     let record = records.last().expect("there is an event to explain");
-    if let Some(explanation) = recorded(record, &note.id) {
+    if let Some(mut explanation) = recorded(record, &note.id) {
+        if note.repeat && explanation.stage == Stage::Ledger && !note.triggers.guard {
+            explanation.reason += &format!(
+                ", and it repeats only {SHORTEST_GAP} events on, once it has stopped applying"
+            );
+        }
         return explanation;
     }
 
@@ -82,7 +89,9 @@ pub fn explain_note(
         {
             (Stage::Scope, "it was written after this event".to_owned())
         }
-        Eligibility::InForce if records.iter().any(|earlier| earlier.gave(&note.id)) => {
+        Eligibility::InForce
+            if !note.repeat && records.iter().any(|earlier| earlier.gave(&note.id)) =>
+        {
             (Stage::Ledger, "the conversation got it earlier".to_owned())
         }
         Eligibility::InForce if note.triggers.always => describe_obstacle(Obstacle::AlreadyHeld),

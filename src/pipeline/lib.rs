@@ -12,6 +12,7 @@ pub mod nudge;
 mod opening;
 pub mod recall;
 mod refusal;
+mod repeat;
 mod seen;
 pub mod simulation;
 mod verdicts;
@@ -21,7 +22,7 @@ use oncue_agents::Agent;
 use oncue_base::paths::Paths;
 use oncue_base::settings::Settings;
 use oncue_conversation::event::{Event, EventKind, History};
-use oncue_conversation::ledger::{Change, ConversationState, Mark};
+use oncue_conversation::ledger::{Change, ConversationState, Mark, RepeatMark};
 use oncue_conversation::moment::{Moment, Workplace, stands_alone};
 use oncue_conversation::outcome::{Obstacle, Route};
 use oncue_notes::eligibility::Exclusion;
@@ -63,6 +64,7 @@ pub fn decide(
         return draft.into_hints();
     }
     update_state(context, event, &mut draft);
+    repeat::count_event(context, event, &mut draft);
     if let EventKind::TurnEnd(_) = event.kind {
         return decide_turn_end(context, event, &location, draft, source);
     }
@@ -186,7 +188,11 @@ fn verdict_request(
     } else {
         None
     };
+    // A watched note is not given, so it must take no other note's place.
+    let watched = repeat::watched(context, state);
     let query = moment.map(|moment| Query {
+        max_hints: context.settings.max_hints + watched.len(),
+        watched,
         agent: context.agent.map(Agent::id),
         held: state.keys().clone(),
         ..Query::new(moment, location.clone(), context.settings)
@@ -211,6 +217,9 @@ fn add_judged_notes(
         Err(error) => return draft.set_error(error),
     };
     draft.set_late(verdicts.is_late);
+    if verdicts.is_settled {
+        repeat::record(RepeatMark::VerdictsSeen, draft);
+    }
 
     let most_notes = draft.notes_given() + context.settings.max_hints;
     for due in verdicts.hints.into_iter().map(DueNote::judged) {

@@ -103,6 +103,7 @@ impl VerdictSource for DirectVerdicts<'_> {
         Ok(Verdicts {
             hints: Hint::all_of(&self.routing, None),
             is_late: false,
+            is_settled: true,
         })
     }
 }

@@ -39,6 +39,7 @@ impl VerdictSource for Listed {
         Ok(Verdicts {
             hints: hints.collect(),
             is_late: false,
+            is_settled: true,
         })
     }
 }

@@ -41,6 +41,8 @@ pub struct Verdicts {
     pub hints: Vec<Hint>,
     /// Whether some of the conversation's moments were still waiting to be judged.
     pub is_late: bool,
+    /// Whether no more verdicts will come, so that a condition which is not here does not hold.
+    pub is_settled: bool,
 }
 
 /// A note whose condition holds.

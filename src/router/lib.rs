@@ -69,6 +69,8 @@ pub struct Query {
     pub agent: Option<AgentName>,
     /// The keys of the texts that the conversation already holds.
     pub held: HashSet<TextKey>,
+    /// These are judged even if they are held, to learn whether a note that repeats still applies.
+    pub watched: HashSet<TextKey>,
     /// The ids of the notes whose triggers the event matches. A note that has both triggers and a
     /// condition is passed over unless it is here.
     pub unlocked: HashSet<String>,

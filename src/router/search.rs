@@ -59,7 +59,7 @@ impl Router {
                 candidate.note = correction.clone();
                 key = correction.key();
             }
-            if query.held.contains(&key) {
+            if query.held.contains(&key) && !query.watched.contains(&key) {
                 candidate.fate = Fate::Delivered;
             }
             candidates.push(candidate);

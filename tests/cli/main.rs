@@ -20,6 +20,7 @@ mod mcp;
 mod models;
 mod notes;
 mod patterns;
+mod repeats;
 mod scopes;
 mod secrets;
 mod sources;

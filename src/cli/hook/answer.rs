@@ -227,6 +227,10 @@ impl VerdictSource for AskOnce<'_> {
                 Err(error) => self.error = Some(error),
             }
         }
-        Ok(self.verdicts.clone().unwrap_or_default())
+        let none = || Verdicts {
+            is_settled: true,
+            ..Verdicts::default()
+        };
+        Ok(self.verdicts.clone().unwrap_or_else(none))
     }
 }

@@ -9,7 +9,7 @@ use oncue_base::files::{FileStamp, stamp};
 use oncue_base::paths::Paths;
 use serde::{Deserialize, Serialize};
 
-use super::{ProjectTopics, Rule, checked, needs_rule};
+use super::{ProjectTopics, Repeating, Rule, checked, needs_rule};
 use crate::eligibility::{Audience, Corrections};
 use crate::note::{Metadata, Note, Off, Team, Triggers};
 use crate::project::Location;
@@ -27,6 +27,8 @@ pub struct Summary {
     stamp: FileStamp,
     triggers: Triggers,
     at_end: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repeating: Option<Repeating>,
     /// A broken file counts as having a condition, since it may be fixed in place.
     pub has_condition: bool,
     topic_words: Vec<String>,
@@ -138,6 +140,10 @@ impl Summary {
             stamp,
             has_condition: !note.when.is_empty(),
             topic_words: topics::words(&note),
+            repeating: note.repeat.then(|| Repeating {
+                key: note.key(),
+                has_condition: !note.when.is_empty(),
+            }),
             triggers: note.triggers,
             at_end: note.at_end,
             standing: Standing {
@@ -152,12 +158,15 @@ impl Summary {
     }
 
     pub fn rule(&self, file: &str) -> Option<Rule> {
-        needs_rule(&self.triggers, self.at_end, &self.standing.replaces).then(|| Rule {
+        let is_ruled = self.repeating.is_some()
+            || needs_rule(&self.triggers, self.at_end, &self.standing.replaces);
+        is_ruled.then(|| Rule {
             file: file.to_owned(),
             stamp: self.stamp,
             project: self.standing.project.clone(),
             triggers: self.triggers.clone(),
             at_end: self.at_end,
+            repeating: self.repeating,
             replaces: self.standing.replaces.clone(),
         })
     }

@@ -23,7 +23,7 @@ use catalog::Catalog;
 pub(crate) use renewal::Renewal;
 
 use crate::eligibility::{Audience, Corrections, Exclusion};
-use crate::note::{Note, Triggers};
+use crate::note::{Note, TextKey, Triggers};
 use crate::project::Location;
 use crate::store::{self, Store};
 use crate::topics::{self, Topic};
@@ -43,8 +43,8 @@ pub struct TriggerCache {
     next_expiry: Option<Timestamp>,
 }
 
-/// A note that has triggers, is for the end of a turn, or replaces another. Its text stays in its
-/// file.
+/// A note that has triggers, is for the end of a turn, repeats, or replaces another. Its text stays
+/// in its file.
 #[derive(Serialize, Deserialize)]
 pub struct Rule {
     file: String,
@@ -52,7 +52,16 @@ pub struct Rule {
     pub project: Option<PathBuf>,
     pub triggers: Triggers,
     at_end: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeating: Option<Repeating>,
     replaces: Vec<String>,
+}
+
+/// What a hook needs to know of a note that repeats.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Repeating {
+    pub key: TextKey,
+    pub has_condition: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,8 +110,9 @@ impl TriggerCache {
     /// Refreshes the cache if it lacks a rule for one of these notes. Only the daemon's watcher
     /// sees a note gain its first trigger by an edit in place.
     pub fn notice<'a>(paths: &Paths, changed: impl Iterator<Item = &'a Note>) {
-        let ruled =
-            changed.filter(|note| needs_rule(&note.triggers, note.at_end, &note.metadata.replaces));
+        let ruled = changed.filter(|note| {
+            note.repeat || needs_rule(&note.triggers, note.at_end, &note.metadata.replaces)
+        });
         let wanted: HashSet<&str> = ruled.map(|note| note.id.as_str()).collect();
         if wanted.is_empty() {
             return;

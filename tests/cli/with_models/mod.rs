@@ -17,6 +17,7 @@ mod large_judge;
 mod models;
 mod odd_text;
 mod quality;
+mod repeats;
 mod routing;
 #[cfg(target_os = "linux")]
 mod sandbox;
