@@ -10,6 +10,7 @@ use oncue_base::paths::Paths;
 use oncue_notes::note::{Note, Off};
 use oncue_notes::secrets;
 use oncue_notes::store::{self, Listing, Store};
+use oncue_notes::upkeep;
 
 use crate::discover::Discovery;
 use crate::markdown::ParsedNote;
@@ -78,8 +79,9 @@ fn plan_cmr(paths: &Paths, path: &Path, mut listing: Listing) -> Result<Plan> {
     Ok(plan)
 }
 
-/// Each note takes the place of any stored note with its id, though a mute stays. A note that the
-/// same file gave before stays as the user has left it, unless its line has changed.
+/// Each note takes the place of any stored note with its id, though a mute stays, and a reworded
+/// guard goes on guarding. A note that the same file gave before stays as the user has left it,
+/// unless its line has changed.
 fn plan_own_ids(paths: &Paths, path: Option<&Path>, listing: Listing) -> Result<Plan> {
     let store = Store::new(paths);
     let mut report = Report {
@@ -105,6 +107,9 @@ fn plan_own_ids(paths: &Paths, path: Option<&Path>, listing: Listing) -> Result<
             && stored.metadata.off == Some(Off::Muted)
         {
             note.metadata.off.get_or_insert(Off::Muted);
+        }
+        if let Stored::Valid(stored) = &stored {
+            upkeep::keep_guard(stored, &mut note);
         }
 
         match stored {

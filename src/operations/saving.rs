@@ -13,7 +13,7 @@ use oncue_base::text::{excerpt, is_latin};
 use oncue_base::words::{Term, is_everyday, terms};
 use oncue_daemon::Client;
 use oncue_notes::eligibility::{Audience, Corrections, Eligibility, Exclusion};
-use oncue_notes::note::Note;
+use oncue_notes::note::{Note, Triggers};
 use oncue_notes::project::Location;
 use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::store::Store;
@@ -97,6 +97,7 @@ pub fn save(
 
     let mut saved = Saved::new(note, outcome, &cache, here);
     saved.warnings.extend(guard_warnings);
+    saved.warnings.extend(guard_suggestion(&saved.note));
     saved.warnings.extend(silence);
     saved
         .warnings
@@ -196,6 +197,9 @@ impl fmt::Display for Saved {
             Some(project) => write!(out, "\nIt applies only in {}", project.display())?,
             None => write!(out, "\nIt applies in every project")?,
         }
+        if let Some(meaning) = meaning_of_both(&self.note) {
+            write!(out, "\n{meaning}")?;
+        }
         if let Some(end) = self.note.metadata.expires
             && !self.note.metadata.has_expired()
         {
@@ -207,6 +211,59 @@ impl fmt::Display for Saved {
         }
         Ok(())
     }
+}
+
+/// Says how a note's condition and triggers combine, and how to have it the other way.
+fn meaning_of_both(note: &Note) -> Option<String> {
+    let triggers = &note.triggers;
+    if note.when.is_empty() || !triggers.is_exact() {
+        return None;
+    }
+
+    let effect = if triggers.guard {
+        "refuses a call"
+    } else {
+        "is given"
+    };
+    Some(if triggers.either {
+        format!(
+            "It {effect} when either its condition holds or a trigger matches; to need both: {}",
+            edit_command(note, &["--both"])
+        )
+    } else {
+        // Keywords cannot guard by themselves.
+        let (remedy, flags) = if triggers.guard && !triggers.keywords.is_empty() {
+            ("to let the condition do alone", ["--no-triggers"])
+        } else {
+            ("to let either do", ["--either"])
+        };
+        format!(
+            "It {effect} only when both a trigger matches and its condition holds; {remedy}: {}",
+            edit_command(note, &flags)
+        )
+    })
+}
+
+fn guard_suggestion(note: &Note) -> Option<String> {
+    let flags = upkeep::guard_flags(note)?;
+    Some(format!(
+        "it forbids an act, and a hint arrives only once the act is done; \
+         to have such a call refused once instead: {}",
+        edit_command(note, &flags)
+    ))
+}
+
+/// The command that edits the note, as a shell takes it.
+fn edit_command(note: &Note, flags: &[impl AsRef<str>]) -> String {
+    let mut words = vec!["oncue", "edit"];
+    let flags = flags.iter().map(AsRef::as_ref);
+    if note.id.starts_with('-') {
+        words.extend(flags.chain(["--", &note.id]));
+    } else {
+        words.push(&note.id);
+        words.extend(flags);
+    }
+    shlex::try_join(words).unwrap_or_default()
 }
 
 /// Saving a note again undoes neither a correction nor a mute, so its author must hear of them.
@@ -235,7 +292,7 @@ fn own_warnings(note: &Note) -> Vec<String> {
                 .to_owned(),
         );
     }
-    if !note.when.is_empty() && !note.triggers.is_exact() && is_too_broad(&note.when) {
+    if !note.when.is_empty() && !note.triggers.narrows() && is_too_broad(&note.when) {
         warnings.push(
             "this condition is so broad that it would hold nearly always: \
              name a topic, action or file, or make it an --always note"
@@ -245,11 +302,12 @@ fn own_warnings(note: &Note) -> Vec<String> {
     if note.cues.iter().any(|cue| is_mostly_other_script(cue)) {
         warnings.push("the models read English, so write the cues in English".to_owned());
     }
-    if !note.at_end && !note.triggers.is_exact() && is_about_turn_end(&note.when) {
+    let may_be_at_end = !note.at_end && note.triggers == Triggers::default();
+    if may_be_at_end && is_about_turn_end(&note.when) {
         warnings.push(format!(
             "this condition seems to hold as the agent ends its turn, where only an --at-end note \
-             is judged: oncue edit {} --at-end",
-            shlex::try_quote(&note.id).unwrap_or_default()
+             is judged: {}",
+            edit_command(note, &["--at-end"])
         ));
     }
     if note
@@ -281,7 +339,9 @@ fn guard_warnings(store: &Store, note: &Note) -> Vec<String> {
         .replaces
         .iter()
         .filter_map(|id| store.get(id).ok());
-    let guards = replaced.filter(|old| old.is_armed_guard() && old.triggers != note.triggers);
+    let guards = replaced.filter(|old| {
+        old.is_armed_guard() && (old.triggers != note.triggers || old.when != note.when)
+    });
     guards
         .map(|old| format!("{} still {}, now with this text", old.id, old.firing_rule()))
         .collect()

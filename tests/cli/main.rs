@@ -12,6 +12,7 @@ mod curation;
 mod docs;
 mod explaining;
 mod formats;
+mod guard_wording;
 mod hook;
 mod install;
 mod layers;

@@ -48,19 +48,19 @@ pub fn call(home: &Home, tool: &str, arguments: impl ToString) -> Result<String,
 #[test]
 fn an_unknown_argument_is_refused_by_name_and_nothing_is_saved() {
     let home = home_in_project();
-    let nested = json!([{ "id": "a", "cues": [], "guard": true }]);
+    let nested = json!([{ "id": "a", "cues": [], "urgent": true }]);
     for (tool, arguments) in [
         (
             "write_memory",
-            json!({ "content": "a", "paths": ["a"], "guard": true }),
+            json!({ "content": "a", "paths": ["a"], "urgent": true }),
         ),
-        ("search_memories", json!({ "query": "a", "guard": true })),
-        ("list_memories_without_cues", json!({ "guard": true })),
+        ("search_memories", json!({ "query": "a", "urgent": true })),
+        ("list_memories_without_cues", json!({ "urgent": true })),
         ("add_cues", json!({ "notes": nested })),
     ] {
         assert_contains(
             call(&home, tool, arguments).unwrap_err(),
-            "no argument \"guard\"",
+            "no argument \"urgent\"",
         );
     }
     assert_eq!(home.texts().len(), 0);

@@ -99,6 +99,11 @@ impl Edit {
         }
         let keeps_old_cues = changes.when.is_some() && changes.cues.is_none();
 
+        let was_meant_to_guard = !self.no_guard
+            && Store::new(paths)
+                .get(&self.id)
+                .is_ok_and(|old| old.triggers.guard);
+
         let secrets = secret_policy(self.force);
         let mut outcome = Outcome::Written;
         let note = if self.team {
@@ -121,6 +126,10 @@ impl Edit {
         let mut saved = Saved::new(note, outcome, &cache, &here);
         if keeps_old_cues && !saved.note.cues.is_empty() {
             let warning = "its cues are for the old condition: see --cue and --no-cues";
+            saved.warnings.push(warning.to_owned());
+        }
+        if was_meant_to_guard && !saved.note.triggers.guard {
+            let warning = "it no longer guards, and is only a hint: see --guard";
             saved.warnings.push(warning.to_owned());
         }
         output::saved(&saved)

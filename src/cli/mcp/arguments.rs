@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 type Object = Map<String, Value>;
 
 /// As plain text, these lists are split at their commas. Any other text is one item.
-const COMMA_LISTS: [&str; 2] = ["paths", "keywords"];
+const COMMA_LISTS: [&str; 4] = ["paths", "keywords", "adds_in", "tools"];
+/// An item of these lists may begin with a bracket and a quote, as `["']use client` does.
+const PATTERN_LISTS: [&str; 2] = ["adds", "outputs"];
 /// This tells a client how to order its calls, and is not meant for the tool.
 const CLIENTS_ARGUMENT: &str = "wait_for_previous";
 const QUOTED_CHARACTERS: usize = 60;
@@ -83,7 +85,7 @@ fn items_of(value: Value, name: &str) -> Result<Vec<Value>> {
     // A glob may begin with a bracket too, but no quote follows that.
     let after_bracket = text.strip_prefix('[').unwrap_or_default().trim_start();
     ensure!(
-        !after_bracket.starts_with(['"', '\'', '{']),
+        PATTERN_LISTS.contains(&name) || !after_bracket.starts_with(['"', '\'', '{']),
         "the list is not valid JSON"
     );
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use oncue_base::environment::Environment;
 use oncue_base::text::{counted, excerpt};
 use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
-use oncue_notes::note::Note;
+use oncue_notes::note::{Note, Triggers};
 use oncue_notes::project::Location;
 use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::store::Store;
@@ -71,13 +71,40 @@ struct Write {
     /// Judge `when` on your last words in a turn, as for "about to say that the work is done"
     #[serde(default)]
     at_end: bool,
-    /// Globs: give the note when a matching file is read or changed. Beside `when`, both must hold
+    /// Globs: give the note when a matching file is read or changed
     #[serde(default)]
     paths: Vec<String>,
-    /// Whole words: give the note when a prompt or call has one. Beside `when`, both must hold
+    /// Whole words: give the note when a prompt or call has one
     #[serde(default)]
     keywords: Vec<String>,
-    /// The id of a note that this one corrects. It takes that note's condition, unless it has one
+    /// Give the note when a shell runs a command like one of these: "git push --force"
+    #[serde(default)]
+    commands: Vec<String>,
+    /// Regular expressions: give the note when an edit adds matching text
+    #[serde(default)]
+    adds: Vec<String>,
+    /// Globs: look for `adds` only in these files
+    #[serde(default)]
+    adds_in: Vec<String>,
+    /// Regular expressions: give the note when a tool's output or error matches
+    #[serde(default)]
+    outputs: Vec<String>,
+    /// Regular expressions for a tool's whole name: "WebFetch", "mcp__github__.*"
+    #[serde(default)]
+    tools: Vec<String>,
+    /// Let `when` or a trigger do alone. Without this, a note that has both needs both
+    #[serde(default)]
+    either: bool,
+    /// Refuse a matching call once, with the note as the reason. A hint comes only with the call's
+    /// result, so set this when the note forbids something that is hard to undo. Name the act
+    /// itself in `commands`, `paths`, `adds`, `tools` or `when`
+    #[serde(default)]
+    guard: bool,
+    /// Give the note again each time that it newly applies, as at each commit, and not only once
+    #[serde(default)]
+    repeat: bool,
+    /// The id of a note that this one corrects. It takes that note's condition, unless it has one.
+    /// A guard goes on guarding
     #[serde(default)]
     replaces: String,
     /// Apply in every project, not only the current one
@@ -152,8 +179,8 @@ impl Server {
     #[tool(
         description = "Save a note for later sessions, with the condition under which it should \
                        come back, and five `cues`: concrete situations, in English, that imply \
-                       the condition. It belongs to the current project unless `global` is \
-                       true. Never save a secret.",
+                       the condition. Set `guard` if it forbids something that is hard to undo. \
+                       It belongs to the current project unless `global` is true. Never save a secret.",
         annotations(
             destructive_hint = false,
             idempotent_hint = true,
@@ -290,10 +317,22 @@ impl Write {
             when: self.when,
             cues: self.cues,
             at_end: self.at_end,
+            repeat: self.repeat,
+            triggers: Triggers {
+                always: false,
+                paths: self.paths,
+                keywords: self.keywords,
+                commands: self.commands,
+                adds: self.adds,
+                adds_in: self.adds_in,
+                outputs: self.outputs,
+                tools: self.tools,
+                all_of: Vec::new(),
+                either: self.either,
+                guard: self.guard,
+            },
             ..Note::default()
         };
-        note.triggers.paths = self.paths;
-        note.triggers.keywords = self.keywords;
 
         if !self.replaces.is_empty() {
             // A correction belongs where the note that it replaces does.

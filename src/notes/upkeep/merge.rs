@@ -38,11 +38,11 @@ pub struct Merged {
 #[derive(PartialEq)]
 enum RuleKind {
     Always,
-    Guard,
     AtEnd,
     Triggers,
     Condition,
     ConditionOnTriggers,
+    ConditionOrTriggers,
 }
 
 /// Makes the note `keep` fire wherever `other` did too, and forgets `other`.
@@ -66,14 +66,7 @@ pub fn merge(writer: &mut Writer, here: &Location, keep: &str, other: &str) -> R
 
 /// The policy of merging: a note with the text of `keep`, which fires wherever either did.
 pub fn merged(mut keep: Note, other: &Note, here: &Location) -> Result<Note> {
-    ensure!(
-        RuleKind::of(&keep) == RuleKind::of(other),
-        "cannot merge {} ({}) with {} ({}): use --supersede, which keeps both ways of firing",
-        keep.id,
-        RuleKind::of(&keep),
-        other.id,
-        RuleKind::of(other)
-    );
+    check_can_fire_as_one(&keep, other)?;
 
     let project = merged_project(&keep, other)?;
     if project != keep.project {
@@ -98,6 +91,39 @@ pub fn merged(mut keep: Note, other: &Note, here: &Location) -> Result<Note> {
         extra: keep.extra,
     };
     note.tidied()
+}
+
+fn check_can_fire_as_one(keep: &Note, other: &Note) -> Result<()> {
+    const REMEDY: &str = "use --supersede, which keeps both ways of firing";
+
+    let kind = |note: &Note| match (note.triggers.guard, RuleKind::of(note)) {
+        (true, RuleKind::Triggers) => "a guard".to_owned(),
+        (true, kind) => format!("a guard with {kind}"),
+        (false, kind) => kind.to_string(),
+    };
+    ensure!(
+        kind(keep) == kind(other),
+        "cannot merge {} ({}) with {} ({}): {REMEDY}",
+        keep.id,
+        kind(keep),
+        other.id,
+        kind(other)
+    );
+
+    // A note has one list of requirements, and one set of files for all that it finds added.
+    let ours = &keep.triggers;
+    let theirs = &other.triggers;
+    let requirements_fit =
+        ours.all_of.is_empty() || theirs.all_of.is_empty() || ours.all_of == theirs.all_of;
+    let files_fit =
+        ours.adds.is_empty() || theirs.adds.is_empty() || ours.adds_in == theirs.adds_in;
+    ensure!(
+        requirements_fit && files_fit,
+        "cannot merge {} with {}, since one note cannot hold the patterns of both: {REMEDY}",
+        keep.id,
+        other.id
+    );
+    Ok(())
 }
 
 /// Merging into a note that stays silent would silence both. An expiry is mended by the merge.
@@ -182,7 +208,7 @@ fn merged_triggers(keep: Triggers, other: &Triggers) -> Triggers {
         adds_in: union(keep.adds_in, &other.adds_in),
         outputs: union(keep.outputs, &other.outputs),
         tools: union(keep.tools, &other.tools),
-        all_of: keep.all_of,
+        all_of: union(keep.all_of, &other.all_of),
         either: keep.either,
         guard: keep.guard,
     }
@@ -206,7 +232,7 @@ fn merged_metadata(keep: Metadata, other: &Metadata) -> Metadata {
     }
 }
 
-fn union(mut items: Vec<String>, more: &[String]) -> Vec<String> {
+fn union<T: Clone + PartialEq>(mut items: Vec<T>, more: &[T]) -> Vec<T> {
     for item in more {
         if !items.contains(item) {
             items.push(item.clone());
@@ -219,12 +245,12 @@ impl RuleKind {
     fn of(note: &Note) -> Self {
         if note.triggers.always {
             Self::Always
-        } else if note.triggers.guard {
-            Self::Guard
         } else if note.at_end {
             Self::AtEnd
         } else if note.when.is_empty() {
             Self::Triggers
+        } else if note.triggers.either {
+            Self::ConditionOrTriggers
         } else if note.triggers.is_exact() {
             Self::ConditionOnTriggers
         } else {
@@ -237,11 +263,11 @@ impl fmt::Display for RuleKind {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
             Self::Always => "always on",
-            Self::Guard => "a guard",
             Self::AtEnd => "for the end of a turn",
             Self::Triggers => "exact triggers",
             Self::Condition => "a condition",
             Self::ConditionOnTriggers => "a condition beside exact triggers",
+            Self::ConditionOrTriggers => "a condition or exact triggers",
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod edit;
 mod forget;
+mod guard;
 mod merge;
 mod mute;
 #[cfg(test)]
@@ -13,10 +14,11 @@ use anyhow::{Result, ensure};
 
 pub use edit::{Anchor, Edit, Expiry, Scope, edit, edit_and_share, save_edited_file};
 pub use forget::{Forgotten, forget, restore};
+pub use guard::{guard_flags, keep_guard};
 pub use merge::{Merged, merge, merged};
 pub use mute::{mute, unmute};
 
-use crate::note::{Note, Off, TextKey, Triggers, anchor_hash};
+use crate::note::{Note, Off, TextKey, anchor_hash};
 use crate::project::Location;
 use crate::secrets::SecretPolicy;
 use crate::store::{self, Store};
@@ -65,7 +67,7 @@ pub fn supersede(writer: &mut Writer, here: &Location, old: &str, new: &str) -> 
 }
 
 /// Completes a new correction. It gets the whole ids of the notes that it replaces, and their
-/// firing rule and project unless it has its own.
+/// firing rule and project unless it has its own. A guard's new condition guards too.
 pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
     for id in std::mem::take(&mut note.metadata.replaces) {
         let old = store.get(&id)?;
@@ -74,6 +76,9 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
             "a note cannot replace itself: use `oncue edit`"
         );
         check_shared_scope(&old, note)?;
+        if old.is_judged_guard() && !note.when.is_empty() {
+            keep_guard(&old, note);
+        }
 
         let Note {
             id,
@@ -82,14 +87,14 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
             cues,
             at_end,
             repeat,
-            triggers,
+            mut triggers,
             project,
             metadata,
             content: _,
             created: _,
             extra: _,
         } = old;
-        if note.when.is_empty() && note.triggers == Triggers::default() {
+        if note.when.is_empty() && !note.triggers.is_exact() && !note.triggers.always {
             note.when = when;
             note.or_when = or_when;
             if note.cues.is_empty() {
@@ -97,6 +102,8 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
             }
             note.at_end |= at_end;
             note.repeat |= repeat;
+            triggers.guard |= note.triggers.guard;
+            triggers.either |= note.triggers.either;
             note.triggers = triggers;
             note.metadata.derived = metadata.derived;
         }
