@@ -12,6 +12,7 @@ use oncue_conversation::event::{Event, EventKind, History, ToolResult, ToolStatu
 use serde_json::{Value, json};
 
 use crate::autoload::{Autoload, MemoryIndex, NestedFiles};
+use crate::branch::{self, Branching, CurrentBranch, Tree};
 use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, EventReader, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
@@ -19,9 +20,8 @@ use crate::install::{
     Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
     SwitchFile, TimeUnit,
 };
-use crate::json::{self, field, field_of_each, items, text_of};
+use crate::json::{self, field, field_of_each, items, mentions, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
-use crate::reverse_lines::ReverseLines;
 use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
 use crate::{Playback, tools, wire};
 
@@ -44,7 +44,12 @@ pub static DESCRIPTION: Description = Description {
         listing: Listing::Files("projects/*/*.jsonl"),
         cwd: CwdRecord::InLine("/cwd"),
         collect_turns: TurnReader::Lines(collect_turns),
-        collect_replies: Some(collect_replies),
+        branching: Some(Branching {
+            find_rewind: |line, reader| TREE.find_rewind(line, reader),
+            find_base: None,
+            replies_in,
+            is_compaction,
+        }),
         playback: PlaybackMethod::Own(play_back),
     },
     reply_format: ReplyFormat::HOOK_SPECIFIC_OUTPUT,
@@ -88,6 +93,15 @@ pub static DESCRIPTION: Description = Description {
         may_have_cmr: true,
         advice: Advice::RESTART,
     },
+};
+
+/// Nothing is written at a rewind, so it shows only once the next prompt is in the transcript.
+const TREE: Tree = Tree {
+    id_key: "uuid",
+    parent_key: "parentUuid",
+    may_begin_branch,
+    is_prompt,
+    is_compaction,
 };
 
 /// A prompt that begins so is a record of the client's, and is not counted in a playback.
@@ -287,7 +301,7 @@ fn refusal_reason(output: &str) -> Option<String> {
 }
 
 /// Hooks' replies are recorded in other kinds of line, so our own hints are never read back.
-fn collect_turns(lines: ReverseLines, collector: &mut TurnCollector) {
+fn collect_turns(lines: CurrentBranch, collector: &mut TurnCollector) {
     let mut outputs = HashMap::new();
     for line in lines {
         if collector.needs_only_prompts() && !may_hold_users_words(&line) {
@@ -335,37 +349,38 @@ fn collect_record(
     }
 }
 
-fn collect_replies(lines: ReverseLines) -> Vec<String> {
-    const REPLY: &str = "hook_additional_context";
-    const COMPACTION: &str = "compact_boundary";
-
-    let mut replies = Vec::new();
-    for line in lines {
-        let mentions = |word: &str| memchr::memmem::find(&line, word.as_bytes()).is_some();
-        if !mentions(REPLY) && !mentions(COMPACTION) {
-            continue;
-        }
-
-        let record = json::parse(&line).unwrap_or_default();
-        if record["isSidechain"] == true {
-            continue;
-        }
-        if record["subtype"] == COMPACTION {
-            break;
-        }
-        if record["attachment"]["type"] == REPLY {
-            let texts = items(&record["attachment"]["content"]).iter();
-            replies.extend(texts.filter_map(Value::as_str).map(str::to_owned));
-        }
+fn replies_in(record: &Value) -> Vec<String> {
+    let attachment = &record["attachment"];
+    let kinds = ["hook_additional_context", "hook_blocking_error"];
+    if record["isSidechain"] == true || !kinds.contains(&field(attachment, "type")) {
+        return Vec::new();
     }
-    replies
+    branch::replies_within(attachment)
+}
+
+fn is_compaction(line: &[u8]) -> bool {
+    const BOUNDARY: &str = "compact_boundary";
+    mentions(line, BOUNDARY) && json::parse(line).is_ok_and(|record| record["subtype"] == BOUNDARY)
+}
+
+/// A session that is resumed at an earlier message begins its branch with a hook's record.
+fn may_begin_branch(line: &[u8]) -> bool {
+    mentions(line, "\"parentUuid\"") && (may_be_prompt(line) || mentions(line, "\"SessionStart\""))
+}
+
+fn is_prompt(record: &Value) -> bool {
+    let mut blocks = items(&record["message"]["content"]).iter();
+    let is_result = blocks.any(|block| block["type"] == "tool_result");
+    record["type"] == "user" && !is_result && !is_synthetic(record)
+}
+
+fn may_be_prompt(line: &[u8]) -> bool {
+    mentions(line, "\"user\"") && !mentions(line, "\"tool_use_id\"")
 }
 
 /// This quick test spares parsing the long lines between a request and its latest calls.
 fn may_hold_users_words(line: &[u8]) -> bool {
-    let line = String::from_utf8_lossy(line);
-    let is_prompt = line.contains("\"user\"") && !line.contains("\"tool_use_id\"");
-    is_prompt || line.contains("\"queued_command\"") || line.contains(REFUSAL)
+    may_be_prompt(line) || mentions(line, "\"queued_command\"") || mentions(line, REFUSAL)
 }
 
 /// Returns the blocks of a message or a queued prompt. Other lines have none.

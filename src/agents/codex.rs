@@ -1,13 +1,17 @@
 //! Codex CLI.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use oncue_conversation::action::Action;
 use oncue_conversation::event::{Event, EventKind, ToolStatus};
 use serde_json::Value;
 
 use crate::autoload::{Autoload, NestedFiles};
+use crate::branch::{self, Base, Branching, CurrentBranch};
 use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
@@ -15,7 +19,7 @@ use crate::install::{
     Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
     SwitchFile, TimeUnit,
 };
-use crate::json::{self, field, text_of};
+use crate::json::{self, field, mentions, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
 use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
@@ -38,7 +42,12 @@ pub static DESCRIPTION: Description = Description {
         listing: Listing::Files("sessions/**/rollout-*.jsonl"),
         cwd: CwdRecord::InLine("/payload/cwd"),
         collect_turns: TurnReader::Lines(collect_turns),
-        collect_replies: None,
+        branching: Some(Branching {
+            find_rewind,
+            find_base: Some(find_base),
+            replies_in,
+            is_compaction,
+        }),
         playback: PlaybackMethod::FromTurns,
     },
     reply_format: ReplyFormat::HOOK_SPECIFIC_OUTPUT,
@@ -85,7 +94,7 @@ pub static DESCRIPTION: Description = Description {
 };
 
 /// A prompt that begins so was written by the client.
-const CLIENT_RECORDS: [&str; 7] = [
+const CLIENT_RECORDS: [&str; 8] = [
     "<environment_context",
     "<user_instructions",
     "# AGENTS.md instructions",
@@ -93,11 +102,14 @@ const CLIENT_RECORDS: [&str; 7] = [
     "<user_shell_command",
     "<skill",
     "<subagent_notification",
+    "<hook_prompt",
 ];
 /// When a command's hook runs, the record of its end is within this many of the last lines.
 const LINES_TO_EXIT: usize = 24;
 /// In the header of a command's output, the exit code follows one of these.
 const EXIT_CODE_LABELS: [&str; 2] = ["Exit code: ", "Process exited with code "];
+/// A transcript is in the folder `YEAR/MONTH/DAY`.
+const DATE_FOLDERS: usize = 3;
 
 fn read_prompt(wire: &Value, event: &mut Event) {
     if let Some(words) = users_words(field(wire, "prompt")) {
@@ -210,7 +222,7 @@ fn users_words(prompt: &str) -> Option<String> {
     Some(words.to_owned())
 }
 
-fn collect_turns(lines: ReverseLines, collector: &mut TurnCollector) {
+fn collect_turns(lines: CurrentBranch, collector: &mut TurnCollector) {
     let mut outputs = HashMap::new();
     for line in lines {
         // This quick test spares parsing most lines.
@@ -219,7 +231,7 @@ fn collect_turns(lines: ReverseLines, collector: &mut TurnCollector) {
         } else {
             "\"response_item\""
         };
-        if memchr::memmem::find(&line, needed.as_bytes()).is_none() {
+        if !mentions(&line, needed) {
             continue;
         }
         let Ok(record) = json::parse(&line) else {
@@ -308,6 +320,74 @@ fn tells_of_failure(header_line: &str) -> bool {
         .any(|code| code != "0")
 }
 
+/// Older versions record a rewind as the number of prompts that it takes back.
+fn find_rewind(line: &[u8], reader: &ReverseLines) -> Option<Range<u64>> {
+    let mut prompts_left = rolled_back_prompts(line).filter(|&count| count > 0)?;
+
+    let mut earlier = reader.clone();
+    while prompts_left > 0 {
+        let line = earlier.next()?;
+        if let Some(count) = rolled_back_prompts(&line) {
+            prompts_left = prompts_left.saturating_add(count);
+        } else if is_prompt(&line) {
+            prompts_left -= 1;
+        }
+    }
+    Some(earlier.position()..reader.position())
+}
+
+fn rolled_back_prompts(line: &[u8]) -> Option<u64> {
+    if !mentions(line, "\"thread_rolled_back\"") {
+        return None;
+    }
+    json::parse(line).ok()?["payload"]["num_turns"].as_u64()
+}
+
+fn is_prompt(line: &[u8]) -> bool {
+    if !mentions(line, "\"user\"") {
+        return false;
+    }
+    let record = json::parse(line).unwrap_or_default();
+    let item = &record["payload"];
+    item["role"] == "user" && users_words(&text_of(&item["content"])).is_some()
+}
+
+/// A rewind or a fork begins a new file, whose first line says which one it continues.
+fn find_base(transcript: &Path) -> Option<Base> {
+    let mut lines = BufReader::new(File::open(transcript).ok()?).split(b'\n');
+    let opening = json::parse(&lines.next()?.ok()?).ok()?;
+    let base = &opening["payload"]["history_base"];
+
+    let ending = format!("{}.jsonl", base["thread_id"].as_str()?);
+    let sessions = transcript.ancestors().nth(DATE_FOLDERS + 1)?;
+    Some(Base {
+        path: latest_file_with_ending(sessions, &ending, DATE_FOLDERS)?,
+        length: base["end_byte_offset"].as_u64()?,
+    })
+}
+
+/// Looks so many folders deep. The latest days come first, since the file is most likely there.
+fn latest_file_with_ending(folder: &Path, ending: &str, depth: usize) -> Option<PathBuf> {
+    let entries = fs::read_dir(folder).ok()?.flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+
+    let mut latest_first = paths.into_iter().rev();
+    match depth {
+        0 => latest_first.find(|path| path.to_string_lossy().ends_with(ending)),
+        _ => latest_first.find_map(|path| latest_file_with_ending(&path, ending, depth - 1)),
+    }
+}
+
+fn replies_in(record: &Value) -> Vec<String> {
+    branch::replies_within(&record["payload"]["content"])
+}
+
+fn is_compaction(line: &[u8]) -> bool {
+    mentions(line, "\"compacted\"")
+        && json::parse(line).is_ok_and(|record| record["type"] == "compacted")
+}
+
 #[cfg(test)]
 mod tests {
     use oncue_conversation::event::{ToolResult, Turn};
@@ -371,5 +451,46 @@ mod tests {
         let patch = "*** Begin Patch\n*** Add File: a\n+1\n*** Update File: b\n@@\n-2\n+3\n 4\n";
         let expected = [tools::write("a", "1\n"), tools::edit("b", "2\n", "3\n")];
         assert_eq!(actions("apply_patch", &json!(patch)), expected);
+    }
+
+    #[test]
+    fn a_rollback_takes_back_so_many_prompts_that_are_still_there() {
+        let rollback = json!({ "payload": { "type": "thread_rolled_back", "num_turns": 1 } });
+        let file = transcript_of(&[
+            message("user", "one"),
+            message("user", "two"),
+            message("user", "three"),
+            rollback.clone(),
+            message("user", "<environment_context>zsh</environment_context>"),
+            rollback,
+            message("user", "four"),
+        ]);
+
+        let expected = [Turn::User("one".into()), Turn::User("four".into())];
+        assert_eq!(Agent(&DESCRIPTION).history(file.path(), u64::MAX), expected);
+    }
+
+    #[test]
+    fn a_new_file_holds_the_replies_of_its_base_up_to_the_rewind() {
+        let kept = format!("{}\n", message("developer", "(oncue) kept"));
+        let removed = format!("{}\n", message("developer", "(oncue) removed"));
+        let base = json!({ "thread_id": "old", "end_byte_offset": kept.len() });
+        let opening = json!({ "type": "session_meta", "payload": { "history_base": base } });
+
+        let sessions = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: String| {
+            let path = sessions.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(&path, text).unwrap();
+            path
+        };
+        write("2026/12/31/rollout-old.jsonl", kept + &removed);
+        let file = write("2027/01/02/rollout-old_new.jsonl", format!("{opening}\n"));
+
+        let codex = Agent(&DESCRIPTION);
+        assert_eq!(codex.replies(&file, u64::MAX), ["(oncue) kept"]);
+
+        let rewinds = codex.rewinds(&file, u64::MAX, usize::MAX);
+        assert_eq!(codex.removed_replies(&rewinds[0]), ["(oncue) removed"]);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use oncue_base::text::{fingerprint, without_elements};
@@ -10,6 +11,7 @@ use oncue_conversation::event::{Event, EventKind, ToolStatus};
 use serde_json::{Value, json};
 
 use crate::autoload::{Autoload, NestedFiles};
+use crate::branch::{self, Branching, CurrentBranch};
 use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
@@ -17,7 +19,7 @@ use crate::install::{
     Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
     SwitchFile, TimeUnit,
 };
-use crate::json::{self, field, items, text_of};
+use crate::json::{self, field, items, mentions, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
 use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
@@ -41,7 +43,12 @@ pub static DESCRIPTION: Description = Description {
         listing: Listing::Files("tmp/*/chats/session-*.jsonl"),
         cwd: CwdRecord::Own(project_root),
         collect_turns: TurnReader::Lines(collect_turns),
-        collect_replies: None,
+        branching: Some(Branching {
+            find_rewind,
+            find_base: None,
+            replies_in,
+            is_compaction: is_summary,
+        }),
         playback: PlaybackMethod::FromTurns,
     },
     reply_format: ReplyFormat {
@@ -92,6 +99,9 @@ pub static DESCRIPTION: Description = Description {
 const WRAPPERS: [&str; 3] = ["hook_context", "session_context", "state_snapshot"];
 /// When the next hook runs, the record of a compaction is within this many of the last lines.
 const LINES_TO_COMPACTION: usize = 16;
+/// A rewind may be followed by a patch of its own, within this many lines.
+const LINES_TO_REWIND: usize = 4;
+const REWIND_START: &[u8] = br#"{"$rewindTo""#;
 
 fn read_compaction(_: &Value, event: &mut Event) {
     event.compaction = event.history.transcript().and_then(last_compaction);
@@ -100,10 +110,16 @@ fn read_compaction(_: &Value, event: &mut Event) {
 /// Gemini sends no event after it compacts its history, so this looks in the transcript for the
 /// patch that removes the old messages.
 fn last_compaction(transcript: &Path) -> Option<u64> {
-    let line = ReverseLines::open(transcript)?
+    let mut lines = ReverseLines::open(transcript)?;
+    let patch = lines
+        .by_ref()
         .take(LINES_TO_COMPACTION)
         .find(|line| line.starts_with(br#"{"$patch":{"removeIds""#))?;
-    Some(fingerprint(&[&String::from_utf8_lossy(&line)]))
+
+    let is_rewinds = lines
+        .take(LINES_TO_REWIND)
+        .any(|line| line.starts_with(REWIND_START));
+    (!is_rewinds).then(|| fingerprint(&[&String::from_utf8_lossy(&patch)]))
 }
 
 fn read_session_start(wire: &Value, event: &mut Event) {
@@ -223,36 +239,56 @@ fn project_root(transcript: &Path) -> Option<PathBuf> {
     Some(root.trim().into())
 }
 
-fn collect_turns(lines: ReverseLines, collector: &mut TurnCollector) {
+/// A rewind names the first message that it removes.
+fn find_rewind(line: &[u8], reader: &ReverseLines) -> Option<Range<u64>> {
+    if !line.starts_with(REWIND_START) {
+        return None;
+    }
+    let rewind = json::parse(line).ok()?;
+    let id = rewind["$rewindTo"].as_str()?;
+
+    let mut earlier = reader.clone();
+    earlier.find(|line| {
+        mentions(line, id) && json::parse(line).is_ok_and(|message| message["id"] == id)
+    })?;
+    Some(earlier.position()..reader.position())
+}
+
+/// A patch may repeat an older message, so only messages count.
+fn replies_in(record: &Value) -> Vec<String> {
+    match record.get("id") {
+        Some(_) => branch::escaped_replies_within(record),
+        None => Vec::new(),
+    }
+}
+
+/// Returns whether the line is the message that takes the place of compacted ones.
+fn is_summary(line: &[u8]) -> bool {
+    const SUMMARY: &str = "<state_snapshot>";
+    mentions(line, SUMMARY)
+        && json::parse(line).is_ok_and(|message| text_of(&message["content"]).contains(SUMMARY))
+}
+
+fn collect_turns(lines: CurrentBranch, collector: &mut TurnCollector) {
     // A message is written again, under its id, as it grows. Only its latest form counts.
     let mut seen_ids = HashSet::new();
-    // While this is set, messages are skipped up to and including the one with this id.
-    let mut rewound_to: Option<Value> = None;
 
     for line in lines {
-        let may_skip = collector.needs_only_prompts() && rewound_to.is_none();
-        if may_skip && memchr::memmem::find(&line, b"\"user\"").is_none() {
+        if collector.needs_only_prompts() && !mentions(&line, "\"user\"") {
             continue;
         }
         let Ok(record) = json::parse(&line) else {
             continue;
         };
-        if rewound_to.is_none() {
-            rewound_to = record.get("$rewindTo").cloned();
-        }
 
         // A line is one message, or a list that replaces all the messages before it.
         let replacement = record["$set"]["messages"].as_array();
         let messages = replacement.map_or(std::slice::from_ref(&record), Vec::as_slice);
         for message in messages.iter().rev() {
-            let is_latest = match message["id"].as_str() {
-                Some(id) => seen_ids.insert(id.to_owned()),
-                None => false,
-            };
-            match &rewound_to {
-                Some(id) if *id == message["id"] => rewound_to = None,
-                None if is_latest => collect_message(message, collector),
-                _ => {}
+            if let Some(id) = message["id"].as_str()
+                && seen_ids.insert(id.to_owned())
+            {
+                collect_message(message, collector);
             }
         }
 

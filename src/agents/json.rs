@@ -33,6 +33,11 @@ pub fn has_more_values(bytes: &[u8], limit: usize) -> bool {
     values > limit
 }
 
+/// Returns whether a line has this text anywhere, which is far quicker to learn than its value.
+pub fn mentions(line: &[u8], text: &str) -> bool {
+    memchr::memmem::find(line, text.as_bytes()).is_some()
+}
+
 /// Returns a field's text, which is empty if the field is missing or is not a string.
 pub fn field<'a>(object: &'a Value, key: &str) -> &'a str {
     object[key].as_str().unwrap_or_default()

@@ -4,6 +4,7 @@
 //! agent, write such a file and name it in the list below.
 
 pub mod autoload;
+mod branch;
 mod collector;
 mod description;
 pub mod folder;
@@ -28,6 +29,7 @@ use oncue_conversation::event::Event;
 use oncue_notes::note::AgentName;
 
 use autoload::Autoload;
+pub use branch::Rewind;
 use description::Description;
 use folder::UserFolder;
 pub use json::parse as parse_json;

@@ -5,14 +5,19 @@ use std::mem;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::rc::Rc;
 
 const CHUNK_BYTES: usize = 128 << 10;
 const MAX_BYTES_READ: u64 = 16 << 20;
 /// A longer line is an image or a dump, and is skipped.
 const MAX_LINE_BYTES: usize = 1 << 20;
 
+/// A clone reads on from the same place, and leaves the original there.
+#[derive(Clone)]
 pub struct ReverseLines {
-    file: File,
+    file: Rc<File>,
+    /// Where the line that was returned last begins.
+    position: u64,
     /// The part of the file that may still be read.
     unread: Range<u64>,
     /// The bytes that follow `unread`, and have not been returned yet.
@@ -40,11 +45,26 @@ impl ReverseLines {
         let end = bytes.end.min(metadata.len());
 
         Some(Self {
-            file: File::open(path).ok()?,
-            unread: bytes.start.min(end)..end,
+            file: File::open(path).ok()?.into(),
+            position: end,
+            // The byte before the range tells whether a line begins at its start.
+            unread: bytes.start.saturating_sub(1).min(end)..end,
             buffer: Vec::new(),
             is_skipping: false,
         })
+    }
+
+    /// Returns where the line that was returned last begins.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Goes on with the line before the one that begins at this earlier position.
+    pub fn skip_to(&mut self, position: u64) {
+        self.position = position;
+        self.unread.end = position.max(self.unread.start);
+        self.buffer.clear();
+        self.is_skipping = false;
     }
 
     /// Puts the last unread chunk before the buffer.
@@ -75,12 +95,14 @@ impl Iterator for ReverseLines {
                 self.buffer.pop();
                 let was_skipping = mem::take(&mut self.is_skipping);
                 if !was_skipping && !line.is_empty() {
+                    self.position = self.unread.end + line_break as u64 + 1;
                     return Some(line);
                 }
             } else if self.unread.is_empty() {
                 // What is left is a whole line only at the start of the file.
                 let line = mem::take(&mut self.buffer);
                 let is_whole = self.unread.start == 0 && !self.is_skipping;
+                self.position = self.unread.start;
                 return (is_whole && !line.is_empty()).then_some(line);
             } else {
                 self.read_chunk().ok()?;

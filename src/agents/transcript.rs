@@ -10,8 +10,8 @@ use std::time::SystemTime;
 use anyhow::Result;
 use oncue_conversation::event::Turn;
 
+use crate::branch::{Branching, CurrentBranch};
 use crate::collector::TurnCollector;
-use crate::reverse_lines::ReverseLines;
 use crate::{Agent, Playback, json};
 
 /// The folder that a conversation began in is sought in this much of its transcript.
@@ -30,8 +30,8 @@ pub(crate) struct TranscriptFormat {
     pub listing: Listing,
     pub cwd: CwdRecord,
     pub collect_turns: TurnReader,
-    /// Returns the texts that hooks have added since the last compaction, if those are recorded.
-    pub collect_replies: Option<fn(ReverseLines) -> Vec<String>>,
+    /// This is `None` if the transcript shows neither rewinds nor what hooks have added.
+    pub branching: Option<Branching>,
     pub playback: PlaybackMethod,
 }
 
@@ -52,7 +52,7 @@ pub(crate) enum CwdRecord {
 /// A function that gives the collector a transcript's turns, newest first, until it has enough.
 pub(crate) enum TurnReader {
     /// The transcript grows by lines, and its length is counted in bytes.
-    Lines(fn(ReverseLines, &mut TurnCollector)),
+    Lines(fn(CurrentBranch, &mut TurnCollector)),
 }
 
 /// How the events of a past conversation are rebuilt.
@@ -109,7 +109,7 @@ impl Agent {
         let mut collector = TurnCollector::for_moment();
         match self.0.transcript.collect_turns {
             TurnReader::Lines(collect) => {
-                if let Some(lines) = ReverseLines::before(transcript, length) {
+                if let Some(lines) = CurrentBranch::before(self, transcript, length) {
                     collect(lines, &mut collector);
                 }
             }
@@ -122,22 +122,12 @@ impl Agent {
         let mut collector = TurnCollector::for_all();
         match self.0.transcript.collect_turns {
             TurnReader::Lines(collect) => {
-                if let Some(lines) = ReverseLines::within(transcript, lengths) {
+                if let Some(lines) = CurrentBranch::within(self, transcript, lengths) {
                     collect(lines, &mut collector);
                 }
             }
         }
         collector.oldest_first()
-    }
-
-    /// Returns the texts that hooks have added since the last compaction, as of when the transcript
-    /// had this length.
-    pub fn replies(self, transcript: &Path, length: u64) -> Vec<String> {
-        let lines = ReverseLines::before(transcript, length);
-        match (self.0.transcript.collect_replies, lines) {
-            (Some(collect), Some(lines)) => collect(lines),
-            _ => Vec::new(),
-        }
     }
 
     /// Returns the folder that a conversation began in, if that is recorded.

@@ -46,6 +46,8 @@ pub enum Mark {
     Repeat(RepeatMark),
     /// The ledger was cleared for the compaction with this id.
     Compaction(u64),
+    /// What the rewind with this id removed has been taken out of the ledger.
+    Rewind(u64),
     /// A note has made the agent go on since the last prompt.
     TurnProlonged,
     /// The user has been told that the budget is spent.
@@ -133,7 +135,7 @@ impl Mark {
             Self::FailedCommand(summary) => TextKey(fingerprint(&["failed", summary])),
             Self::MatchPutOff(file) => TextKey(fingerprint(&["put off", file])),
             Self::Repeat(mark) => TextKey(fingerprint(&["repeat", &mark.name()])),
-            Self::Compaction(id) => TextKey(*id),
+            Self::Compaction(id) | Self::Rewind(id) => TextKey(*id),
             Self::TurnProlonged => TextKey::of("(oncue) turn prolonged"),
             Self::BudgetNoticeShown => TextKey::of("(oncue) budget notice"),
             Self::OpeningGiven => TextKey::of("(oncue) opening"),

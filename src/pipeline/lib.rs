@@ -4,6 +4,7 @@
 //! writes nothing: the [`Decision`] holds the reply, the changes to the conversation's state, and
 //! what became of each note. The caller carries it out.
 
+mod branch;
 mod decision;
 mod draft;
 mod exact;
@@ -65,6 +66,7 @@ pub fn decide(
     }
     update_state(context, event, &mut draft);
     repeat::count_event(context, event, &mut draft);
+    let missed_at_prompt = branch::update_state(context, event, &location, &mut draft);
     if let EventKind::TurnEnd(_) = event.kind {
         return decide_turn_end(context, event, &location, draft, source);
     }
@@ -88,7 +90,7 @@ pub fn decide(
     for change in matches.changes {
         draft.change(change);
     }
-    for due in matches.hints {
+    for due in matches.hints.into_iter().chain(missed_at_prompt) {
         draft.add_note(due);
     }
 
@@ -153,16 +155,6 @@ fn update_state(context: &Context, event: &Event, draft: &mut Draft) {
     }
     if let EventKind::Prompt(_) = event.kind {
         draft.change(Change::Remove(Mark::TurnProlonged));
-    }
-    // A fork starts with no ledger, and with a copy of its parent's transcript.
-    if event.kind == EventKind::Started
-        && draft.state_before_reply().keys().is_empty()
-        && let History::Transcript { path, length } = &event.history
-        && let Some(agent) = context.agent
-    {
-        for key in seen::notes_in_replies(context.paths, &agent.replies(path, *length)) {
-            draft.change(Change::Add(Mark::Said(key)));
-        }
     }
     for key in seen::notes_seen(context.paths, &event.kind) {
         draft.change(Change::Add(Mark::Said(key)));

@@ -16,6 +16,7 @@ use crate::draft::{Draft, Remark};
 use crate::{Context, needs_triggers};
 
 const GIT_TIMEOUT: Duration = Duration::from_millis(150);
+const FIRST_WORDS: &str = "(oncue) Project";
 
 /// The opening lines, if they are due. When a session's start takes no text, they wait for the
 /// first event that does. The user is told of waiting team notes even if the lines are turned off.
@@ -59,6 +60,11 @@ pub fn remark(
     })
 }
 
+/// Returns whether one of these earlier replies has the opening lines.
+pub fn is_among(replies: &[String]) -> bool {
+    replies.iter().any(|reply| reply.contains(FIRST_WORDS))
+}
+
 fn lines(context: &Context, location: &Location) -> String {
     let git = match &location.checkout {
         Some(checkout) => {
@@ -66,10 +72,7 @@ fn lines(context: &Context, location: &Location) -> String {
         }
         None => "not a git repository".to_owned(),
     };
-    let mut text = format!(
-        "(oncue) Project {}: {git}.",
-        excerpt(&location.name(), 60, 0)
-    );
+    let mut text = format!("{FIRST_WORDS} {}: {git}.", excerpt(&location.name(), 60, 0));
 
     let topics = context.triggers.topics(location);
     if !topics.is_empty() {

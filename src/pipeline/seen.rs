@@ -1,4 +1,4 @@
-//! The notes that the agent is writing or opening, or has inherited, and so has no need to be told.
+//! The notes that the agent is writing or opening, or that earlier replies hold.
 
 use std::path::Path;
 
@@ -45,7 +45,7 @@ fn hinted_id(line: &str) -> Option<&str> {
     Some(label.rsplit_once(", ").map_or(label, |(id, _)| id))
 }
 
-fn notes_in_call(store: &Store, action: &Action, output: &str) -> Vec<TextKey> {
+pub fn notes_in_call(store: &Store, action: &Action, output: &str) -> Vec<TextKey> {
     let key_of_file = |path: &Path| store::read(path).ok().map(|note| note.key());
     let mut keys = Vec::new();
 

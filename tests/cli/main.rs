@@ -22,6 +22,7 @@ mod models;
 mod notes;
 mod patterns;
 mod repeats;
+mod rewinds;
 mod scopes;
 mod secrets;
 mod sources;
