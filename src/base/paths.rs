@@ -28,6 +28,20 @@ impl Paths {
         self.home.join("config.toml")
     }
 
+    /// Which repository each project is, and where its clones were last seen.
+    pub fn repositories(&self) -> PathBuf {
+        self.home.join("repositories.json")
+    }
+
+    pub fn repositories_lock(&self) -> PathBuf {
+        self.home.join(".repositories-lock")
+    }
+
+    /// The folders of a team's notes that apply in every project.
+    pub fn team_folders(&self) -> PathBuf {
+        self.home.join("team-folders.json")
+    }
+
     /// Everything in it can be made again from the notes.
     pub fn cache(&self) -> PathBuf {
         self.home.join("cache")

@@ -18,7 +18,7 @@ pub fn commit(writer: &mut Writer, plan: Plan) -> Result<Report> {
         Records::OfNewIds {
             record,
             line_hashes,
-        } => commit_own_ids(writer, record, &line_hashes, &mut report)?,
+        } => commit_own_ids(writer, *record, &line_hashes, &mut report)?,
         Records::None => save_notes(writer, &mut report)?,
     }
     Ok(report)

@@ -6,6 +6,7 @@ use std::iter;
 
 use oncue_base::text::fingerprint;
 use oncue_base::words::{Term, terms};
+use oncue_notes::store::{self, Store};
 
 use crate::SourceFile;
 use crate::markdown::ParsedNote;
@@ -30,7 +31,7 @@ struct Candidate<'a> {
 
 /// Returns an id for each of the file's notes. That is the id of a recorded note with the same
 /// text, or else of the most similar one whose text is gone, or else a new id.
-pub fn assign_ids(source: &SourceFile, recorded: &[RecordedNote]) -> Vec<String> {
+pub fn assign_ids(source: &SourceFile, recorded: &[RecordedNote], store: &Store) -> Vec<String> {
     let mut by_text: HashMap<&str, VecDeque<&RecordedNote>> = HashMap::new();
     for note in recorded {
         by_text.entry(&note.content).or_default().push_back(note);
@@ -55,7 +56,7 @@ pub fn assign_ids(source: &SourceFile, recorded: &[RecordedNote]) -> Vec<String>
         } else if let Some(index) = most_similar(source, parsed, &candidates) {
             candidates.swap_remove(index).recorded.id.clone()
         } else {
-            new_id(source, parsed, &taken)
+            new_id(source, parsed, &taken, store)
         };
 
         taken.insert(id.clone());
@@ -121,16 +122,27 @@ fn shared_fraction(left: &HashSet<Term>, right: &HashSet<Term>) -> f32 {
 
 /// An id comes from the file's path and the note's text. If it is taken, the note's line and the
 /// numbers after that are tried as a salt.
-fn new_id(source: &SourceFile, parsed: &ParsedNote, taken: &HashSet<String>) -> String {
+fn new_id(
+    source: &SourceFile,
+    parsed: &ParsedNote,
+    taken: &HashSet<String>,
+    store: &Store,
+) -> String {
     let path = source.path.to_string_lossy();
     let id_with = |salt: usize| {
         let hash = fingerprint(&[&path, &parsed.note.content, &salt.to_string()]);
         format!("{:010x}", hash >> DROPPED_HASH_BITS)
     };
 
+    // A note keeps its id when its repository moves, and another may come to the same path.
+    let is_of_other_source = |id: &str| {
+        let note = store.existing(id).and_then(|file| store::read(&file).ok());
+        note.is_some_and(|note| note.metadata.source.as_ref() != Some(&source.path))
+    };
+
     let salts = iter::once(0).chain(parsed.line..);
     salts
         .map(id_with)
-        .find(|id| !taken.contains(id))
+        .find(|id| !taken.contains(id) && !is_of_other_source(id))
         .expect("numbers do not run out")
 }

@@ -1,5 +1,6 @@
 //! Reads whatever the user asked to import. This needs no lock, and may wait for standard input.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -11,6 +12,7 @@ use oncue_notes::store::attachment::Attachment;
 use oncue_notes::store::import::parse_jsonl_with;
 
 use crate::discover::{self, Discovery};
+use crate::journey::Journey;
 use crate::{Scope, cmr, walk};
 
 pub enum Input {
@@ -23,6 +25,8 @@ pub enum Input {
         path: Option<PathBuf>,
         listing: Listing,
         attachments: Vec<Attachment>,
+        journey: Journey,
+        warnings: Vec<String>,
     },
 }
 
@@ -70,7 +74,15 @@ impl Input {
     pub fn warnings(&self) -> &[String] {
         match self {
             Self::Markdown(discovery) => &discovery.warnings,
-            Self::Cmr { .. } | Self::Jsonl { .. } => &[],
+            Self::Jsonl { warnings, .. } => warnings,
+            Self::Cmr { .. } => &[],
+        }
+    }
+
+    pub(crate) fn take_journey(&mut self) -> Journey {
+        match self {
+            Self::Jsonl { journey, .. } => std::mem::take(journey),
+            Self::Markdown(_) | Self::Cmr { .. } => Journey::default(),
         }
     }
 
@@ -82,11 +94,33 @@ impl Input {
         secrets: SecretPolicy,
     ) -> Result<Self> {
         let text = files::read_text(file)?;
-        let listing = parse_jsonl_with(&text, &file.display().to_string(), secrets);
+        let mut listing = parse_jsonl_with(&text, &file.display().to_string(), secrets);
+        let attachments = Attachment::all_in(&text);
+        let mut journey = Journey::of(&mut listing.notes, &attachments);
+
+        let projects: BTreeSet<_> = listing
+            .notes
+            .iter()
+            .flat_map(|note| &note.project)
+            .collect();
+        let mut warnings = Vec::new();
+        if matches!(scope, Scope::Project(_)) && projects.len() > 1 {
+            warnings.push(format!(
+                "--project is ignored, since it would mix the notes of {} projects: each note \
+                 keeps its own, and `oncue adopt` moves one project's",
+                projects.len()
+            ));
+        } else if scope.is_chosen() {
+            listing = moved_to(scope, listing)?;
+            journey = Journey::default();
+        }
+
         Ok(Self::Jsonl {
-            listing: moved_to(scope, listing)?,
             path: source.map(located).transpose()?,
-            attachments: Attachment::all_in(&text),
+            listing,
+            attachments,
+            journey,
+            warnings,
         })
     }
 }

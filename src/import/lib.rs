@@ -3,7 +3,8 @@
 //!
 //! [`Input::read`] finds and parses the files. [`import`] then takes the store's lock, plans the
 //! changes against the record of the last import, and commits them. [`preview`] only plans.
-//! [`follow`] repeats the imports whose files have changed.
+//! [`follow`] repeats the imports whose files have changed, and [`follow_moves`] rewrites those of
+//! a project that has moved, with its notes.
 
 pub mod cmr;
 mod commit;
@@ -14,9 +15,11 @@ mod hidden;
 mod hookify;
 mod identity;
 mod input;
+mod journey;
 mod links;
 mod loader;
 mod markdown;
+mod moving;
 mod origin;
 mod plan;
 mod plugins;
@@ -34,12 +37,15 @@ use anyhow::Result;
 use oncue_base::paths::Paths;
 use oncue_notes::eligibility::{Audience, Corrections};
 use oncue_notes::note::Note;
+use oncue_notes::repository::Relocation;
 use oncue_notes::store::Store;
 use oncue_notes::writer::Writer;
 use regex::Regex;
 
 pub use follow::follow;
 pub use input::Input;
+pub use journey::exported_records;
+pub use moving::{adopt, follow_moves};
 pub use origin::Scope;
 pub use source::{LoadedNotes, SourceFile};
 
@@ -61,18 +67,28 @@ pub struct Report {
     pub errors: Vec<anyhow::Error>,
     /// The Markdown files that were read.
     pub sources: Vec<SourceFile>,
+    /// How the paths of an export were changed, to fit this machine.
+    pub relocations: Vec<Relocation>,
 }
 
 /// Saves the input's notes. No other writer can change a note between the plan and its commit.
-pub fn import(paths: &Paths, input: Input) -> Result<Report> {
+pub fn import(paths: &Paths, mut input: Input) -> Result<Report> {
     let mut writer = Writer::lock(paths)?;
-    let plan = Plan::new(paths, input)?;
-    commit::commit(&mut writer, plan)
+    let journey = input.take_journey();
+    let relocations = journey.arrival.settle(paths)?;
+
+    let plan = Plan::new(paths, input, &relocations)?;
+    let mut report = commit::commit(&mut writer, plan)?;
+    report.errors.extend(journey.restore(&writer, &relocations));
+    report.relocations = relocations;
+    Ok(report)
 }
 
 /// Tells what [`import`] would do, and writes nothing.
-pub fn preview(paths: &Paths, input: Input) -> Result<Report> {
-    let mut report = Plan::new(paths, input)?.report;
+pub fn preview(paths: &Paths, mut input: Input) -> Result<Report> {
+    let relocations = input.take_journey().arrival.preview(paths);
+    let mut report = Plan::new(paths, input, &relocations)?.report;
+    report.relocations = relocations;
 
     let store = Store::new(paths);
     for note in &report.notes {

@@ -8,11 +8,12 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use oncue_base::paths::Paths;
 use oncue_notes::note::{Note, Off};
+use oncue_notes::repository::Relocation;
 use oncue_notes::secrets;
 use oncue_notes::store::{self, Listing, Store};
 use oncue_notes::upkeep;
 
-use crate::discover::Discovery;
+use crate::discover::{Discovery, InvalidFile};
 use crate::markdown::ParsedNote;
 use crate::record::{self, ImportRecord, RecordedNote, Slimming};
 use crate::{Input, Report, SourceFile, identity, reimport};
@@ -29,7 +30,7 @@ pub enum Records {
     OfSources(Vec<ImportRecord>),
     /// Of notes that bring their own ids, the record has only those ids that were new.
     OfNewIds {
-        record: ImportRecord,
+        record: Box<ImportRecord>,
         /// The record gets the hash of each note's line once that note is saved.
         line_hashes: HashMap<String, u64>,
     },
@@ -46,11 +47,14 @@ pub enum Occasion {
 }
 
 impl Plan {
-    pub fn new(paths: &Paths, input: Input) -> Result<Self> {
+    /// The relocations change the paths in an export's notes.
+    pub fn new(paths: &Paths, input: Input, relocations: &[Relocation]) -> Result<Self> {
         match input {
             Input::Markdown(discovery) => plan_sources(paths, discovery, Occasion::Asked),
             Input::Cmr { path, listing } => plan_cmr(paths, &path, listing),
-            Input::Jsonl { path, listing, .. } => plan_own_ids(paths, path.as_deref(), listing),
+            Input::Jsonl { path, listing, .. } => {
+                plan_own_ids(paths, path.as_deref(), listing, relocations)
+            }
         }
     }
 }
@@ -74,7 +78,7 @@ fn plan_cmr(paths: &Paths, path: &Path, mut listing: Listing) -> Result<Plan> {
         }
     }
 
-    let mut plan = plan_own_ids(paths, Some(path), listing)?;
+    let mut plan = plan_own_ids(paths, Some(path), listing, &[])?;
     plan.report.unchanged += known;
     Ok(plan)
 }
@@ -82,7 +86,12 @@ fn plan_cmr(paths: &Paths, path: &Path, mut listing: Listing) -> Result<Plan> {
 /// Each note takes the place of any stored note with its id, though a mute stays, and a reworded
 /// guard goes on guarding. A note that the same file gave before stays as the user has left it,
 /// unless its line has changed.
-fn plan_own_ids(paths: &Paths, path: Option<&Path>, listing: Listing) -> Result<Plan> {
+fn plan_own_ids(
+    paths: &Paths,
+    path: Option<&Path>,
+    listing: Listing,
+    relocations: &[Relocation],
+) -> Result<Plan> {
     let store = Store::new(paths);
     let mut report = Report {
         errors: listing.errors,
@@ -100,6 +109,7 @@ fn plan_own_ids(paths: &Paths, path: Option<&Path>, listing: Listing) -> Result<
     let mut line_hashes = HashMap::new();
     for mut note in listing.notes {
         let line_hash = record::text_hash(&serde_json::to_string(&note)?);
+        Relocation::apply_to_note(relocations, &mut note);
         let earlier_hash = earlier_hashes.get(note.id.as_str()).copied();
 
         let stored = Stored::find(&store, &note.id);
@@ -137,7 +147,7 @@ fn plan_own_ids(paths: &Paths, path: Option<&Path>, listing: Listing) -> Result<
         Some(mut record) if !report.notes.is_empty() => {
             record.notes.extend(new_ids);
             Records::OfNewIds {
-                record,
+                record: Box::new(record),
                 line_hashes,
             }
         }
@@ -165,19 +175,32 @@ pub fn plan_sources(paths: &Paths, mut discovery: Discovery, occasion: Occasion)
             source.project = record.project.clone();
         }
 
+        let place = discovery.place_of(&source.path);
+        if is_namesake(&source, &record, &place) {
+            for note in &mut record.notes {
+                note.slimming = Slimming::Moved;
+            }
+        }
+        record.mark_read_at(place);
         record.text_hash = Some(record::text_hash(&source.text));
         record.is_scope_chosen = source.is_scope_chosen;
         record.project = source.project.clone();
         if !record.was_found_from(&discovery.root) {
             record.roots.push(discovery.root.clone());
         }
+        let errors_before = report.errors.len();
         record.notes =
             SourcePlanner::plan(&store, &mut source, record.notes, occasion, &mut report);
+        let errors = report.errors[errors_before..].iter();
+        record.problems = errors.map(|error| format!("{error:#}")).collect();
 
         records.push(record);
         report.sources.push(source);
     }
 
+    for invalid in &discovery.invalid {
+        records.extend(plan_invalid_file(paths, invalid, &mut report)?);
+    }
     let lost = plan_lost_files(paths, &discovery, &mut report);
     records.extend(lost);
     ensure!(
@@ -193,6 +216,47 @@ pub fn plan_sources(paths: &Paths, mut discovery: Discovery, occasion: Occasion)
         report,
         records: Records::OfSources(records),
     })
+}
+
+/// Whether one of the user's own files only has the name of the one that was imported on another
+/// machine. The notes then stay, as those do that slimming has moved out.
+fn is_namesake(source: &SourceFile, record: &ImportRecord, place: &Path) -> bool {
+    let is_recorded = |parsed: &ParsedNote| {
+        let mut recorded = record.notes.iter();
+        recorded.any(|note| note.content == parsed.note.content)
+    };
+    source.project.is_none() && !record.was_read_at(place) && !source.notes.iter().any(is_recorded)
+}
+
+/// Withdraws the notes of a file that has changed so that none of its rules can be read.
+fn plan_invalid_file(
+    paths: &Paths,
+    file: &InvalidFile,
+    report: &mut Report,
+) -> Result<Option<ImportRecord>> {
+    let mut record = ImportRecord::load(paths, &file.path)?;
+    if record.text_hash.is_none() || record.text_hash == file.text_hash {
+        return Ok(None);
+    }
+
+    let store = Store::new(paths);
+    for note in &mut record.notes {
+        if note.slimming != Slimming::Moved {
+            withdraw(&store, note, report);
+        }
+    }
+    record.problems = vec![file.problem.clone()];
+    Ok(Some(record))
+}
+
+/// Forgets a note whose rule has changed and cannot be imported, unless the user has reworded it.
+fn withdraw(store: &Store, recorded: &mut RecordedNote, report: &mut Report) {
+    if let Stored::Valid(stored) = Stored::find(store, &recorded.id)
+        && stored.content == recorded.content.trim()
+    {
+        recorded.is_withdrawn = true;
+        report.removed.push(*stored);
+    }
 }
 
 /// Marks the path that the user named as one to follow.
@@ -232,8 +296,9 @@ fn plan_lost_files(paths: &Paths, discovery: &Discovery, report: &mut Report) ->
     let mut lost = ImportRecord::list(paths).records;
     lost.retain(|record| !found.contains(&record.path));
     lost.retain(|record| {
+        let place = discovery.place_of(&record.path);
         if record.was_found_from(root) {
-            record.source_is_deleted() || (discovery.is_complete && record.path.exists())
+            record.is_deleted_at(&place) || (discovery.is_complete && place.exists())
         } else {
             record.has_unknown_root() && record.path.starts_with(root) && record.source_is_deleted()
         }
@@ -241,11 +306,13 @@ fn plan_lost_files(paths: &Paths, discovery: &Discovery, report: &mut Report) ->
 
     for record in &mut lost {
         record.roots.retain(|other| other != root);
-        if !record.roots.is_empty() && !record.source_is_deleted() {
+        let is_deleted = record.is_deleted_at(&discovery.place_of(&record.path));
+        if !record.roots.is_empty() && !is_deleted {
             continue;
         }
 
         record.text_hash = None;
+        record.problems.clear();
         for gone in mem::take(&mut record.notes) {
             record.notes.extend(plan_gone(&store, gone, false, report));
         }
@@ -307,7 +374,7 @@ impl SourcePlanner<'_> {
         occasion: Occasion,
         report: &mut Report,
     ) -> Vec<RecordedNote> {
-        let ids = identity::assign_ids(source, &recorded);
+        let ids = identity::assign_ids(source, &recorded, store);
         let mut recorded: BTreeMap<String, RecordedNote> = recorded
             .into_iter()
             .map(|note| (note.id.clone(), note))
@@ -360,17 +427,28 @@ impl SourcePlanner<'_> {
                 let line = parsed.line + secrets::lines_before(&parsed.raw).unwrap_or(0);
                 let position = format!("{}, line {line}", self.source.path.display());
                 self.report.errors.push(error.context(position));
-                return earlier;
+                let mut earlier = earlier?;
+                withdraw(self.store, &mut earlier, self.report);
+                return Some(earlier);
             }
         };
 
         let incoming_hash = record::edit_hash(&incoming);
         let earlier_hash = earlier.as_ref().map(|earlier| earlier.edit_hash);
+        let is_withdrawn = earlier.as_ref().is_some_and(|earlier| earlier.is_withdrawn);
         let earlier_text = earlier.map(|earlier| earlier.content).unwrap_or_default();
         let mut recorded_hash = incoming_hash;
 
-        match Stored::find(self.store, id) {
-            Stored::Absent if earlier_hash.is_none() => {
+        // A rule that is valid again gets its note back, with all that the user had set in it.
+        let is_returning = is_withdrawn && self.store.existing(id).is_none();
+        let stored = if is_returning {
+            Stored::find(&self.store.bin(), id)
+        } else {
+            Stored::find(self.store, id)
+        };
+
+        match stored {
+            Stored::Absent if earlier_hash.is_none() || is_returning => {
                 let note = self.with_earlier_choices(incoming);
                 self.count_as_stored(&note);
                 self.report.notes.push(note);
@@ -378,7 +456,7 @@ impl SourcePlanner<'_> {
             Stored::Valid(stored) if is_unedited(&stored, earlier_hash, incoming_hash) => {
                 let merged = reimport::merge(incoming, &stored, self.ids);
                 self.count_as_stored(&merged);
-                if merged.says_the_same(&stored) {
+                if merged.says_the_same(&stored) && !is_returning {
                     self.report.unchanged += 1;
                 } else {
                     self.changed.push(merged);
@@ -387,8 +465,9 @@ impl SourcePlanner<'_> {
             // The user has edited or forgotten the note, and the record goes on showing that.
             stored => {
                 if let Stored::Valid(edited) = stored {
+                    let updated = reimport::edited(&incoming, &edited, &earlier_text);
                     self.changed
-                        .extend(reimport::edited(&incoming, &edited, &earlier_text));
+                        .extend(updated.or(is_returning.then_some(*edited)));
                 }
                 self.report.kept += 1;
                 recorded_hash = earlier_hash.unwrap_or(incoming_hash);
@@ -401,6 +480,7 @@ impl SourcePlanner<'_> {
             content: parsed.note.content.clone(),
             edit_hash: recorded_hash,
             slimming: Slimming::Kept,
+            is_withdrawn: false,
         })
     }
 

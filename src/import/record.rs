@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Scope, origin};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ImportRecord {
     format: u64,
     /// The file or folder that was imported.
@@ -37,6 +37,13 @@ pub struct ImportRecord {
     /// The roots whose imports found this file.
     #[serde(default)]
     pub(crate) roots: Vec<PathBuf>,
+    /// The paths at which the file has been read, in this clone and in others. Without a list, that
+    /// is its own path. A clone that never had the file has not deleted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) read_at: Option<Vec<PathBuf>>,
+    /// Why rules of the file were left out when it was last read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
 }
 
 /// What slimming does with a note's text.
@@ -54,7 +61,7 @@ pub(crate) enum Slimming {
 
 /// A note as it was imported. Of a note that came with its own id, only that id and a hash are
 /// recorded.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RecordedNote {
     pub id: String,
     pub headings: Vec<String>,
@@ -64,6 +71,9 @@ pub(crate) struct RecordedNote {
     pub edit_hash: u64,
     #[serde(default)]
     pub slimming: Slimming,
+    /// The import forgot the note, since its rule has become invalid. It returns with the rule.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
 }
 
 impl RecordedNote {
@@ -109,20 +119,45 @@ impl ImportRecord {
         files::read_text(&self.path).is_ok_and(|text| text_hash(&text) != recorded)
     }
 
+    pub(crate) fn source_is_deleted(&self) -> bool {
+        self.is_deleted_at(&self.path)
+    }
+
     /// A file is deleted only if the folder that it belongs to is still there and holds something.
     /// Otherwise it may be on a disk that is not mounted, or in a repository that has moved.
-    pub(crate) fn source_is_deleted(&self) -> bool {
-        let is_missing = fs::symlink_metadata(&self.path)
-            .is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    pub(crate) fn is_deleted_at(&self, path: &Path) -> bool {
+        let is_missing =
+            fs::symlink_metadata(path).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        if !is_missing || !self.was_read_at(path) {
+            return false;
+        }
+        // A path in another clone is asked about only by a session in that clone.
+        if path != self.path {
+            return true;
+        }
 
         let project = self.project.as_deref();
         let owner = project
-            .filter(|project| self.path.starts_with(project))
-            .or_else(|| origin::tool_folder(&self.path))
-            .or(self.path.parent());
+            .filter(|project| path.starts_with(project))
+            .or_else(|| origin::tool_folder(path))
+            .or(path.parent());
         let is_in_use = |folder| fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some());
+        owner.is_some_and(is_in_use)
+    }
 
-        is_missing && owner.is_some_and(is_in_use)
+    pub(crate) fn was_read_at(&self, path: &Path) -> bool {
+        match &self.read_at {
+            Some(places) => places.iter().any(|place| place == path),
+            None => self.path == path,
+        }
+    }
+
+    pub(crate) fn mark_read_at(&mut self, path: PathBuf) {
+        if !self.was_read_at(&path) {
+            let was_imported = self.text_hash.is_some();
+            let own = || Vec::from_iter(was_imported.then(|| self.path.clone()));
+            self.read_at.get_or_insert_with(own).push(path);
+        }
     }
 
     pub(crate) fn scope(&self) -> Scope {
@@ -144,7 +179,8 @@ impl ImportRecord {
 
     /// Returns true if the record says nothing that a later import needs.
     pub(crate) fn is_spent(&self) -> bool {
-        self.notes.is_empty() && self.roots.is_empty() && !self.is_root
+        let is_in_several_clones = self.read_at.as_ref().is_some_and(|all| all.len() > 1);
+        self.notes.is_empty() && self.roots.is_empty() && !self.is_root && !is_in_several_clones
     }
 
     /// The record is empty if the file was never imported.
@@ -164,6 +200,8 @@ impl ImportRecord {
             is_root: false,
             taken_back: Vec::new(),
             roots: Vec::new(),
+            read_at: None,
+            problems: Vec::new(),
         })
     }
 

@@ -135,13 +135,14 @@ impl Audience {
             }
             None if latest.metadata.has_expired() => Err(Exclusion::Expired),
             None if self.agent_loads(latest, location) => Err(Exclusion::LoadedByAgent),
-            None if self.has_left_source(latest) => Err(Exclusion::SourceChanged),
+            None if self.has_left_source(latest, location) => Err(Exclusion::SourceChanged),
             None => Ok(correction),
         }
     }
 
     /// A note applies in its project, and a team's note only while the checkout has its file. If
-    /// that file changes, the version that the user accepted stays in force.
+    /// that file changes, the version that the user accepted stays in force. A guard outlasts its
+    /// file, until the user accepts the removal.
     fn check_scope(&self, note: &Note, location: &Location) -> Result<(), Exclusion> {
         if !location.admits(note) {
             return Err(Exclusion::OtherProject);
@@ -150,7 +151,7 @@ impl Audience {
             return Ok(());
         };
         let file = location.top().join(TEAM_FOLDER).join(&team.file);
-        if team.was_trusted() && file.is_file() {
+        if team.was_trusted() && (note.triggers.guard || file.is_file()) {
             Ok(())
         } else {
             Err(Exclusion::TeamFileGone)
@@ -169,23 +170,33 @@ impl Audience {
         let is_read = is_reader(&loaded.by, loaded.within.as_deref())
             || others.any(|other| is_reader(&other.by, other.within.as_deref()));
 
+        let own_copy = location.own_copy_of(source);
         is_read
             && !note.metadata.is_correction()
             && self
-                .read(source)
+                .read(own_copy.as_ref().unwrap_or(source))
                 .is_some_and(|text| text.contains(&loaded.line))
     }
 
-    /// Whether the note's text was changed in, or taken out of, a file that agents load. The note
-    /// is then outdated until that file is imported again.
-    fn has_left_source(&self, note: &Note) -> bool {
-        let (Some(loaded), Some(source)) = (&note.metadata.loaded, &note.metadata.source) else {
+    /// Whether the note's text was changed in, or taken out of, a file that agents load, or is not
+    /// in this checkout's version of its source. The note is then outdated here.
+    fn has_left_source(&self, note: &Note, location: &Location) -> bool {
+        let (Some(_), Some(source)) = (&self.agent, &note.metadata.source) else {
             return false;
         };
-        self.agent.is_some()
-            && self
-                .read(source)
-                .is_some_and(|text| !text.contains(&loaded.line) && !text.contains(SLIMMED_MARK))
+        let own_text = location.own_copy_of(source).and_then(|own| self.read(&own));
+        let lacks = |text: &str, line: &str| !text.contains(line) && !text.contains(SLIMMED_MARK);
+
+        if let Some(loaded) = &note.metadata.loaded {
+            let text = own_text.or_else(|| self.read(source));
+            return text.is_some_and(|text| lacks(&text, &loaded.line));
+        }
+        let Some(own_text) = own_text else {
+            return false;
+        };
+        let imported_text = self.read(source).unwrap_or_default();
+        let mut lines = note.content.lines().map(str::trim);
+        lines.any(|line| imported_text.contains(line) && lacks(&own_text, line))
     }
 
     fn read(&self, path: &Path) -> Option<Arc<str>> {

@@ -6,6 +6,7 @@
 pub mod eligibility;
 pub mod note;
 pub mod project;
+pub mod repository;
 pub mod secrets;
 pub mod store;
 pub mod team;

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use oncue_base::paths::Paths;
 use serde::{Deserialize, Serialize};
 
 use crate::note::Note;
+use crate::repository;
 
 /// No longer path can be opened. A path from an event is cut to this, since resolving it takes a
 /// system call for each folder.
@@ -24,6 +26,12 @@ pub struct Location {
     pub project: PathBuf,
     /// The top of the git checkout or worktree that the folder is in.
     pub checkout: Option<PathBuf>,
+    /// The projects of this repository's other clones, and the paths that it has moved from.
+    #[serde(default)]
+    clones: Vec<PathBuf>,
+    /// The projects whose paths lead here, but whose repositories are no longer there.
+    #[serde(default)]
+    excluded: Vec<PathBuf>,
     /// The other projects whose notes apply here: a submodule's superprojects, and both a bare
     /// repository and the folder that holds it.
     #[serde(default)]
@@ -34,7 +42,21 @@ pub struct Location {
 }
 
 impl Location {
+    /// Returns the location, knowing which notes are its repository's wherever they were written.
     /// The folder need not exist.
+    pub fn find(paths: &Paths, folder: &Path) -> Self {
+        Self::of(folder).recognised(paths)
+    }
+
+    /// Learns which projects are this repository's.
+    pub fn recognised(mut self, paths: &Paths) -> Self {
+        self.clones.clear();
+        self.excluded.clear();
+        repository::recognise(paths, &mut self);
+        self
+    }
+
+    /// Goes by paths alone. To learn which notes apply in a folder, use [`Self::find`].
     pub fn of(folder: &Path) -> Self {
         let folder = resolve(folder);
         let checkout = folder
@@ -79,9 +101,9 @@ impl Location {
     }
 
     /// The location of the current folder.
-    pub fn here() -> Result<Self> {
+    pub fn here(paths: &Paths) -> Result<Self> {
         let folder = std::env::current_dir().context("cannot find the current folder")?;
-        Ok(Self::of(&folder))
+        Ok(Self::find(paths, &folder))
     }
 
     /// A bare repository such as `shop/.bare` has the name of the folder that holds it.
@@ -133,7 +155,10 @@ impl Location {
         let Some(scope) = scope else {
             return true;
         };
-        if self.project == scope || self.related.iter().any(|related| related == scope) {
+        if self.excluded.iter().any(|other| other == scope) {
+            return false;
+        }
+        if self.is_project(scope) || self.related.iter().any(|related| related == scope) {
             return true;
         }
         self.folder.starts_with(scope)
@@ -143,9 +168,57 @@ impl Location {
                 .is_none_or(|top| scope.starts_with(top))
     }
 
+    /// Whether the project is this one, in this clone or in another.
+    pub fn is_project(&self, project: &Path) -> bool {
+        let is_excluded = self.excluded.iter().any(|other| other == project);
+        (self.project == project && !is_excluded) || self.clones.iter().any(|own| own == project)
+    }
+
+    /// The projects of this repository's other clones, and the paths that it has moved from.
+    pub fn clones(&self) -> &[PathBuf] {
+        &self.clones
+    }
+
+    /// Where a file of any of this repository's clones is in this checkout.
+    pub fn own_copy_of(&self, file: &Path) -> Option<PathBuf> {
+        let checkout = self.checkout.as_ref()?;
+        if file.starts_with(checkout) {
+            return None;
+        }
+        let mut projects = self.clones.iter().chain([&self.project]);
+        let relative = projects.find_map(|project| file.strip_prefix(project).ok())?;
+        Some(checkout.join(relative))
+    }
+
     /// Whether this is below the folder, in whichever repository. Everything is below None.
     pub fn is_below(&self, folder: Option<&Path>) -> bool {
-        folder.is_none_or(|above| self.project.starts_with(above) || self.folder.starts_with(above))
+        let Some(above) = folder else {
+            return true;
+        };
+        let is_above = |folder: &Path| self.folder.starts_with(folder);
+        self.project.starts_with(above)
+            || is_above(above)
+            || self.own_copy_of(above).is_some_and(|own| is_above(&own))
+    }
+
+    /// The project, and then those that are related to it.
+    pub(crate) fn projects(&self) -> impl Iterator<Item = &Path> {
+        let projects = [&self.project].into_iter().chain(&self.related);
+        projects.map(PathBuf::as_path)
+    }
+
+    /// Lets the notes of `clones` apply wherever those of one of [`Self::projects`] do.
+    pub(crate) fn add_clones(&mut self, project: &Path, clones: &[PathBuf]) {
+        let others = clones.iter().filter(|clone| *clone != project).cloned();
+        if project == self.project {
+            self.clones.extend(others);
+        } else {
+            self.related.extend(others);
+        }
+    }
+
+    pub(crate) fn exclude(&mut self, project: &Path) {
+        self.excluded.push(project.to_owned());
     }
 
     /// The checkout's top, or outside git the folder itself.
@@ -153,10 +226,10 @@ impl Location {
         self.checkout.as_ref().unwrap_or(&self.folder)
     }
 
-    /// Where a project's files are: in this worktree, if it is one of that project's.
+    /// Where a project's files are: in this checkout, if it is one of that repository's.
     pub fn top_of<'a>(&'a self, project: Option<&'a Path>) -> &'a Path {
         project
-            .filter(|project| *project != self.project)
+            .filter(|project| !self.is_project(project))
             .unwrap_or(self.top())
     }
 
@@ -196,15 +269,18 @@ pub fn located(path: &Path) -> Result<PathBuf> {
     }
 }
 
+/// The user's home folder, with its links resolved.
+pub fn users_home() -> Option<&'static Path> {
+    USERS_HOME.as_deref()
+}
+
 /// Whether the folder is the user's home, or is above it.
-fn holds_home(folder: &Path) -> bool {
-    USERS_HOME
-        .as_ref()
-        .is_some_and(|home| home.starts_with(folder))
+pub(crate) fn holds_home(folder: &Path) -> bool {
+    users_home().is_some_and(|home| home.starts_with(folder))
 }
 
 /// Where the checkout's `.git` points, if that is a file.
-fn linked_git_folder(top: &Path) -> Option<PathBuf> {
+pub(crate) fn linked_git_folder(top: &Path) -> Option<PathBuf> {
     let pointer = fs::read_to_string(top.join(".git")).ok()?;
     fs::canonicalize(top.join(pointer.strip_prefix("gitdir:")?.trim())).ok()
 }

@@ -1,4 +1,4 @@
-//! What a full export carries beside the notes: feedback and settings.
+//! What a full export carries beside the notes: feedback, settings, and what is followed.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,10 @@ use oncue_base::paths::Paths;
 use oncue_base::settings::Settings;
 use oncue_base::version;
 use oncue_conversation::feedback::{Example, Feedback};
+use oncue_import::record::ImportRecord;
+use oncue_notes::project::users_home;
 use oncue_notes::store::attachment::Attachment;
+use oncue_notes::team;
 use serde_json::{Value, json};
 
 use crate::config;
@@ -35,7 +38,8 @@ pub struct Setting {
     pub value: String,
 }
 
-/// Gathers the examples, and the settings that differ from their defaults.
+/// Gathers the examples, the settings that differ from their defaults, the records of imports and
+/// the team folders.
 pub fn gather(paths: &Paths) -> Result<Gathered> {
     let mut attachments = Vec::new();
     for (name, value) in changed_settings(paths)? {
@@ -48,9 +52,21 @@ pub fn gather(paths: &Paths) -> Result<Gathered> {
     for example in &feedback.examples {
         attachments.push(Attachment::Example(json!(example)));
     }
+
+    let imports = ImportRecord::list(paths);
+    attachments.extend(oncue_import::exported_records(imports.records));
+    attachments.extend(
+        team::folders(paths)?
+            .into_iter()
+            .map(Attachment::TeamFolder),
+    );
+    attachments.extend(users_home().map(|home| Attachment::Home(home.to_owned())));
+
+    let mut errors = feedback.errors;
+    errors.extend(imports.errors);
     Ok(Gathered {
         attachments,
-        errors: feedback.errors,
+        errors,
     })
 }
 
@@ -80,6 +96,8 @@ impl Restoration {
                     }
                     Err(error) => plan.errors.push(error.context("a broken example")),
                 },
+                // These are restored with the notes.
+                Attachment::Import(_) | Attachment::TeamFolder(_) | Attachment::Home(_) => {}
             }
         }
         Ok(plan)

@@ -6,6 +6,7 @@ pub mod config;
 pub mod cues;
 pub mod doctor;
 pub mod health;
+pub mod projects;
 pub mod review;
 pub mod saving;
 pub mod search;

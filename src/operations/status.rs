@@ -12,11 +12,14 @@ use oncue_import::record::ImportRecord;
 use oncue_inference::Backend;
 use oncue_inference::models::{Model, Models};
 use oncue_notes::project::Location;
+use oncue_notes::repository::Registry;
 use oncue_notes::store::Store;
 use oncue_notes::team;
+use oncue_notes::trigger_cache::TriggerCache;
 use serde::{Serialize, Serializer};
 
 use crate::health::{DaemonHealth, DaemonState, ModelHealth};
+use crate::projects::{self, GoneProject};
 
 /// The fields are those of `oncue status --json`.
 #[derive(Serialize)]
@@ -43,6 +46,12 @@ pub struct Status {
     pub changed_sources: Vec<PathBuf>,
     /// How many of this project's team notes wait for `oncue trust`.
     pub untrusted: usize,
+    /// How many trusted team notes have lost their files here.
+    pub removed_team_notes: usize,
+    pub team_folders: Vec<PathBuf>,
+    /// The other paths of this project's repository, whose notes apply here too.
+    pub clones: Vec<PathBuf>,
+    pub gone_projects: Vec<GoneProject>,
 }
 
 /// The models that decide on hints.
@@ -58,16 +67,23 @@ impl Status {
         let paths = &environment.paths;
         let listing = Store::new(paths).list()?;
         let imports = ImportRecord::list(paths);
-        let here = Location::here();
-        let (team_notes, team_errors) = here
-            .map(|here| team::shared(paths, &here))
-            .unwrap_or_default();
+        let here = Location::here(paths).unwrap_or_default();
+        let (team_notes, team_errors) = team::shared(paths, &here);
+        let removed = team::removed(paths, &TriggerCache::load(paths, None), &here);
 
         let mut errors = listing.errors;
         errors.extend(imports.errors);
         errors.extend(Feedback::load(paths).errors);
         errors.extend(team_errors);
+        let registry = Registry::load(paths).unwrap_or_else(|error| {
+            errors.push(error);
+            Registry::default()
+        });
+
         let mut problems: Vec<_> = errors.iter().map(|error| format!("{error:#}")).collect();
+        for problem in imports.records.iter().flat_map(|record| &record.problems) {
+            problems.push(format!("a rule is left out, because of {problem}"));
+        }
 
         let settings = read_settings(environment, &mut problems);
         let daemon = DaemonHealth::check(environment);
@@ -92,6 +108,10 @@ impl Status {
             problems,
             changed_sources: changed.map(|record| record.path).collect(),
             untrusted: team_notes.iter().filter(|note| note.is_waiting()).count(),
+            removed_team_notes: removed.len(),
+            team_folders: team::folders(paths).unwrap_or_default(),
+            clones: here.clones().to_vec(),
+            gone_projects: projects::gone(&registry, &listing.notes),
         };
         status.check_models(&settings);
         status.check_device(&settings);

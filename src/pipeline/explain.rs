@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use oncue_base::paths::Paths;
 use oncue_conversation::journal::EventRecord;
 use oncue_conversation::outcome::{Fate, Obstacle, Outcome, Route, Score};
 use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
@@ -57,6 +58,7 @@ pub fn explain_event(record: &EventRecord) -> Vec<Explanation> {
 /// The record names only notes that matched or were near the moment. For any other note,
 /// `judge_now` is asked how it would have scored.
 pub fn explain_note(
+    paths: &Paths,
     note: &Note,
     corrections: &Corrections,
     records: &[EventRecord],
@@ -73,7 +75,7 @@ pub fn explain_note(
     }
 
     let audience = Audience::at(
-        Location::of(&record.event.cwd),
+        Location::find(paths, &record.event.cwd),
         Some(record.event.agent.clone()),
     );
     let mut scores = None;

@@ -59,7 +59,7 @@ pub fn decide(
     state: &ConversationState,
     source: &mut dyn VerdictSource,
 ) -> Decision {
-    let location = event.location();
+    let location = event.location().recognised(context.paths);
     let mut draft = Draft::new(context, event, &location, state.clone());
     if event.kind == EventKind::Ignored {
         return draft.into_hints();

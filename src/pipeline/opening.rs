@@ -19,7 +19,7 @@ const GIT_TIMEOUT: Duration = Duration::from_millis(150);
 const FIRST_WORDS: &str = "(oncue) Project";
 
 /// The opening lines, if they are due. When a session's start takes no text, they wait for the
-/// first event that does. The user is told of waiting team notes even if the lines are turned off.
+/// first event that does. The user is told of team notes' changes even if the lines are turned off.
 pub fn remark(
     context: &Context,
     event: &Event,
@@ -32,7 +32,8 @@ pub fn remark(
         return None;
     }
     let waiting = team::waiting(context.paths, location);
-    if !context.settings.opening && waiting == 0 {
+    let removed = team::removed(context.paths, context.triggers, location).len();
+    if !context.settings.opening && waiting + removed == 0 {
         return None;
     }
     if !event.takes_context {
@@ -44,14 +45,25 @@ pub fn remark(
     if context.settings.opening {
         parts.push(lines(context, location));
     }
+    let mut notices = Vec::new();
     if waiting > 0 {
         let notes = counted(waiting, "team note");
         parts.push(format!(
-            "The repository has {notes} that the user has yet to read and accept with \
-             `oncue trust`."
+            "The user has yet to read and accept {notes} with `oncue trust`."
         ));
+        notices.push(format!("you have {notes} to read and accept"));
+    }
+    if removed > 0 {
+        let notes = counted(removed, "team note");
+        parts.push(format!(
+            "The user has yet to accept the removal of {notes} with `oncue trust`."
+        ));
+        notices.push(format!("{notes} that you trusted went missing here"));
+    }
+    if !notices.is_empty() {
         draft.tell_user(format!(
-            "oncue: this repository has {notes} for you to read and accept: run `oncue trust`"
+            "oncue: {}: run `oncue trust`",
+            notices.join(", and ")
         ));
     }
     Some(Remark {

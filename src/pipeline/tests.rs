@@ -291,6 +291,7 @@ fn why_gives_the_recorded_reason_and_not_a_guess() {
             outcomes,
         }];
         let explanation = explain_note(
+            &conversation.home.paths,
             &conversation.note("a"),
             &Corrections::default(),
             &records,

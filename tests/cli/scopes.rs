@@ -4,16 +4,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-const REPOSITORY: &str = "r() { git init -q $1 && git -C $1 commit -qm one --allow-empty; }";
-
-/// A home in which the script has run. In it, `r DIR` makes a repository with one commit.
-fn home_after(script: &str) -> Home {
-    let home = Home::new();
-    home.shell(&format!("set -e; {REPOSITORY}; {script}"))
-        .succeeds();
-    home
-}
-
 fn write_in(home: &Home, folder: &str, id: &str) {
     home.run(&[
         "write",
@@ -27,46 +17,39 @@ fn write_in(home: &Home, folder: &str, id: &str) {
     ]);
 }
 
-fn hints_in(home: &Home, folder: &str) -> Vec<String> {
-    let event = with(prompt(folder, "kiln"), json!({ "cwd": home.at(folder) }));
-    let mut ids = home.hints(&event);
-    ids.sort();
-    ids
-}
-
 #[test]
 fn a_projects_notes_stop_at_a_separate_repository() {
-    let home = home_after("r shop; r shop/tmp/theirs; r work/blog; mkdir work/drafts");
+    let home = Home::after("r shop; r shop/tmp/theirs; r work/blog; mkdir work/drafts");
     write_in(&home, "shop", "shop");
     write_in(&home, "work", "work");
 
-    assert_eq!(hints_in(&home, "shop/tmp"), ["shop"]);
-    assert_eq!(hints_in(&home, "shop/tmp/theirs"), NONE);
-    assert_eq!(hints_in(&home, "work/drafts"), ["work"]);
-    assert_eq!(hints_in(&home, "work/blog"), NONE);
+    assert_eq!(home.hints_in("shop/tmp"), ["shop"]);
+    assert_eq!(home.hints_in("shop/tmp/theirs"), NONE);
+    assert_eq!(home.hints_in("work/drafts"), ["work"]);
+    assert_eq!(home.hints_in("work/blog"), NONE);
 }
 
 #[test]
 fn a_projects_notes_reach_its_worktrees_and_submodules() {
-    let home = home_after(
+    let home = Home::after(
         "r shop; r lib; cd shop; git worktree add -q ../fix; \
          git -c protocol.file.allow=always submodule add -q ../lib vendor/lib",
     );
     write_in(&home, "shop", "shop");
     write_in(&home, "shop/vendor/lib", "lib");
 
-    assert_eq!(hints_in(&home, "fix"), ["shop"]);
-    assert_eq!(hints_in(&home, "shop"), ["shop"]);
-    assert_eq!(hints_in(&home, "shop/vendor/lib"), ["lib", "shop"]);
+    assert_eq!(home.hints_in("fix"), ["shop"]);
+    assert_eq!(home.hints_in("shop"), ["shop"]);
+    assert_eq!(home.hints_in("shop/vendor/lib"), ["lib", "shop"]);
 }
 
 #[test]
 fn a_home_in_git_does_not_join_its_folders() {
-    let home = home_after("r .; mkdir -p acme/docs other");
+    let home = Home::after("r .; mkdir -p acme/docs other");
     write_in(&home, "acme", "acme");
 
-    assert_eq!(hints_in(&home, "acme/docs"), ["acme"]);
-    assert_eq!(hints_in(&home, "other"), NONE);
+    assert_eq!(home.hints_in("acme/docs"), ["acme"]);
+    assert_eq!(home.hints_in("other"), NONE);
 }
 
 #[test]
@@ -83,15 +66,15 @@ fn the_home_and_the_folders_above_it_are_no_project() {
 
 #[test]
 fn a_bare_repository_and_the_folder_that_holds_it_are_one_project() {
-    let home = home_after(
+    let home = Home::after(
         "r origin; git clone -q --bare origin store/.bare; cd store; \
          echo 'gitdir: .bare' > .git; git worktree add -q fix",
     );
     write_in(&home, "store", "above");
     write_in(&home, "store/fix", "within");
 
-    assert_eq!(hints_in(&home, "store"), ["above", "within"]);
-    assert_eq!(hints_in(&home, "store/fix"), ["above", "within"]);
+    assert_eq!(home.hints_in("store"), ["above", "within"]);
+    assert_eq!(home.hints_in("store/fix"), ["above", "within"]);
 
     let opening = with(
         start("s", "startup"),
@@ -102,7 +85,7 @@ fn a_bare_repository_and_the_folder_that_holds_it_are_one_project() {
 
 #[test]
 fn write_says_where_the_note_applies() {
-    let home = home_after("r shop");
+    let home = Home::after("r shop");
     assert_eq!(
         home.run("write a --always --id a"),
         "Saved a\nIt applies in every project\n"

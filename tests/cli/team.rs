@@ -242,3 +242,92 @@ fn a_shared_note_cannot_touch_a_personal_one() {
     assert_eq!(home.json("show kiln")["content"], "Mine");
     assert_eq!(home.hints(&prompt("elsewhere", "kiln")), ["kiln"]);
 }
+
+const SHOP_WITH_GUARD: &str = "r shop; o shop write No --command 'git push' --guard --team --id no
+    o shop write Slowly --keywords kiln --team --id slow; git -C shop add .; c shop";
+
+#[test]
+fn trust_holds_in_a_second_clone_and_after_a_move() {
+    let home = Home::after(&format!("{SHOP_WITH_GUARD}; clone shop a; mv shop b"));
+    for folder in ["a", "b"] {
+        assert_eq!(home.start_in(folder), "");
+        assert_eq!(home.hints_in(folder), ["slow"]);
+        assert!(home.refuses_in(folder, "git push"));
+    }
+}
+
+#[test]
+fn trust_does_not_pass_to_another_repository_with_the_same_files() {
+    let home = Home::after(&format!(
+        "{SHOP_WITH_GUARD}; mv shop old; r other; mv other shop; cp -r old/.oncue shop"
+    ));
+    assert_eq!(home.hints_in("shop"), NONE);
+    assert_contains(home.start_in("shop"), "2 team notes");
+
+    // The copies of the second have marked ids, and must still be found once it has moved too.
+    home.script("o shop trust --all; mv shop new");
+    assert_eq!(home.start_in("new"), "");
+    assert_eq!(home.hints_in("new").len(), 1);
+    assert_eq!(home.hints_in("old"), ["slow"]);
+}
+
+#[test]
+fn a_deleted_file_is_announced_and_its_guard_holds_until_that_is_accepted() {
+    let home = Home::after(&format!("{SHOP_WITH_GUARD}; rm -r shop/.oncue"));
+    assert_contains(home.start_in("shop"), "2 team notes that you trusted");
+    assert_eq!(home.hints_in("shop"), NONE);
+    assert!(home.refuses_in("shop", "git push"));
+    assert_contains(home.script("o shop trust"), "Removed:");
+
+    home.script("o shop trust no slow");
+    assert_eq!(home.start_in("shop"), "");
+    assert!(!home.refuses_in("shop", "git push"));
+}
+
+#[test]
+fn a_renamed_guard_is_never_off() {
+    let home = Home::after(&format!(
+        "{SHOP_WITH_GUARD}; mv shop/.oncue/no.md shop/.oncue/never.md"
+    ));
+    assert!(home.refuses_in("shop", "git push"));
+
+    home.script("o shop trust --all");
+    assert!(home.refuses_in("shop", "git push"));
+    assert_eq!(Vec::from_iter(home.texts().keys()), ["never", "slow"]);
+}
+
+#[test]
+fn a_team_folder_applies_in_every_project_on_the_same_terms() {
+    let home = Home::after("r shop; r blog");
+    home.file("team/slow.md", "---\nkeywords: kiln\n---\nSlowly");
+    home.file("team/README.md", "Our notes");
+    assert_eq!(home.warnings("trust --folder team"), "");
+    assert_eq!(home.hints_in("shop"), NONE);
+    assert_contains(home.start_in("shop"), "1 team note");
+
+    home.run("trust slow");
+    assert_eq!(home.hints_in("blog"), ["slow"]);
+
+    home.file("team/slow.md", "---\nkeywords: oven\n---\nQuickly");
+    assert_eq!(home.hints_in("shop"), ["slow"]);
+    assert_contains(home.start_in("blog"), "1 team note");
+
+    home.run("trust --all");
+    home.run("edit slow --text Steadily");
+    assert_contains(home.read("team/slow.md"), "Steadily");
+
+    home.run("trust --remove-folder team");
+    assert_eq!(home.sorted_texts(), NONE);
+    assert_eq!(home.start_in("shop"), "");
+}
+
+#[test]
+fn a_repository_can_be_a_team_folder_and_still_move() {
+    let home = Home::after(&format!(
+        "{SHOP_WITH_GUARD}; r blog; o shop trust --folder . --all
+         o shop write Gloves --keywords kiln --team --id gloves; mv shop notes; o notes list"
+    ));
+    assert_eq!(home.hints_in("blog"), ["gloves", "slow"]);
+    assert_eq!(home.start_in("blog"), "");
+    assert_eq!(home.start_in("notes"), "");
+}

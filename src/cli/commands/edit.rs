@@ -73,7 +73,7 @@ pub struct Edit {
 impl Edit {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
-        let here = Location::here()?;
+        let here = Location::here(paths)?;
         let scope = match &self.project {
             Some(folder) => Some(Scope::Project(project_of(folder)?)),
             None => self.global.then_some(Scope::Global),

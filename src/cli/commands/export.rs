@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use oncue_base::environment::Environment;
 use oncue_base::text::counted;
+use oncue_notes::repository::{self, Registry};
 use oncue_notes::store::export::{self, Replace};
 use oncue_notes::store::{Listing, Store};
 use oncue_operations::backup;
@@ -15,7 +16,7 @@ use crate::output;
 pub struct Export {
     /// Where to write them, instead of stdout
     file: Option<PathBuf>,
-    /// Add your feedback, which holds parts of conversations, and your settings
+    /// Add your feedback, which holds parts of conversations, your settings and your imports
     #[arg(long)]
     all: bool,
     /// Replace an earlier export even if it has more than this one
@@ -26,7 +27,11 @@ pub struct Export {
 impl Export {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let store = Store::new(&environment.paths);
-        let Listing { notes, mut errors } = store.list()?;
+        let Listing {
+            mut notes,
+            mut errors,
+        } = store.list()?;
+        repository::label(&Registry::load(&environment.paths)?, &mut notes);
         let mut export = export::Export {
             notes,
             attachments: Vec::new(),

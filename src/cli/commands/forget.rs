@@ -43,7 +43,7 @@ impl Forget {
 impl Restore {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
-        let here = Location::here().unwrap_or_default();
+        let here = Location::here(paths).unwrap_or_default();
 
         // Nothing is restored unless every id is known.
         let forgotten = Store::new(paths).bin();
@@ -60,7 +60,7 @@ impl Restore {
 }
 
 pub fn forget_ids(paths: &Paths, ids: &[String]) -> Result<()> {
-    let here = Location::here().unwrap_or_default();
+    let here = Location::here(paths).unwrap_or_default();
     let forgotten = upkeep::forget(&mut Writer::lock(paths)?, &here, ids)?;
 
     for Forgotten {

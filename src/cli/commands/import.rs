@@ -10,9 +10,10 @@ use oncue_base::paths::Paths;
 use oncue_base::text::counted;
 use oncue_import::{Input, Report, Scope, SourceFile};
 use oncue_notes::note::{Note, Off};
+use oncue_notes::repository::Registry;
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_operations::backup::Restoration;
-use oncue_operations::saving;
+use oncue_operations::{projects, saving};
 use serde_json::json;
 
 use super::note_flags::secret_policy;
@@ -83,6 +84,7 @@ impl Import {
             self.print_totals(&report)?;
             self.print_remarks(&report)?;
             self.print_restoration(&restoration)?;
+            self.print_projects(paths, &report)?;
             self.print_sources(paths, &report.sources)?;
         }
 
@@ -158,6 +160,23 @@ impl Import {
         }
         for setting in &restoration.settings {
             say!("{verb} the setting {} = {}", setting.name, setting.value);
+        }
+        Ok(())
+    }
+
+    fn print_projects(&self, paths: &Paths, report: &Report) -> Result<()> {
+        let gone = projects::gone(&Registry::load(paths)?, &report.notes);
+        for moved in &report.relocations {
+            if moved.from != moved.to {
+                say!(
+                    "What was in {} is in {} here",
+                    moved.from.display(),
+                    moved.to.display()
+                );
+            }
+        }
+        for project in gone {
+            say!("Not found here: {project}");
         }
         Ok(())
     }

@@ -21,6 +21,7 @@ mod list;
 mod log;
 mod manual;
 mod models;
+mod moves;
 mod note_flags;
 mod past_event;
 mod replay;
@@ -145,6 +146,8 @@ enum Upkeep {
     Topics(search::Topics),
     /// Bring back forgotten notes
     Restore(forget::Restore),
+    /// Give this project the notes of one that is gone
+    Adopt(moves::Adopt),
     /// Write all notes as JSONL
     Export(export::Export),
     /// Forget every note
@@ -198,6 +201,9 @@ impl Cli {
             Err(_) if is_run_as_hook() => return Ok(()),
             Err(error) => return Err(error),
         };
+        if self.command.follows_moves() {
+            moves::follow(&environment.paths);
+        }
         match self.command {
             Command::Everyday(command) => command.run(&environment),
             Command::Setup(command) => command.run(&environment),
@@ -205,6 +211,17 @@ impl Cli {
             Command::Upkeep(command) => command.run(&environment),
             Command::Advanced(command) => command.run(&environment),
         }
+    }
+}
+
+impl Command {
+    /// Whether moved projects' notes are rewritten first. A hook has no time, and `status` only
+    /// looks.
+    fn follows_moves(&self) -> bool {
+        !matches!(
+            self,
+            Self::Advanced(_) | Self::Everyday(Everyday::Status(_))
+        ) && !is_run_as_hook()
     }
 }
 
@@ -260,6 +277,7 @@ impl Upkeep {
             Self::Unmute(command) => command.unmute(environment),
             Self::Topics(command) => command.run(environment),
             Self::Restore(command) => command.run(environment),
+            Self::Adopt(command) => command.run(environment),
             Self::Export(command) => command.run(environment),
             Self::Reset(command) => command.run(environment),
         }

@@ -21,7 +21,7 @@ impl ConversationFlag {
     pub fn conversation(&self, paths: &Paths) -> Result<PastConversation> {
         match &self.session {
             Some(session) => PastConversation::of_session(paths, session),
-            None => PastConversation::latest_in(paths, &Location::here()?),
+            None => PastConversation::latest_in(paths, &Location::here(paths)?),
         }
     }
 }

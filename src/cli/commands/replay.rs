@@ -47,7 +47,7 @@ struct Row {
 impl Replay {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let mut playback = Playback::read(&self.transcript)?;
-        playback.move_to(&Location::here()?);
+        playback.move_to(&Location::here(&environment.paths)?);
 
         let settings = environment.settings()?;
         let preview = self

@@ -49,7 +49,7 @@ enum Decision<'a> {
 impl Review {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
-        let here = Location::here()?;
+        let here = Location::here(paths)?;
 
         let decisions = self.decisions(&Store::new(paths))?;
         if !decisions.is_empty() {

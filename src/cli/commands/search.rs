@@ -33,7 +33,12 @@ pub struct Topics {
 
 impl Search {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let found = search::search(environment, &Location::here()?, &self.query, self.limit)?;
+        let found = search::search(
+            environment,
+            &Location::here(&environment.paths)?,
+            &self.query,
+            self.limit,
+        )?;
         output::warn_of(&found.broken);
         output::warn_of(found.model_error.as_slice());
 
@@ -49,7 +54,7 @@ impl Search {
 
 impl Topics {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let listing = search::notes_in(&environment.paths, &Location::here()?)?;
+        let listing = search::notes_in(&environment.paths, &Location::here(&environment.paths)?)?;
         output::warn_of(&listing.errors);
         match &self.topic {
             Some(topic) => self.print_notes_on(topic, listing.notes),

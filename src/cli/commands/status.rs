@@ -44,9 +44,25 @@ impl Status {
             let source = source.display();
             say!("Changed:  {source} since its import; `oncue import` takes the changes");
         }
+        for clone in &status.clones {
+            say!("Project:  the notes of {} apply here too", clone.display());
+        }
+        for project in &status.gone_projects {
+            say!("Gone:     {project}");
+        }
+        for folder in &status.team_folders {
+            say!(
+                "Team:     the notes of {} are for every project",
+                folder.display()
+            );
+        }
+        if status.removed_team_notes > 0 {
+            let notes = counted(status.removed_team_notes, "note");
+            say!("Team:     {notes} that you trusted went missing here; see `oncue trust`");
+        }
         if status.untrusted > 0 {
             let notes = counted(status.untrusted, "new or changed note");
-            say!("Team:     {notes} off until `oncue trust` accepts them");
+            say!("Team:     {notes} waiting for `oncue trust`");
         }
         if let Some(error) = &status.last_hook_error {
             say!("A hook last gave up at {}", error.replacen(' ', ": ", 1));

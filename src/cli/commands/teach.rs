@@ -53,7 +53,7 @@ impl Teach {
         );
 
         let moment = match &self.prompt {
-            Some(prompt) => Moment::of_prompt(prompt, &Location::here()?.name())
+            Some(prompt) => Moment::of_prompt(prompt, &Location::here(paths)?.name())
                 .context("the prompt is empty")?,
             None => self.show_recorded_moment(environment, &note, lesson)?,
         };

@@ -1,12 +1,14 @@
 //! `oncue trust`, `oncue mute` and `oncue unmute`
 
 use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
+use oncue_base::text::counted;
 use oncue_notes::project::Location;
-use oncue_notes::team::{self, Shared};
+use oncue_notes::team::{self, Change};
 use oncue_notes::upkeep;
 use oncue_notes::writer::Writer;
 use serde_json::json;
@@ -23,6 +25,12 @@ pub struct Trust {
     /// Print the waiting notes as a JSON array, and accept none
     #[arg(long, conflicts_with_all = ["ids", "all"])]
     json: bool,
+    /// First add a folder of a team's notes, which are to apply in every project
+    #[arg(long, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Stop using such a folder, and forget its notes
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["ids", "all", "json", "folder"])]
+    remove_folder: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -35,8 +43,17 @@ pub struct Mute {
 impl Trust {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
-        let here = Location::here()?;
-        let waiting = self.waiting(paths, &here)?;
+        if let Some(folder) = &self.remove_folder {
+            return remove_folder(paths, folder);
+        }
+        if let Some(folder) = &self.folder {
+            ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+            team::add_folder(&Writer::lock(paths)?, team::folder_at(folder)?)?;
+        }
+
+        let here = Location::here(paths)?;
+        let (waiting, errors) = team::changes(paths, &here, &self.ids)?;
+        output::warn_of(&errors);
 
         if self.json {
             print_json(&waiting)
@@ -51,27 +68,11 @@ impl Trust {
             show_all(&waiting)
         }
     }
-
-    /// Returns the waiting notes: those that were named, or else all.
-    fn waiting(&self, paths: &Paths, here: &Location) -> Result<Vec<Shared>> {
-        let (mut shared, errors) = team::shared(paths, here);
-        output::warn_of(&errors);
-
-        let mut named = Vec::new();
-        for id in &self.ids {
-            let one = team::named(&shared, id).with_context(|| {
-                format!("this repository's .oncue has no note {id}, or several that start so")
-            })?;
-            named.push(one.path.clone());
-        }
-        shared.retain(|one| one.is_waiting() && (named.is_empty() || named.contains(&one.path)));
-        Ok(shared)
-    }
 }
 
 impl Mute {
     pub fn mute(self, environment: &Environment) -> Result<()> {
-        let here = Location::here()?;
+        let here = Location::here(&environment.paths)?;
         let ids = upkeep::mute(&mut Writer::lock(&environment.paths)?, &here, &self.ids)?;
         for id in ids {
             say!("Muted {id}");
@@ -80,7 +81,7 @@ impl Mute {
     }
 
     pub fn unmute(self, environment: &Environment) -> Result<()> {
-        let here = Location::here()?;
+        let here = Location::here(&environment.paths)?;
         let ids = upkeep::unmute(&mut Writer::lock(&environment.paths)?, &here, &self.ids)?;
         for id in ids {
             say!("Unmuted {id}");
@@ -89,13 +90,28 @@ impl Mute {
     }
 }
 
-fn print_json(waiting: &[Shared]) -> Result<()> {
-    let record = |one: &Shared| json!({"file": one.path, "note": one.note, "before": one.accepted});
+fn remove_folder(paths: &Paths, folder: &Path) -> Result<()> {
+    let forgotten = team::remove_folder(&mut Writer::lock(paths)?, folder)?;
+    say!(
+        "Forgot {} of {}",
+        counted(forgotten, "note"),
+        folder.display()
+    );
+    Ok(())
+}
+
+fn print_json(waiting: &[Change]) -> Result<()> {
+    let record = |change: &Change| match change {
+        Change::Shared(one) => json!({"file": one.path, "note": one.note, "before": one.accepted}),
+        Change::Removed(one) => {
+            json!({"file": one.path, "note": one.copy, "before": one.copy, "removed": true})
+        }
+    };
     output::json(&waiting.iter().map(record).collect::<Vec<_>>())
 }
 
 /// The notes are shown before the lock is taken, since a pager may hold up the output.
-fn accept_all(paths: &Paths, here: &Location, waiting: &[Shared]) -> Result<()> {
+fn accept_all(paths: &Paths, here: &Location, waiting: &[Change]) -> Result<()> {
     for one in waiting {
         show(one)?;
     }
@@ -108,29 +124,40 @@ fn accept_all(paths: &Paths, here: &Location, waiting: &[Shared]) -> Result<()> 
     drop(writer);
 
     let mut errors = Vec::new();
-    for result in accepted {
+    for (one, result) in waiting.iter().zip(accepted) {
         match result {
-            Ok(copy) => say!("Trusted {}", copy.id),
+            Ok(id) => print_accepted(one, &id)?,
             Err(error) => errors.push(error),
         }
     }
     output::fail_with(errors)
 }
 
-fn ask_about_each(paths: &Paths, here: &Location, waiting: &[Shared]) -> Result<()> {
+fn ask_about_each(paths: &Paths, here: &Location, waiting: &[Change]) -> Result<()> {
     for one in waiting {
         show(one)?;
-        let answer = output::ask("Let your agent be given this? [y/N] ")?;
+        let answer = output::ask(match one {
+            Change::Shared(_) => "Let your agent be given this? [y/N] ",
+            Change::Removed(_) => "Forget it too? [y/N] ",
+        })?;
         if answer.is_some_and(|answer| answer.starts_with('y')) {
-            let copy = one.accept(&mut Writer::lock(paths)?, here)?;
-            say!("Trusted {}", copy.id);
+            let id = one.accept(&mut Writer::lock(paths)?, here)?;
+            print_accepted(one, &id)?;
         }
         say!("");
     }
     Ok(())
 }
 
-fn show_all(waiting: &[Shared]) -> Result<()> {
+fn print_accepted(change: &Change, id: &str) -> Result<()> {
+    match change {
+        Change::Shared(_) => say!("Trusted {id}"),
+        Change::Removed(_) => say!("Forgot {id}"),
+    }
+    Ok(())
+}
+
+fn show_all(waiting: &[Change]) -> Result<()> {
     for one in waiting {
         show(one)?;
     }
@@ -141,7 +168,7 @@ fn show_all(waiting: &[Shared]) -> Result<()> {
     Ok(())
 }
 
-fn show(one: &Shared) -> Result<()> {
+fn show(one: &Change) -> Result<()> {
     say!("{one}\n");
     Ok(())
 }

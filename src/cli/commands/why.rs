@@ -58,6 +58,7 @@ impl Why {
                 let corrections = Corrections::among(&Store::new(paths).list()?.notes);
                 let judge_now = || judge(environment, note, record, moment.clone()?);
                 vec![explain_note(
+                    &environment.paths,
                     note,
                     &corrections,
                     &conversation.records[..=index],
@@ -83,7 +84,7 @@ impl Why {
 }
 
 fn find_note(paths: &Paths, id: &str) -> Result<Note> {
-    let (shared, _) = team::shared(paths, &Location::here()?);
+    let (shared, _) = team::shared(paths, &Location::here(paths)?);
     let note = Store::new(paths).get(id);
     if note.is_err() && team::named(&shared, id).is_some() {
         bail!("{id} is a team note, and is off until `oncue trust` has accepted it");
@@ -99,7 +100,11 @@ fn judge(
     moment: Moment,
 ) -> Option<Score> {
     let settings = environment.settings().ok()?;
-    let mut query = Query::new(moment, Location::of(&record.event.cwd), &settings);
+    let mut query = Query::new(
+        moment,
+        Location::find(&environment.paths, &record.event.cwd),
+        &settings,
+    );
     query.forced = Some(note.id.clone());
     Client::new(environment).score(query).ok()?
 }

@@ -53,7 +53,7 @@ impl Write {
         note.when = self.when.unwrap_or_default();
         note.metadata.replaces = self.replaces;
 
-        let here = Location::here().unwrap_or_default();
+        let here = Location::here(&environment.paths).unwrap_or_default();
         let mut destination = Destination::Own;
         if self.team {
             note.project = Some(here.project.clone());

@@ -154,7 +154,7 @@ impl Answering<'_> {
     /// The reply waits for the imports until a third has passed, and they may go on after it.
     fn follow_sources(&self) -> Option<Following> {
         let paths = &self.environment.paths;
-        if self.event.kind != EventKind::Started || !paths.sources().exists() {
+        if self.event.kind != EventKind::Started || !paths.notes().exists() {
             return None;
         }
 

@@ -1,4 +1,5 @@
-//! Follows the imported files at a session's start, on a thread that the hook need not wait for.
+//! Follows moved projects and imported files at a session's start, on a thread that the hook need
+//! not wait for.
 
 use std::sync::mpsc::{self, Receiver};
 use std::thread;

@@ -282,7 +282,14 @@ impl Server {
             environment,
             folder,
         } = self.clone();
-        let work = move || run(request, &environment, &Location::of(&folder));
+        let work = move || {
+            oncue_import::follow_moves(&environment.paths, &Location::of(&folder))?;
+            run(
+                request,
+                &environment,
+                &Location::find(&environment.paths, &folder),
+            )
+        };
         match tokio::task::spawn_blocking(work).await {
             Ok(result) => result.map_err(|error| format!("{error:#}")),
             Err(panic) => Err(panic.to_string()),

@@ -52,7 +52,7 @@ fn a_source_that_is_out_of_reach_loses_no_note() {
     fs::create_dir(&scratch.file).unwrap();
     fs::remove_dir_all(scratch.paths.followed()).unwrap();
     scratch.follow();
-    assert_eq!(scratch.notes(), before);
+    assert_eq!(scratch.texts(), ["Indent with tabs", "Sort keys"]);
 }
 
 #[test]
@@ -119,4 +119,35 @@ fn a_record_that_names_no_root_is_followed_too() {
     scratch.change_file("two", "three");
     scratch.follow();
     assert!(scratch.note_with("nightly").content.contains("three"));
+}
+
+#[test]
+fn a_rule_that_gains_a_secret_is_withdrawn_and_returns_as_the_user_left_it() {
+    let scratch = followed();
+    scratch.edit("tabs", |note| note.metadata.off = Some(Off::Muted));
+
+    scratch.write("CLAUDE.md", "Indent with tabs, DB_PASSWORD=tr0ub4dor");
+    scratch.follow();
+    assert_eq!(scratch.texts(), ["Sort keys"]);
+
+    let record = ImportRecord::load(&scratch.paths, &scratch.file.join("CLAUDE.md")).unwrap();
+    assert!(record.problems[0].contains("line 1"));
+
+    scratch.write("CLAUDE.md", "Indent with tabs");
+    scratch.follow();
+    assert_eq!(scratch.note_with("tabs").metadata.off, Some(Off::Muted));
+}
+
+#[test]
+fn the_notes_of_a_file_that_becomes_invalid_are_withdrawn_until_it_is_mended() {
+    let scratch = followed();
+    for invalid in ["Sort\0keys", "---\nglobs: \"[\"\n---\nSort no keys"] {
+        scratch.write(RULE, invalid);
+        scratch.follow();
+        assert_eq!(scratch.texts(), ["Indent with tabs"], "{invalid}");
+
+        scratch.write(RULE, "Sort keys");
+        scratch.follow();
+        assert_eq!(scratch.texts(), ["Indent with tabs", "Sort keys"]);
+    }
 }

@@ -125,7 +125,7 @@ impl Scratch {
 
     /// Leaves the home as a kill between the two steps of a commit would.
     fn import_until_killed(&self) {
-        let Plan { report, records } = Plan::new(&self.paths, self.input()).unwrap();
+        let Plan { report, records } = Plan::new(&self.paths, self.input(), &[]).unwrap();
         if let Records::OfNewIds { record, .. } = records {
             record.save(&self.paths).unwrap();
             return;

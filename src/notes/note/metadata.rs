@@ -116,11 +116,11 @@ impl From<&str> for AgentName {
     }
 }
 
-/// The note is the accepted copy of a file in the repository's `.oncue`, and is in force while that
-/// file is there. A file with another hash waits to be accepted.
+/// The note is the accepted copy of a team's file. A file with another hash waits to be accepted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Team {
-    pub file: String,
+    /// This is a name in the repository's `.oncue`, or the whole path in a team folder.
+    pub file: PathBuf,
     pub hash: String,
 }
 

@@ -44,7 +44,7 @@ impl Export {
             if replace == Replace::UnlessFuller {
                 check_not_fuller(store, &self.notes, &earlier.notes, file)?;
                 ensure!(
-                    self.attachments.len() >= Attachment::all_in(&earlier_text).len(),
+                    fullness(&self.attachments) >= fullness(&Attachment::all_in(&earlier_text)),
                     "{} has feedback or settings that this export would lack: \
                      give --all, another file, or --force to replace it",
                     file.display()
@@ -55,6 +55,12 @@ impl Export {
         let text: String = self.lines()?.into_iter().map(|line| line + "\n").collect();
         files::replace(file, text.as_bytes())
     }
+}
+
+/// Counts the feedback and the settings, and one more if there is any attachment at all.
+fn fullness(attachments: &[Attachment]) -> usize {
+    let users_own = attachments.iter().filter(|one| one.is_users_own());
+    users_own.count() + usize::from(!attachments.is_empty())
 }
 
 /// An export is fuller if it has more notes, or one that the store has not even forgotten.

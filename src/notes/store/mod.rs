@@ -24,7 +24,7 @@ const EXTENSIONS: [&str; 4] = ["md", "MD", "Md", "mD"];
 /// A folder of notes. Only a [`Writer`](crate::writer::Writer) changes it.
 pub struct Store {
     folder: PathBuf,
-    forgotten: PathBuf,
+    paths: Paths,
 }
 
 /// The notes that could be read, and why each other file could not.
@@ -38,16 +38,20 @@ impl Store {
     pub fn new(paths: &Paths) -> Self {
         Self {
             folder: paths.notes(),
-            forgotten: paths.forgotten(),
+            paths: paths.clone(),
         }
     }
 
     /// The forgotten notes, as a store of their own.
     pub fn bin(&self) -> Self {
         Self {
-            folder: self.forgotten.clone(),
-            forgotten: self.forgotten.clone(),
+            folder: self.paths.forgotten(),
+            paths: self.paths.clone(),
         }
+    }
+
+    pub fn paths(&self) -> &Paths {
+        &self.paths
     }
 
     pub fn folder(&self) -> &Path {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use similar::TextDiff;
 
-use super::Shared;
+use super::{Removed, Shared};
 use crate::note::Note;
 use crate::store::format;
 
@@ -25,14 +25,29 @@ impl fmt::Display for Shared {
                 difference(accepted, &self.note)
             ),
         };
-
-        let revealed = reveal(&text);
-        out.write_str(&revealed)?;
-        if revealed != text {
-            out.write_str("\nIt has invisible characters, which are spelled out above.")?;
-        }
-        Ok(())
+        write_revealed(out, &text)
     }
+}
+
+impl fmt::Display for Removed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let effect = if self.copy.triggers.guard {
+            "It is a guard, and holds until you accept its removal."
+        } else {
+            "It is off while its file is gone."
+        };
+        let path = self.path.display();
+        write_revealed(out, &format!("Removed: {path}\n{}\n{effect}", self.copy))
+    }
+}
+
+fn write_revealed(out: &mut fmt::Formatter, text: &str) -> fmt::Result {
+    let revealed = reveal(text);
+    out.write_str(&revealed)?;
+    if revealed != text {
+        out.write_str("\nIt has invisible characters, which are spelled out above.")?;
+    }
+    Ok(())
 }
 
 /// Compares the two in all their fields, so that a change to a trigger shows as well.

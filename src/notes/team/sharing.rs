@@ -72,21 +72,28 @@ fn write_file(
 ) -> Result<Shared> {
     let own_file = file_of(&note, here);
     let location = match &note.project {
-        Some(project) if own_file.is_some() && !here.admits(&note) => Location::of(project),
+        Some(project) if own_file.is_some() && !here.admits(&note) => {
+            Location::find(writer.paths(), project)
+        }
         _ => here.clone(),
     };
+    let is_in_team_folder = own_file.is_some() && note.project.is_none();
     ensure!(
-        location.checkout.is_some(),
+        location.checkout.is_some() || is_in_team_folder,
         "a team note needs a git repository, and {} is in none",
         location.top().display()
     );
     check_replaced(writer.store(), &note)?;
 
     let mut note = for_repository(note).tidied()?;
-    let folder = location.top().join(TEAM_FOLDER);
-    let path = own_file
-        .clone()
-        .unwrap_or_else(|| folder.join(format!("{}.md", note.id)));
+    let new_file = || {
+        location
+            .top()
+            .join(TEAM_FOLDER)
+            .join(format!("{}.md", note.id))
+    };
+    let path = own_file.clone().unwrap_or_else(new_file);
+    let folder = path.parent().context("a team's file has no folder")?;
     ensure!(
         !path.is_symlink() && !folder.is_symlink(),
         "{} is behind a link",
@@ -112,7 +119,7 @@ fn write_file(
     let text = rewritten.unwrap_or_else(|| format::render(&note));
     secrets.check(&note, earlier.as_ref())?;
 
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     files::replace(&path, text.as_bytes())?;
     read(writer.store(), &location, &path)
 }

@@ -158,7 +158,9 @@ impl Summary {
     }
 
     pub fn rule(&self, file: &str) -> Option<Rule> {
+        let team_file = self.standing.team.as_ref().map(|team| team.file.clone());
         let is_ruled = self.repeating.is_some()
+            || team_file.is_some()
             || needs_rule(&self.triggers, self.at_end, &self.standing.replaces);
         is_ruled.then(|| Rule {
             file: file.to_owned(),
@@ -168,6 +170,7 @@ impl Summary {
             at_end: self.at_end,
             repeating: self.repeating,
             replaces: self.standing.replaces.clone(),
+            team_file,
         })
     }
 }

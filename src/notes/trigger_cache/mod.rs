@@ -11,7 +11,7 @@ mod renewal;
 mod tests;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -43,8 +43,8 @@ pub struct TriggerCache {
     next_expiry: Option<Timestamp>,
 }
 
-/// A note that has triggers, is for the end of a turn, repeats, or replaces another. Its text stays
-/// in its file.
+/// A note that has triggers, is for the end of a turn, repeats, replaces another, or is a team's.
+/// Its text stays in its file.
 #[derive(Serialize, Deserialize)]
 pub struct Rule {
     file: String,
@@ -55,6 +55,8 @@ pub struct Rule {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeating: Option<Repeating>,
     replaces: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) team_file: Option<PathBuf>,
 }
 
 /// What a hook needs to know of a note that repeats.
@@ -163,6 +165,12 @@ impl TriggerCache {
         let applies = |scoped: &&ProjectTopics| location.is_in(scoped.project.as_deref());
         let applicable = self.project_topics.iter().filter(applies);
         topics::merge(applicable.flat_map(|scoped| &scoped.topics))
+    }
+
+    /// The projects that had notes at the last refresh.
+    pub(crate) fn projects(&self) -> impl Iterator<Item = &Path> {
+        let scoped = self.project_topics.iter();
+        scoped.filter_map(|scoped| scoped.project.as_deref())
     }
 
     fn if_fresh(paths: &Paths) -> Option<Self> {

@@ -68,7 +68,7 @@ pub fn merge(writer: &mut Writer, here: &Location, keep: &str, other: &str) -> R
 pub fn merged(mut keep: Note, other: &Note, here: &Location) -> Result<Note> {
     check_can_fire_as_one(&keep, other)?;
 
-    let project = merged_project(&keep, other)?;
+    let project = merged_project(&keep, other, here)?;
     if project != keep.project {
         keep.metadata.anchor = keep.anchor_path(here);
     }
@@ -147,8 +147,13 @@ fn check_will_be_in_force(writer: &Writer, keep: &Note, other: &Note) -> Result<
     )
 }
 
-fn merged_project(keep: &Note, other: &Note) -> Result<Option<PathBuf>> {
-    if keep.project == other.project {
+fn merged_project(keep: &Note, other: &Note, here: &Location) -> Result<Option<PathBuf>> {
+    let is_here = |note: &Note| {
+        note.project
+            .as_ref()
+            .is_some_and(|own| here.is_project(own))
+    };
+    if keep.project == other.project || (is_here(keep) && is_here(other)) {
         return Ok(keep.project.clone());
     }
     let one_is_global = keep.project.is_none() || other.project.is_none();

@@ -58,7 +58,7 @@ pub fn supersede(writer: &mut Writer, here: &Location, old: &str, new: &str) -> 
         new.id
     );
 
-    check_shared_scope(&old, &new)?;
+    check_shared_scope(writer.store(), &old, &new)?;
 
     new.metadata.replaces.retain(|id| *id != old.id);
     new.metadata.replaces.push(old.id.clone());
@@ -75,7 +75,7 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
             old.id != note.id,
             "a note cannot replace itself: use `oncue edit`"
         );
-        check_shared_scope(&old, note)?;
+        check_shared_scope(store, &old, note)?;
         if old.is_judged_guard() && !note.when.is_empty() {
             keep_guard(&old, note);
         }
@@ -136,12 +136,13 @@ pub fn outdated_texts(store: &Store, note: &Note) -> Vec<TextKey> {
 }
 
 /// A correction has an effect only where both notes apply.
-fn check_shared_scope(old: &Note, new: &Note) -> Result<()> {
+fn check_shared_scope(store: &Store, old: &Note, new: &Note) -> Result<()> {
     let (Some(old_project), Some(new_project)) = (&old.project, &new.project) else {
         return Ok(());
     };
+    let at = |project| Location::find(store.paths(), project);
     ensure!(
-        Location::of(old_project).admits(new) || Location::of(new_project).admits(old),
+        at(old_project).admits(new) || at(new_project).admits(old),
         "{} belongs to {}, so a note of {} cannot replace it",
         old.id,
         old_project.display(),

@@ -39,6 +39,7 @@ impl Writer<'_> {
 
         let mut drafts = Vec::new();
         for mut note in listing.notes {
+            self.register_project(&note)?;
             note.created.get_or_insert_with(store::now);
             let path = self.store.path_for(&note.id);
             let text = format::render(&note);

@@ -8,9 +8,11 @@
 //! or the daemon. A second writer in the same thread would wait for ever.
 
 mod batch;
+mod relocating;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -23,6 +25,7 @@ use oncue_base::version;
 pub use batch::Imported;
 
 use crate::note::Note;
+use crate::repository;
 use crate::store::{self, Store, format};
 use crate::trigger_cache::{Renewal, TriggerCache};
 
@@ -30,6 +33,8 @@ pub struct Writer<'a> {
     paths: &'a Paths,
     store: Store,
     renewal: Renewal<'a>,
+    /// The projects whose repositories are known to be in the registry.
+    registered: HashSet<PathBuf>,
     _lock: File,
 }
 
@@ -54,6 +59,7 @@ impl<'a> Writer<'a> {
             paths,
             store: Store::new(paths),
             renewal: Renewal::begin(paths),
+            registered: HashSet::new(),
             _lock: lock,
         })
     }
@@ -78,6 +84,7 @@ impl<'a> Writer<'a> {
         let has_chosen_id = !note.id.is_empty();
         note.created.get_or_insert_with(store::now);
         let mut note = note.tidied()?;
+        self.register_project(&note)?;
 
         while !self.create(&note.id, format::render(&note).as_bytes())? {
             let path = self.store.path_for(&note.id);
@@ -106,6 +113,7 @@ impl<'a> Writer<'a> {
     /// Saves a note in place of any with its id. The file keeps its comments, and the fields that
     /// did not change stay as they were typed.
     pub fn put(&mut self, note: &Note) -> Result<()> {
+        self.register_project(note)?;
         let rendered = format::render(note);
         if self.create(&note.id, rendered.as_bytes())? {
             return Ok(());
@@ -171,6 +179,17 @@ impl<'a> Writer<'a> {
 
         fs::remove_file(&source).with_context(|| format!("cannot remove {}", source.display()))?;
         Ok(id.to_owned())
+    }
+
+    /// A repository is recorded before its first note is saved, since it may move right after.
+    fn register_project(&mut self, note: &Note) -> Result<()> {
+        if let Some(project) = &note.project
+            && !self.registered.contains(project)
+        {
+            repository::register(self.paths, project)?;
+            self.registered.insert(project.clone());
+        }
+        Ok(())
     }
 
     /// Makes a note's file. Returns false, and writes nothing, if the id is taken.

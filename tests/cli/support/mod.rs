@@ -4,7 +4,9 @@ mod events;
 mod fixtures;
 mod home;
 pub mod hub;
+mod killer;
 mod process;
+mod repositories;
 
 use std::fs::File;
 use std::path::Path;
@@ -14,6 +16,7 @@ use serde_json::Value;
 
 pub use events::*;
 pub use home::Home;
+pub use killer::Killer;
 pub use process::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_oncue");

@@ -1,0 +1,119 @@
+//! Which projects are one repository, and where each is now.
+//!
+//! A note's `project` is the path of the clone in which it was written. The registry remembers
+//! which clone that was, so the note applies in all clones of its repository, wherever they are,
+//! and in no other repository that takes the path. Rewriting the notes after a move comes later,
+//! and no hint depends on it.
+
+mod git;
+mod moves;
+mod registry;
+mod relocation;
+mod remote;
+mod survey;
+mod travel;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use oncue_base::paths::Paths;
+
+use git::GitFolder;
+pub use moves::{begin_move, end_move, forget_unused};
+pub use registry::Registry;
+pub use relocation::Relocation;
+pub use travel::{Arrival, label};
+
+use crate::project::Location;
+use crate::trigger_cache::TriggerCache;
+
+/// A survey waits no longer than this to learn which projects have notes. The next one goes on.
+const CATALOG_TIME: Duration = Duration::from_millis(100);
+
+/// Tells the location which projects are its repository's. This reads one small file, unless the
+/// clone is new, or its place or its settings have changed.
+pub(crate) fn recognise(paths: &Paths, location: &mut Location) {
+    let own: Vec<GitFolder> = location.projects().filter_map(GitFolder::of).collect();
+    let mut registry = Registry::load(paths).unwrap_or_default();
+
+    if !own.iter().all(|git| registry.is_current(git)) && paths.notes().exists() {
+        match survey(paths, location) {
+            Ok(surveyed) => registry = surveyed,
+            // Guards must hold on a full disk too.
+            Err(_) => registry.survey(&projects_to_survey(paths, location)),
+        }
+    }
+
+    let mut ours = Vec::new();
+    for git in &own {
+        let clones = registry.clones_of(registry.repository_of(&git.id));
+        let projects: Vec<PathBuf> = clones.flat_map(|clone| clone.projects.clone()).collect();
+        location.add_clones(&git.project, &projects);
+        ours.extend(projects);
+    }
+    for project in registry.clones.iter().flat_map(|clone| &clone.projects) {
+        if !ours.contains(project) && location.is_in(Some(project)) && project.exists() {
+            location.exclude(project);
+        }
+    }
+}
+
+/// Records how this location's clone, every known one and every one with notes stand now.
+pub fn survey(paths: &Paths, location: &Location) -> Result<Registry> {
+    let projects = projects_to_survey(paths, location);
+    Registry::change(paths, |registry| {
+        registry.survey(&projects);
+        registry.clone()
+    })
+}
+
+/// Records the clone that a note is about to be saved for.
+pub(crate) fn register(paths: &Paths, project: &Path) -> Result<()> {
+    if GitFolder::of(project).is_none() {
+        return Ok(());
+    }
+    let is_owner = Registry::change(paths, |registry| {
+        let id = registry.look_at(project);
+        registry.owner_of(project).map(|owner| &owner.id) == id.as_ref()
+    })?;
+    ensure!(
+        is_owner,
+        "{} still has the notes of an earlier repository: try again",
+        project.display()
+    );
+    Ok(())
+}
+
+/// The location's own come last, since a clone is recognised by what is known of the others.
+fn projects_to_survey(paths: &Paths, location: &Location) -> Vec<PathBuf> {
+    let cache = TriggerCache::load(paths, Some(Instant::now() + CATALOG_TIME));
+    let projects = cache.projects().chain(location.projects());
+    projects.map(Path::to_owned).collect()
+}
+
+impl Registry {
+    /// Whether this clone, and each other that shares its notes, is as it was recorded.
+    fn is_current(&self, git: &GitFolder) -> bool {
+        let is_known = self.with_id(&git.id).is_some_and(|own| own.is_current(git));
+        let mut clones = self.clones_of(self.repository_of(&git.id));
+        is_known
+            && clones.all(|other| {
+                other.id == git.id || other.git_folder().is_none_or(|git| other.is_current(&git))
+            })
+    }
+
+    /// Whether the notes of this project have no folder to apply in.
+    pub fn is_gone(&self, project: &Path) -> bool {
+        let Some(owner) = self.owner_of(project) else {
+            return !project.exists();
+        };
+        let mut clones = self.clones_of(self.repository_of(&owner.id));
+        !clones.any(|clone| clone.is_present())
+    }
+
+    /// Whether oncue would know the project's repository if it saw it again.
+    pub fn knows(&self, project: &Path) -> bool {
+        self.owner_of(project).is_some()
+    }
+}
