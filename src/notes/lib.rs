@@ -3,6 +3,7 @@
 //! [`store::Store`] reads notes, and [`writer::Writer`] alone changes them. [`upkeep`] and [`team`]
 //! have the rules of each kind of change.
 
+pub mod clauses;
 pub mod eligibility;
 pub mod note;
 pub mod project;

@@ -1,7 +1,7 @@
 //! Tells a condition that nearly every conversation would meet.
 
-use crate::clauses::clauses;
 use oncue_base::words::{is_everyday, terms};
+use oncue_notes::clauses::clauses;
 
 pub fn is_too_broad(condition: &str) -> bool {
     // Names such as `app.c`, `C++` and `Q3` narrow a condition though they leave no term of their

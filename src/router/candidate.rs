@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use oncue_conversation::outcome::{Fate, Score};
+use oncue_notes::clauses::is_description;
 use oncue_notes::note::{Note, condition_line};
 use serde::Serialize;
 
-use crate::clauses::is_description;
 use crate::features::Features;
 use crate::feedback::FeedbackFeatures;
 use crate::views::Views;

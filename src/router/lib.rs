@@ -8,7 +8,6 @@
 mod breadth;
 mod calibration;
 mod candidate;
-mod clauses;
 pub mod conflict;
 mod features;
 mod feedback;

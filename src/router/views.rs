@@ -2,9 +2,8 @@
 
 use oncue_base::text::{excerpt, fingerprint};
 use oncue_base::words::{Term, terms};
+use oncue_notes::clauses::{clauses, has_exception};
 use oncue_notes::note::{Note, condition_line};
-
-use crate::clauses::{clauses, has_exception};
 
 const MOST_CLAUSES: usize = 16;
 /// How many characters of the condition, and of the text, the view of both has.

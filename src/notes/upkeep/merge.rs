@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
+use crate::clauses::may_have_exception;
 use crate::eligibility::{Audience, Corrections, Eligibility, Exclusion};
 use crate::note::{CONDITION_START, MOST_CUES, Metadata, Note, Triggers};
 use crate::project::Location;
@@ -12,20 +13,6 @@ use crate::secrets::SecretPolicy;
 use crate::writer::Writer;
 
 const OR: &str = ", or ";
-/// A word like these may start an exception, which would cover whatever is joined to it.
-const EXCEPTION_WORDS: [&str; 11] = [
-    "unless",
-    "except",
-    "excluding",
-    "not",
-    "no",
-    "never",
-    "but",
-    "only",
-    "without",
-    "other",
-    "if",
-];
 
 pub struct Merged {
     pub kept: Note,
@@ -175,7 +162,7 @@ fn add_conditions(note: &mut Note, conditions: &[&str]) {
 
         let joined = format!("{}{OR}{condition}", note.when);
         let are_two = conditions.len() == 1 && !note.metadata.derived;
-        if are_two && !has_exception(&joined) && joined.len() <= CONDITION_START {
+        if are_two && !may_have_exception(&joined) && joined.len() <= CONDITION_START {
             note.when = joined;
         } else {
             note.or_when.push((*condition).to_owned());
@@ -185,14 +172,9 @@ fn add_conditions(note: &mut Note, conditions: &[&str]) {
 
 fn has_condition(note: &Note, condition: &str) -> bool {
     let is_same = |own: &str| own.to_lowercase() == condition.to_lowercase();
-    let covers = |own: &str| is_same(own) || (!has_exception(own) && own.split(OR).any(is_same));
+    let covers =
+        |own: &str| is_same(own) || (!may_have_exception(own) && own.split(OR).any(is_same));
     note.conditions().into_iter().any(covers)
-}
-
-fn has_exception(condition: &str) -> bool {
-    let condition = condition.to_lowercase();
-    let mut words = condition.split(|letter: char| !letter.is_alphabetic());
-    condition.contains("n't") || words.any(|word| EXCEPTION_WORDS.contains(&word))
 }
 
 /// Where there are too many, each note keeps an equal share.

@@ -3,6 +3,20 @@
 /// A longer condition with full stops is a description, such as a skill's, and not a list.
 const LONGEST_LIST: usize = 160;
 const EXCEPTIONS: [&str; 5] = ["unless", "except", "but not", "other than", "as long as"];
+/// These words only sometimes start an exception.
+const DOUBTFUL_WORDS: [&str; 11] = [
+    "unless",
+    "except",
+    "excluding",
+    "not",
+    "no",
+    "never",
+    "but",
+    "only",
+    "without",
+    "other",
+    "if",
+];
 /// A sentence of a description that has one of these says when the condition does not hold.
 const DISCLAIMERS: [&str; 7] = [
     "do not ", "don't ", "not for ", "never ", "skip ", "unless ", "except ",
@@ -42,6 +56,16 @@ pub fn has_exception(condition: &str) -> bool {
                 .split([',', ';', '('])
                 .skip(1)
                 .any(starts_with_negation))
+}
+
+/// Whether the condition has an exception, or a word that could start one. An exception would
+/// cover whatever is joined to the condition.
+pub fn may_have_exception(condition: &str) -> bool {
+    let lower_case = condition.to_lowercase();
+    let mut words = lower_case.split(|letter: char| !letter.is_alphabetic());
+    exception_start(condition).is_some()
+        || lower_case.contains("n't")
+        || words.any(|word| DOUBTFUL_WORDS.contains(&word))
 }
 
 pub fn is_description(condition: &str) -> bool {
@@ -85,6 +109,16 @@ mod tests {
         assert!(has_exception(condition));
         assert!(has_exception("deploying, not to staging"));
         assert!(!has_exception("an exception is swallowed"));
+    }
+
+    #[test]
+    fn whatever_has_an_exception_may_have_one() {
+        for word in EXCEPTIONS {
+            assert!(
+                may_have_exception(&format!("deploying {word} on staging")),
+                "{word}"
+            );
+        }
     }
 
     #[test]
