@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::Agent;
+use crate::load_settings::LoadSettings;
 
 /// What one agent loads by itself. A note that was imported from such a file would be a repeat.
 #[derive(Debug)]
@@ -21,6 +22,8 @@ pub struct Autoload {
     pub rules_folder: Option<&'static str>,
     pub memory_index: Option<MemoryIndex>,
     pub nested_files: NestedFiles,
+    /// The settings that change the names and the limit above.
+    pub settings: Option<LoadSettings>,
 }
 
 /// The index of the memories that an agent keeps for a project, in `projects/SLUG/memory`.

@@ -74,6 +74,7 @@ pub static DESCRIPTION: Description = Description {
             max_bytes: 25_000,
         }),
         nested_files: NestedFiles::OnDemand,
+        settings: None,
     },
     setup: Setup {
         hooks: Hooks::Commands(HookSettings {

@@ -20,6 +20,7 @@ use crate::install::{
     SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, mentions, text_of};
+use crate::load_settings::{LoadSettings, Loading};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
 use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
@@ -69,6 +70,10 @@ pub static DESCRIPTION: Description = Description {
         rules_folder: None,
         memory_index: None,
         nested_files: NestedFiles::AtStart,
+        settings: Some(LoadSettings {
+            file: "config.toml",
+            apply: apply_load_settings,
+        }),
     },
     setup: Setup {
         hooks: Hooks::Commands(HookSettings {
@@ -386,6 +391,23 @@ fn replies_in(record: &Value) -> Vec<String> {
 fn is_compaction(line: &[u8]) -> bool {
     mentions(line, "\"compacted\"")
         && json::parse(line).is_ok_and(|record| record["type"] == "compacted")
+}
+
+fn apply_load_settings(text: &str, loading: &mut Loading) -> Option<()> {
+    let settings: toml_edit::DocumentMut = text.parse().ok()?;
+
+    if let Some(limit) = settings
+        .get("project_doc_max_bytes")
+        .and_then(|limit| limit.as_integer())
+    {
+        loading.max_instruction_bytes = Some(limit.try_into().ok()?);
+    }
+    let names = settings.get("project_doc_fallback_filenames");
+    if let Some(names) = names.and_then(|names| names.as_array()) {
+        let names = names.iter().filter_map(|name| name.as_str());
+        loading.fallback_files = names.map(str::to_owned).collect();
+    }
+    Some(())
 }
 
 #[cfg(test)]

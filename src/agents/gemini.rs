@@ -20,6 +20,7 @@ use crate::install::{
     SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, items, mentions, text_of};
+use crate::load_settings::{LoadSettings, Loading};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
 use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
@@ -73,6 +74,10 @@ pub static DESCRIPTION: Description = Description {
         rules_folder: None,
         memory_index: None,
         nested_files: NestedFiles::OnDemand,
+        settings: Some(LoadSettings {
+            file: "settings.json",
+            apply: apply_load_settings,
+        }),
     },
     setup: Setup {
         hooks: Hooks::Commands(HookSettings {
@@ -325,6 +330,19 @@ fn recorded_output(call: &Value) -> Option<Output> {
     let error = response["error"].as_str();
     let text = response["output"].as_str().or(error).unwrap_or_default();
     Some(output_of(text, error.is_some()))
+}
+
+/// `context.fileName` is one name or a list. GEMINI.md is loaded whatever it says.
+fn apply_load_settings(text: &str, loading: &mut Loading) -> Option<()> {
+    let settings = JsonSyntax::WithComments.read(text).ok()?;
+    let names = match settings.pointer("/context/fileName")? {
+        Value::Array(names) => names.as_slice(),
+        name => std::slice::from_ref(name),
+    };
+
+    let names = names.iter().filter_map(Value::as_str);
+    loading.further_files = names.map(|name| name.trim().to_owned()).collect();
+    Some(())
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ mod description;
 pub mod folder;
 pub mod install;
 mod json;
+pub mod load_settings;
 mod playback;
 pub mod reply;
 mod reverse_lines;

@@ -50,9 +50,9 @@ impl Format {
     fn declared(path: &Path, fields: &Frontmatter) -> Option<Self> {
         let says_when_it_applies = ACTIVATION_KEYS.iter().any(|key| fields.has(key));
         let is_distill_topic = fields.has("domain") && fields.has("scope");
-        let is_instruction_file = Agent::ALL
-            .into_iter()
-            .any(|agent| is_named(path, agent.autoload().instruction_files));
+        let is_instruction_file = Agent::ALL.into_iter().any(|agent| {
+            is_named(path, agent.autoload().instruction_files) || agent.loading_of(path).names(path)
+        });
 
         if hookify::is_rule_file(path) {
             Some(Self::Hookify)

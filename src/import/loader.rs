@@ -26,6 +26,7 @@ struct Loader {
     agent: Agent,
     /// The folder in which the agent must work to load the file. Without one it always does.
     within: Option<PathBuf>,
+    max_bytes: Option<usize>,
 }
 
 /// Marks each note that an agent loads, whether from its own file or through an include.
@@ -45,12 +46,16 @@ pub fn mark_loaded(sources: &mut [SourceFile]) {
     }
 }
 
-/// Returns the instruction files that may be beside a file. They bear on who loads it.
+/// Returns the instruction files that may be beside a file, and the agents' settings. They bear on
+/// who loads it.
 pub fn neighbours(file: &Path) -> impl Iterator<Item = PathBuf> {
     let names = Agent::ALL
         .into_iter()
         .flat_map(|agent| agent.autoload().instruction_files);
-    names.map(move |name| file.with_file_name(name))
+    let settings = Agent::ALL
+        .into_iter()
+        .flat_map(|agent| agent.load_settings_for(file));
+    names.map(|name| file.with_file_name(name)).chain(settings)
 }
 
 /// An agent loads a file under its own name, or because a neighbour links to it or includes it.
@@ -84,7 +89,22 @@ fn entry_files(agent: Agent, file: &Path) -> Vec<PathBuf> {
     }
 
     let names = autoload.instruction_files;
-    let own: Vec<PathBuf> = names.iter().filter_map(|name| existing(name)).collect();
+    let loading = agent.loading_of(file);
+    let mut own: Vec<PathBuf> = names.iter().filter_map(|name| existing(name)).collect();
+    own.extend(
+        loading
+            .further_files
+            .iter()
+            .filter_map(|name| existing(name)),
+    );
+    if own.is_empty() {
+        own.extend(
+            loading
+                .fallback_files
+                .iter()
+                .find_map(|name| existing(name)),
+        );
+    }
 
     let agents_folder = file.with_file_name(agent.folder().name);
     let takes_fallback = own.is_empty()
@@ -175,7 +195,11 @@ impl Loader {
         {
             within = Some(folder.to_owned());
         }
-        Some(Self { agent, within })
+        Some(Self {
+            agent,
+            within,
+            max_bytes: agent.loading_of(file).max_instruction_bytes,
+        })
     }
 
     /// Returns the number of the last line of a file that the agent loads.
@@ -186,7 +210,7 @@ impl Loader {
         {
             return whole_lines(text, index.max_bytes).min(index.max_lines);
         }
-        whole_lines(text, autoload.max_instruction_bytes.unwrap_or(usize::MAX))
+        whole_lines(text, self.max_bytes.unwrap_or(usize::MAX))
     }
 }
 

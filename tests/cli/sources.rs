@@ -309,3 +309,52 @@ fn a_plain_folders_rule_file_reaches_the_repositories_below_it() {
     assert_contains(context_in("work/app"), "Warm the kiln");
     assert_lacks(context_in("elsewhere"), "Warm the kiln");
 }
+
+/// Imports `shop`, and returns which of Codex and Gemini load the note with this text.
+fn loaders_of(home: &Home, text: &str) -> Vec<String> {
+    home.run("import shop");
+    let notes = home.items("list");
+    let note = notes
+        .iter()
+        .find(|note| text_of(&note["content"]).contains(text));
+
+    let loaded = note.unwrap()["loaded"].to_string();
+    let agents = ["codex", "gemini"].into_iter();
+    agents
+        .filter(|agent| loaded.contains(&format!("\"{agent}\"")))
+        .map(str::to_owned)
+        .collect()
+}
+
+#[test]
+fn gemini_loads_the_files_that_its_settings_name() {
+    let home = Home::after("r shop; echo Tabs >shop/AGENTS.md; echo Spaces >shop/CONTEXT.md");
+    assert_eq!(loaders_of(&home, "Tabs"), ["codex"]);
+
+    home.file(
+        ".gemini/settings.json",
+        "{\"context\": {\"fileName\": \"AGENTS.md\"}} // Mine",
+    );
+    assert_eq!(loaders_of(&home, "Tabs"), ["codex", "gemini"]);
+
+    home.file(
+        "shop/.gemini/settings.json",
+        r#"{"context": {"fileName": ["CONTEXT.md"]}}"#,
+    );
+    assert_eq!(loaders_of(&home, "Tabs"), ["codex"]);
+    assert_eq!(loaders_of(&home, "Spaces"), ["gemini"]);
+}
+
+#[test]
+fn codex_loads_as_much_as_its_settings_say_and_their_fallback() {
+    let home = Home::after("r shop; mkdir shop/api; echo Pages >shop/api/TEAM.md");
+    home.file("shop/AGENTS.md", "## One\nTabs\n## Two\nSpaces\n");
+    home.file(
+        ".codex/config.toml",
+        "project_doc_max_bytes = 15\nproject_doc_fallback_filenames = ['TEAM.md']",
+    );
+
+    assert_eq!(loaders_of(&home, "Tabs"), ["codex"]);
+    assert_eq!(loaders_of(&home, "Spaces"), NONE);
+    assert_eq!(loaders_of(&home, "Pages"), ["codex"]);
+}
