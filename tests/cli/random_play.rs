@@ -26,6 +26,7 @@ const REMOTES: [Option<&str>; 3] = [Some("acme/shop"), Some("acme/blog"), None];
 struct Expected {
     id: String,
     text: String,
+    keyword: String,
     /// This is an index into `REMOTES`, or None for a global note.
     repository: Option<usize>,
     replaces: Option<String>,
@@ -36,7 +37,7 @@ struct Expected {
 struct Checkout {
     folder: &'static str,
     repository: usize,
-    /// The id and file name of the rule that was imported in this checkout.
+    /// The keyword and file name of the rule that was imported in this checkout.
     rule: Option<String>,
 }
 
@@ -129,6 +130,7 @@ impl Play {
         };
         let mut after = self.notes.clone();
         after.push(Expected {
+            keyword: old.keyword.clone(),
             replaces: Some(old.id.clone()),
             ..Expected::new(word, old.repository)
         });
@@ -173,6 +175,7 @@ impl Play {
         self.notes.retain(|note| note.id != name);
         self.notes.push(Expected {
             id: name.clone(),
+            keyword: name.clone(),
             is_imported: true,
             ..Expected::new(word, Some(checkout.repository))
         });
@@ -256,7 +259,7 @@ impl Play {
 
             if let Some(note) = self.random.choice(&self.notes) {
                 let session = self.random.u64(..).to_string();
-                let event = with(prompt(&session, &note.id), json!({ "cwd": folder }));
+                let event = with(prompt(&session, &note.keyword), json!({ "cwd": folder }));
                 let is_hinted = !self.home.hints(&event).is_empty();
                 assert_eq!(is_hinted, note.applies_in(checkout), "{history:#?}");
             }
@@ -322,6 +325,7 @@ impl Expected {
         Self {
             id: word.to_owned(),
             text: word.to_owned(),
+            keyword: word.to_owned(),
             repository,
             replaces: None,
             is_imported: false,

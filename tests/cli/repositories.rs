@@ -265,3 +265,22 @@ fn a_broken_list_of_repositories_is_made_again() {
     let home = Home::after("r shop; note shop; echo broken >home/repositories.json; clone shop a");
     assert_eq!(home.hints_in("a"), ["shop"]);
 }
+
+#[test]
+fn many_projects_are_all_recorded_in_the_end() {
+    let home = Home::after(
+        "for n in $(seq 12); do git init -q p$n; note p$n; done; rm home/repositories.json",
+    );
+    home.start_in("p1");
+
+    for number in 1..=12 {
+        let name = format!("p{number}");
+        fs::rename(home.at(&name), home.at(&format!("moved-{name}"))).unwrap();
+    }
+    for number in 1..=12 {
+        assert_eq!(
+            home.hints_in(&format!("moved-p{number}")),
+            [format!("p{number}")]
+        );
+    }
+}

@@ -23,13 +23,16 @@ use git::GitFolder;
 pub use moves::{begin_move, end_move, forget_unused};
 pub use registry::Registry;
 pub use relocation::Relocation;
+use survey::Progress;
 pub use travel::{Arrival, label};
 
 use crate::project::Location;
 use crate::trigger_cache::TriggerCache;
 
-/// A survey waits no longer than this to learn which projects have notes. The next one goes on.
+/// An event waits no longer than this to learn which projects have notes.
 const CATALOG_TIME: Duration = Duration::from_millis(100);
+/// This ends a full survey even if some clone looks changed every time.
+const MOST_SURVEYS: usize = 100;
 
 /// Tells the location which projects are its repository's. This reads one small file, unless the
 /// clone is new, or its place or its settings have changed.
@@ -38,10 +41,18 @@ pub(crate) fn recognise(paths: &Paths, location: &mut Location) {
     let mut registry = Registry::load(paths).unwrap_or_default();
 
     if !own.iter().all(|git| registry.is_current(git)) && paths.notes().exists() {
-        match survey(paths, location) {
+        let others = projects_with_notes(paths, Some(Instant::now() + CATALOG_TIME));
+        let own = projects_of(location);
+        let surveyed = Registry::change(paths, |stored| {
+            stored.survey(&others, &own);
+            stored.clone()
+        });
+        match surveyed {
             Ok(surveyed) => registry = surveyed,
             // Guards must hold on a full disk too.
-            Err(_) => registry.survey(&projects_to_survey(paths, location)),
+            Err(_) => {
+                registry.survey(&others, &own);
+            }
         }
     }
 
@@ -61,9 +72,14 @@ pub(crate) fn recognise(paths: &Paths, location: &mut Location) {
 
 /// Records how this location's clone, every known one and every one with notes stand now.
 pub fn survey(paths: &Paths, location: &Location) -> Result<Registry> {
-    let projects = projects_to_survey(paths, location);
+    let others = projects_with_notes(paths, None);
+    for _ in 0..MOST_SURVEYS {
+        if Registry::change(paths, |registry| registry.survey(&others, &[]))? == Progress::Done {
+            break;
+        }
+    }
     Registry::change(paths, |registry| {
-        registry.survey(&projects);
+        registry.survey(&[], &projects_of(location));
         registry.clone()
     })
 }
@@ -85,11 +101,19 @@ pub(crate) fn register(paths: &Paths, project: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The location's own come last, since a clone is recognised by what is known of the others.
-fn projects_to_survey(paths: &Paths, location: &Location) -> Vec<PathBuf> {
-    let cache = TriggerCache::load(paths, Some(Instant::now() + CATALOG_TIME));
-    let projects = cache.projects().chain(location.projects());
-    projects.map(Path::to_owned).collect()
+/// The cache lists the projects as of its last refresh. The writer has registered any later one,
+/// unless the registry is gone.
+fn projects_with_notes(paths: &Paths, until: Option<Instant>) -> Vec<PathBuf> {
+    let cache = if paths.repositories().exists() {
+        TriggerCache::load(paths, until)
+    } else {
+        TriggerCache::refresh(paths, until)
+    };
+    cache.projects().map(Path::to_owned).collect()
+}
+
+fn projects_of(location: &Location) -> Vec<PathBuf> {
+    location.projects().map(Path::to_owned).collect()
 }
 
 impl Registry {

@@ -8,13 +8,49 @@ use super::registry::{KnownClone, Origin, Registry};
 use super::remote::Remote;
 use crate::project::Location;
 
+/// One survey asks git about no more clones than this, beside those that it is for. So a hook ends
+/// in time and keeps what it has learnt, however many projects there are.
+const MOST_CHANGED_CLONES: usize = 8;
+
+#[derive(PartialEq)]
+pub(super) enum Progress {
+    Done,
+    /// Some clones are left for the next survey.
+    Partial,
+}
+
 impl Registry {
-    /// Looks at every known clone, and then at these projects.
-    pub(super) fn survey(&mut self, projects: &[PathBuf]) {
+    /// Looks at the known clones and the `others`, and last at the projects that it is for, since
+    /// a clone is recognised by what is known of the rest.
+    pub(super) fn survey(&mut self, others: &[PathBuf], own: &[PathBuf]) -> Progress {
         let known: Vec<PathBuf> = self.clones.iter().map(|clone| clone.path.clone()).collect();
-        for project in known.iter().chain(projects) {
+        let mut progress = Progress::Done;
+        let mut changed = 0;
+        for project in known.iter().chain(others) {
+            if !self.has_changed(project) {
+                continue;
+            }
+            if changed == MOST_CHANGED_CLONES {
+                progress = Progress::Partial;
+                break;
+            }
+            self.look_at(project);
+            changed += 1;
+        }
+
+        for project in own {
             self.look_at(project);
         }
+        progress
+    }
+
+    fn has_changed(&self, project: &Path) -> bool {
+        let Some(git) = GitFolder::of(project) else {
+            return false;
+        };
+        let is_as_recorded =
+            |clone: &KnownClone| clone.is_current(&git) && clone.head_stamp == git.head_stamp();
+        !self.with_id(&git.id).is_some_and(is_as_recorded) || !self.knows(project)
     }
 
     /// Records the clone at the project's path, if there is one, and returns its id.

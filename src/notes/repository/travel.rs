@@ -96,7 +96,8 @@ impl Arrival {
         }
         let mut places = likely_paths.clone();
         places.extend(std::env::current_dir().map(|here| Location::of(&here).project));
-        registry.survey(&places);
+        places.extend(registry.clones.iter().map(|clone| clone.path.clone()));
+        registry.survey(&[], &places);
 
         let mut relocations = Vec::new();
         for ((project, label), likely) in self.labels.iter().zip(likely_paths) {
