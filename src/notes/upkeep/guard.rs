@@ -9,30 +9,34 @@ use crate::note::Note;
 /// These words forbid what follows them.
 const PROHIBITION: &str = concat!(
     r"never|don['’]?t|do not|(?:must|should|may) ?not|(?:must|should)n['’]t",
-    r"|(?:not allowed|forbidden) to|under no circumstances",
+    r"|(?:not allowed|forbidden) to|under no circumstances|avoid|(?m:^)no",
     r"|(?:ask|check with|confirm)(?: [a-z]+){0,3} before",
 );
 /// These may stand between the prohibition and the act.
 const FILLER: &str = r"ever|just|[a-z]+ly|should you|try to|attempt to|[a-z]+,|[a-z]+ or";
 /// These may begin any act.
-const MEANS: &str = r"use|using|call|run|running|do|an?|git|sudo";
+const MEANS: &str = r"use|using|call|run|running|do|an?|git|sudo|skip with|pass";
 /// These acts cannot be taken back, whatever they are done to.
 const GRAVE_ACT: &str = concat!(
     r"(?:force[- ]?)?push|rebas|amend|deploy|publish|wip(?:e|ing)\b|purg|prun|destroy|rm\b",
-    r"|reset --hard|clean -[a-z]*f|p?kill|reboot|shut ?down|uninstall|revok|--force|--no-verify",
-    r"|terraform (?:apply|destroy)|kubectl (?:delete|apply)",
-    r"|(?:run|running|execute|executing) `?(?:[^\s,;]*[^\s,;.] ){0,4}",
-    r"(?:clean|prune|reset|delete|drop|purge|destroy|migrat|deploy|publish|apply|push|rm\b|sudo)",
+    r"|delet|truncat|overwrit|reset --hard|clean -[a-z]*f|p?kill|reboot|shut ?down|revok",
+    r"|(?:[a-z]+ )?(?:un)?install|--force|--no-verify|terraform (?:apply|destroy)",
+    r"|kubectl (?:delete|apply)|(?:run|running|execute|executing) ",
 );
 /// These acts are grave only if they are done to something precious.
 const ACT: &str = concat!(
-    r"delet|remov|drop|truncat|clear|clean|flush|reset|overwrit|rewrit|restart|stop|commit|merg",
-    r"|send|email|upload|run|execut|touch|(?:hand-)?edit|modif|regenerat|rotat",
+    r"remov|drop|clear|clean|flush|reset|rewrit|restart|stop|commit|merg|send|email|upload|touch",
+    r"|(?:hand-)?edit|modif|regenerat|rotat|weaken|disabl|echo|print|log\b|expos|leak",
 );
 const PRECIOUS: &str = concat!(
     r"prod|production|live|staging|databases?|db|tables?|caches?|buckets?|volumes?|backups?",
     r"|branch(?:es)?|main|master|history|secrets?|credentials?|api keys?|env|customers?|cluster",
-    r"|migrations?|generated|lock ?files?|data (?:dir|directory|folder)",
+    r"|migrations?|generated|lock ?files?|data (?:dir|directory|folder)|tests?|e-?mails",
+);
+/// An act that names one of these is a matter of style, whatever its verb.
+const STYLE: &str = concat!(
+    r"(?i)\b(?:comments?|logic|whitespace|blank lines?|imports?|formatter|linter|functions?",
+    r"|variables?|strings?|messages?|state|props|notifications?|needed|required|necessary)\b",
 );
 /// The precious thing follows the act within a few words of the same clause.
 const GAP: &str = r"[a-z]*(?: [^\s,;:]*[^\s,;:.]){0,4} [`.]*";
@@ -43,6 +47,9 @@ static FORBIDDEN_ACT: LazyLock<Regex> = LazyLock::new(|| {
     let opening = format!(r"\b(?:{PROHIBITION})\** (?:(?:{FILLER}) ){{0,3}}");
     Regex::new(&format!("{opening}(?<act>{act}{REST_OF_CLAUSE})")).expect("the pattern is valid")
 });
+
+static STYLE_WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(STYLE).expect("the pattern is valid"));
 
 /// Returns the flags with which `oncue edit` makes a guard of a note that forbids a grave act. As a
 /// hint, such a note arrives only with the result of that act.
@@ -66,8 +73,11 @@ pub fn guard_flags(note: &Note) -> Option<Vec<String>> {
 
 fn forbidden_act(text: &str) -> Option<String> {
     let lower_case = text.to_ascii_lowercase();
-    let place = FORBIDDEN_ACT.captures(&lower_case)?.name("act")?.range();
-    Some(text[place].replace(['`', '*'], "").trim().to_owned())
+    let act = FORBIDDEN_ACT
+        .captures_iter(&lower_case)
+        .filter_map(|found| Some(&text[found.name("act")?.range()]))
+        .find(|act| !STYLE_WORD.is_match(act))?;
+    Some(act.replace(['`', '*'], "").trim().to_owned())
 }
 
 fn condition_of(act: &str) -> String {
@@ -124,6 +134,8 @@ mod tests {
         for text in [
             "Never use var; prefer const",
             "Don't write comments that repeat the code",
+            "Do not push logic into controllers",
+            "No install is needed",
             "Do not remove the trailing comma",
             "Don't forget to push the tag",
             "Deploys run from main every night",
