@@ -443,11 +443,14 @@ fn play_back(transcript: &Path, first_cwd: &Path, playback: &mut Playback) -> Re
         }
 
         let blocks = main_chain_blocks(&record);
-        for failure in blocks
-            .iter()
-            .filter_map(|block| shell_failure(block, &calls))
-        {
-            playback.add(event_of("PostToolUseFailure", read_failure, &failure));
+        for block in &blocks {
+            if let Some(failure) = shell_failure(block, &calls) {
+                playback.add(event_of("PostToolUseFailure", read_failure, &failure));
+            } else if let Some(call) = calls.get(field(block, "tool_use_id")) {
+                let mut result = call.clone();
+                result["tool_response"] = block["content"].clone();
+                playback.add_unrouted_result(event_of("PostToolUse", read_success, &result));
+            }
         }
 
         if record["type"] == "assistant" {

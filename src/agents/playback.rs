@@ -16,6 +16,14 @@ pub struct Playback {
     pub events: Vec<(usize, Event)>,
     /// How many prompts and tool calls there are.
     pub numbered_events: usize,
+    /// The results that the models are not asked about, which only a pattern for outputs needs.
+    pub unrouted_results: Vec<UnroutedResult>,
+}
+
+pub struct UnroutedResult {
+    events_before: usize,
+    number: usize,
+    event: Event,
 }
 
 impl Playback {
@@ -39,6 +47,20 @@ impl Playback {
     /// Reads a conversation that its agent has listed. It may have no event.
     pub fn of(transcript: &Transcript) -> Result<Self> {
         Self::of_agent(transcript.agent, &transcript.path, transcript.turns())
+    }
+
+    /// Puts the results of all calls among the events, which otherwise have only failures.
+    pub fn with_all_results(mut self) -> Self {
+        let mut routed = std::mem::take(&mut self.events).into_iter();
+        let mut taken = 0;
+        for result in std::mem::take(&mut self.unrouted_results) {
+            self.events
+                .extend(routed.by_ref().take(result.events_before - taken));
+            taken = result.events_before;
+            self.events.push((result.number, result.event));
+        }
+        self.events.extend(routed);
+        self
     }
 
     /// Makes it a conversation of the project `here`, unless it began in that one or that is none.
@@ -67,6 +89,7 @@ impl Playback {
             agent,
             events: Vec::new(),
             numbered_events: 0,
+            unrouted_results: Vec::new(),
         };
 
         match agent.0.transcript.playback {
@@ -88,6 +111,14 @@ impl Playback {
         self.events.push((self.numbered_events, event));
     }
 
+    pub(crate) fn add_unrouted_result(&mut self, event: Event) {
+        self.unrouted_results.push(UnroutedResult {
+            events_before: self.events.len(),
+            number: self.numbered_events,
+            event,
+        });
+    }
+
     fn add_turns(&mut self, turns: Arc<[Turn]>, cwd: &Path) {
         for (before, turn) in turns.iter().enumerate() {
             let event_of = |kind| Event {
@@ -103,6 +134,8 @@ impl Playback {
                     self.add_numbered(event_of(EventKind::Call(result.action.clone())));
                     if result.status == ToolStatus::Failed {
                         self.add(event_of(EventKind::Failure(result.clone())));
+                    } else {
+                        self.add_unrouted_result(event_of(EventKind::Success(result.clone())));
                     }
                 }
                 Turn::Agent(words) => {

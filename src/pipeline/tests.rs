@@ -162,6 +162,7 @@ fn a_conversation_from_elsewhere_gets_the_notes_of_the_project_that_it_is_moved_
         agent: conversation.agent,
         events: vec![(0, event(EventKind::Call(read)))],
         numbered_events: 1,
+        unrouted_results: Vec::new(),
     };
 
     playback.move_to(&Location::of("/absent/mine".as_ref()));

@@ -6,7 +6,7 @@ use crate::mcp::call;
 use crate::support::*;
 
 fn guards(home: &Home, id: &str) -> bool {
-    home.json(&["show", id, "--json"])["guard"] == true
+    home.json(&["show", id])["guard"] == true
 }
 
 /// Runs the `oncue edit` command that ends a line of the text.
@@ -100,7 +100,7 @@ fn an_agent_can_save_every_kind_of_rule() {
         let reply = call(&home, "write_memory", note).unwrap();
 
         let id = reply.split_whitespace().nth(1).unwrap();
-        let saved: Value = home.json(&["show", id, "--json"]);
+        let saved: Value = home.json(&["show", id]);
         assert_eq!(with(saved.clone(), rule), saved);
     }
 }

@@ -77,5 +77,5 @@ fn why_says_when_a_held_note_will_repeat() {
     home.run("write 'Sign it' --repeat --command 'git commit' --id sign");
     home.hints(&home.here(commit_event("s")));
     home.hints(&home.here(commit_event("s")));
-    assert_contains(home.run("why sign"), "repeats only 10 events on");
+    assert_contains(home.run("why sign --event 2"), "repeats only 10 events on");
 }

@@ -8,7 +8,7 @@ use oncue_agents::Playback;
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_base::text::{counted, excerpt};
-use oncue_conversation::event::EventKind;
+use oncue_conversation::event::{Event, EventKind};
 use oncue_conversation::outcome::{Outcome, Route};
 use oncue_inference::models::Models;
 use oncue_notes::note::Note;
@@ -46,7 +46,7 @@ struct Row {
 
 impl Replay {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let mut playback = Playback::read(&self.transcript)?;
+        let mut playback = Playback::read(&self.transcript)?.with_all_results();
         playback.move_to(&Location::here(&environment.paths)?);
 
         let settings = environment.settings()?;
@@ -95,10 +95,9 @@ impl Replay {
                 .given()
                 .filter(|hint| hint.outcome != Outcome::Given(Route::AlwaysOn))
             {
-                let moment = moment_of(paths, Some(playback.agent), event).unwrap_or_default();
                 rows.push(Row {
                     event: earlier_events + usize::from(is_numbered),
-                    moment: moment.headline().to_owned(),
+                    moment: headline(paths, playback, event),
                     id: hint.note.id.clone(),
                     content: hint.note.content.clone(),
                     probability: hint.probability,
@@ -131,6 +130,16 @@ impl Replay {
         }
         Ok(())
     }
+}
+
+/// A result that is not routed has no moment, so its call stands for it.
+fn headline(paths: &Paths, playback: &Playback, event: &Event) -> String {
+    if let EventKind::Success(result) = &event.kind {
+        let call = result.action.summary(&event.cwd).unwrap_or_default();
+        return format!("the output of {call}");
+    }
+    let moment = moment_of(paths, Some(playback.agent), event).unwrap_or_default();
+    moment.headline().to_owned()
 }
 
 /// A home with one note, which has this condition.
