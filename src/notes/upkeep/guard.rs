@@ -77,7 +77,8 @@ fn forbidden_act(text: &str) -> Option<String> {
         .captures_iter(&lower_case)
         .filter_map(|found| Some(&text[found.name("act")?.range()]))
         .find(|act| !STYLE_WORD.is_match(act))?;
-    Some(act.replace(['`', '*'], "").trim().to_owned())
+    let before_dash = act.split(" -- ").next()?.split('—').next()?;
+    Some(before_dash.replace(['`', '*'], "").trim().to_owned())
 }
 
 fn condition_of(act: &str) -> String {
