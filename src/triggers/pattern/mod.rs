@@ -18,6 +18,7 @@ use text::{Text, matches_name};
 /// The texts of one event in which patterns are looked for.
 pub struct PatternInput<'a> {
     location: &'a Location,
+    runs_script: bool,
     prompt: Option<Text<'a>>,
     /// The names by which the called tool is known.
     tool_names: Vec<String>,
@@ -58,6 +59,7 @@ impl<'a> PatternInput<'a> {
 
         Self {
             location,
+            runs_script: event.actions.iter().any(|call| call.script().is_some()),
             prompt: event.kind.prompt().map(Text::new),
             tool_names,
             steps,
@@ -111,6 +113,8 @@ impl<'a> PatternInput<'a> {
             (Field::Prompt, _) => self.prompt.as_ref()?.has(pattern),
             (Field::Tool, _) if !self.tool_names.is_empty() => self.calls(pattern),
             (Field::Command, Some(Step::Run(script))) => script.has(pattern),
+            // A requirement on a file is for the tools that name one.
+            _ if self.runs_script => return None,
             (Field::File, Some(Step::Read(file))) => is_in_path(file),
             (Field::File | Field::ChangedFile, Some(Step::Change(change))) => {
                 is_in_path(&change.file)
