@@ -2,7 +2,7 @@
 //!
 //! The models were trained on these words, so changing them needs a new training run.
 
-use oncue_conversation::action::Action;
+use oncue_conversation::action::{Action, CALLING};
 use serde_json::Value;
 
 use crate::Agent;
@@ -96,7 +96,7 @@ pub(crate) fn call_other(name: &str, input: &Value) -> Action {
     }
 
     let name = name.trim_start_matches("mcp__").replace("__", " ");
-    other(&format!("calling {name}:"), &[&flatten(input)])
+    other(&format!("{CALLING} {name}:"), &[&flatten(input)])
 }
 
 fn other(doing: &str, details: &[&str]) -> Action {

@@ -21,6 +21,9 @@ const LEAST_COMMAND: usize = 28;
 
 const MOST_SHELL_EDITS: usize = 3;
 
+/// The first word of `doing`, for a tool that oncue does not know, such as an MCP server's.
+pub const CALLING: &str = "calling";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Run {
@@ -134,6 +137,15 @@ impl Action {
         }
     }
 
+    /// Whether the action runs or changes something, or is of a tool that might.
+    pub fn may_change_something(&self) -> bool {
+        match self {
+            Self::Run { .. } | Self::Edit { .. } | Self::Write { .. } => true,
+            Self::Other { doing, .. } => doing.starts_with(CALLING),
+            Self::Read { .. } | Self::Own { .. } => false,
+        }
+    }
+
     pub fn calls_oncue(&self) -> bool {
         !self.oncue_calls().is_empty()
     }
@@ -220,7 +232,7 @@ fn describe_change(old: &str, new: &str, size: usize) -> String {
 }
 
 /// The lines of `text` that `other` lacks.
-fn lines_only_in<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
+pub(crate) fn lines_only_in<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
     let known: HashSet<&str> = other.lines().map(str::trim).collect();
     let lines = text
         .lines()

@@ -23,6 +23,8 @@ pub struct HookReport {
     pub hints: usize,
     /// The models' verdict was not ready by the deadline.
     pub is_late: bool,
+    /// The call went on before the judged guards' verdict was ready.
+    pub is_guard_late: bool,
     pub is_over_budget: bool,
     pub error: Option<anyhow::Error>,
 }
@@ -36,6 +38,8 @@ pub struct Summary {
     pub last_hint: Option<Timestamp>,
     pub hints: usize,
     pub late: usize,
+    /// How many calls went on before the judged guards' verdict was ready.
+    pub late_guards: usize,
     /// How many events were skipped for each reason.
     pub skipped: BTreeMap<SkipReason, usize>,
 }
@@ -53,6 +57,8 @@ struct Line {
     agent: AgentName,
     hints: usize,
     late: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    late_guard: bool,
     skipped: Option<SkipReason>,
 }
 
@@ -83,6 +89,7 @@ impl HookReport {
             agent,
             hints: self.hints,
             late: self.is_late,
+            late_guard: self.is_guard_late,
             skipped,
         };
         append(paths, &line).ok();
@@ -123,6 +130,7 @@ impl Summary {
             summary.hooks += 1;
             summary.hints += line.hints;
             summary.late += usize::from(line.late);
+            summary.late_guards += usize::from(line.late_guard);
             if let Some(reason) = line.skipped {
                 *summary.skipped.entry(reason).or_default() += 1;
             }

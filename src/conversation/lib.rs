@@ -14,5 +14,6 @@ pub mod ledger;
 pub mod moment;
 pub mod outcome;
 mod packages;
+pub mod pieces;
 pub mod shell;
 mod telling_lines;

@@ -20,7 +20,7 @@ use oncue_router::Query;
 use oncue_router::conflict::Conflict;
 
 use crate::endpoint::Endpoint;
-use crate::protocol::{self, Build, Envelope, Request, Response, RouteRequest, Status, Task};
+use crate::protocol::{self, Build, Envelope, Request, Response, Status, Task};
 use crate::{SOCKET_DENIED, spawn};
 
 const WRONG_RESPONSE: &str = "the daemon answered another request";
@@ -57,12 +57,9 @@ impl<'a> Client<'a> {
         self.endpoint.is_claimed()
     }
 
-    pub(crate) fn route(&self, request: RouteRequest, give_up_at: Instant) -> Result<Verdicts> {
-        match self.ask(
-            &Request::Route(request.into()),
-            give_up_at,
-            Some(give_up_at),
-        )? {
+    /// Sends a request that is answered with verdicts.
+    pub(crate) fn verdicts(&self, request: &Request, give_up_at: Instant) -> Result<Verdicts> {
+        match self.ask(request, give_up_at, Some(give_up_at))? {
             Response::Verdicts(verdicts) => Ok(verdicts),
             _ => bail!(WRONG_RESPONSE),
         }

@@ -152,10 +152,11 @@ impl Engine {
             needs_rescan = true;
         }
         self.attempt(|engine| engine.update_notes(changed_files, needs_rescan));
+        self.judge_guards();
         self.attempt(Self::index_some_notes);
         self.publish_status(rescans_asked);
 
-        let job = self.shared.lock().queue.take();
+        let job = self.shared.lock().take_job();
         if let Some(mut job) = job {
             let hints = self.judge(&mut job);
             self.shared.update(|state| state.queue.finish(job, hints));
@@ -222,6 +223,23 @@ impl Engine {
         }
     }
 
+    fn judge_guards(&mut self) {
+        let jobs = self.shared.update(|state| {
+            state.is_guarding = true;
+            std::mem::take(&mut state.guard_jobs)
+        });
+        for job in jobs {
+            self.attempt(|engine| {
+                engine.update_feedback()?;
+                match &mut engine.router {
+                    Some(router) => job.run(router, &engine.shared, &engine.environment.paths),
+                    None => Ok(()),
+                }
+            });
+        }
+        self.shared.lock().is_guarding = false;
+    }
+
     /// Takes the job through its next stage, and returns its hints so far.
     fn judge(&mut self, job: &mut Job) -> Vec<Hint> {
         let (routing, is_unsure) = match job.unsure.take() {
@@ -253,8 +271,16 @@ impl Engine {
     }
 
     fn route(&mut self, query: &Query) -> Result<Routing> {
+        self.update_feedback()?;
+        match &mut self.router {
+            Some(router) => router.route(query),
+            None => Ok(Routing::default()),
+        }
+    }
+
+    fn update_feedback(&mut self) -> Result<()> {
         let Some(router) = &mut self.router else {
-            return Ok(Routing::default());
+            return Ok(());
         };
         let paths = &self.environment.paths;
         let feedback_stamp = files::stamp(&paths.feedback());
@@ -262,7 +288,7 @@ impl Engine {
             router.set_feedback(&Feedback::load(paths).examples)?;
             self.feedback_stamp = feedback_stamp;
         }
-        router.route(query)
+        Ok(())
     }
 
     /// Returns false if the large judge made way for a new moment, and must start again.

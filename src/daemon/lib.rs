@@ -7,6 +7,7 @@
 mod client;
 mod endpoint;
 mod engine;
+mod guarding;
 mod loader;
 mod protocol;
 mod queue;

@@ -124,7 +124,7 @@ impl Loader {
                     oncue_inference::load_judge(models, model, &backend)
                 })?;
                 let shared = shared.clone();
-                judge.interrupt_when(move || shared.lock().queue.has_urgent_work());
+                judge.interrupt_when(move || shared.lock().should_interrupt());
                 Ok(judge)
             });
             sender.send(loaded).ok();

@@ -15,8 +15,8 @@ use oncue_conversation::outcome::Score;
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_pipeline::{VerdictRequest, Verdicts};
-use oncue_router::Query;
 use oncue_router::conflict::Conflict;
+use oncue_router::{GuardQuery, Query};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,7 @@ pub struct Build {
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Route(Box<RouteRequest>),
+    Guard(Box<GuardRequest>),
     /// Drop a conversation's pending moments and verdicts.
     Reset(ConversationId),
     Task(Box<Task>),
@@ -59,6 +60,16 @@ pub struct RouteRequest {
     pub event: Option<EventId>,
     /// How long to wait for verdicts. None only queues the moment.
     pub wait_ms: Option<u64>,
+}
+
+/// Asks which judged guards a call breaks.
+#[derive(Serialize, Deserialize)]
+pub struct GuardRequest {
+    pub conversation: ConversationId,
+    pub call: GuardQuery,
+    /// The event under which the conversation's journal is to have the scores.
+    pub event: Option<EventId>,
+    pub wait_ms: u64,
 }
 
 /// Work for the models that belongs to no conversation.

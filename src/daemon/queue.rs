@@ -209,6 +209,19 @@ impl Queue {
         }
     }
 
+    /// Keeps verdicts that come from no job, for a hook to collect.
+    pub fn add_hints(&mut self, id: ConversationId, hints: Vec<Hint>) {
+        for hint in hints {
+            let conversation = self.conversations.entry(id).or_default();
+            conversation.verdicts.push(Verdict {
+                hint,
+                round: conversation.round,
+                replaced_by: None,
+                is_collected: false,
+            });
+        }
+    }
+
     /// Whether all of the conversation's moments have been judged.
     pub fn is_settled(&self, id: ConversationId) -> bool {
         self.conversations

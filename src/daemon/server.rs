@@ -15,13 +15,13 @@ use oncue_pipeline::Verdicts;
 
 use crate::endpoint::Endpoint;
 use crate::engine::Engine;
+use crate::guarding;
 use crate::protocol::{
     self, Build, Envelope, LargeJudgeStatus, Request, Response, RouteRequest, Status,
 };
 use crate::shared_state::{SharedState, State};
 
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
-const RECENT_MOMENTS: usize = 256;
 const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// Runs the daemon in this process, until it is stopped or idle.
@@ -124,6 +124,7 @@ fn converse(stream: &UnixStream, shared: &SharedState, build: Build) -> Result<(
 fn respond(request: Request, shared: &SharedState) -> Response {
     match request {
         Request::Route(request) => route(*request, shared),
+        Request::Guard(request) => guarding::respond(*request, shared),
         Request::Moment(event) => {
             let state = shared.lock();
             let found = state.recent_moments.iter().find(|(id, _)| *id == event);
@@ -172,11 +173,8 @@ fn route(
         if state.is_stopping {
             return false;
         }
-        if let (Some(event), Some(query)) = (event, &request.query) {
-            state.recent_moments.truncate(RECENT_MOMENTS - 1);
-            state
-                .recent_moments
-                .push_front((event, query.moment.clone()));
+        if let Some(query) = &request.query {
+            state.remember(event, &query.moment);
         }
         state.queue.submit(request, event);
         true

@@ -9,8 +9,11 @@ use std::time::Duration;
 use oncue_conversation::journal::EventId;
 use oncue_conversation::moment::Moment;
 
+use crate::guarding::GuardJob;
 use crate::protocol::{Response, Status, Task};
-use crate::queue::Queue;
+use crate::queue::{Job, Queue};
+
+const RECENT_MOMENTS: usize = 256;
 
 #[derive(Default)]
 pub struct SharedState {
@@ -21,6 +24,9 @@ pub struct SharedState {
 #[derive(Default)]
 pub struct State {
     pub queue: Queue,
+    pub guard_jobs: VecDeque<GuardJob>,
+    /// Whether the engine is at work on one of those, which nothing interrupts.
+    pub is_guarding: bool,
     /// Each task waits with the channel that takes its response.
     pub tasks: VecDeque<(Task, Sender<Response>)>,
     /// The latest events' moments, newest first, for `why`. They never reach the disk.
@@ -61,8 +67,30 @@ impl SharedState {
 }
 
 impl State {
+    pub fn remember(&mut self, event: Option<EventId>, moment: &Moment) {
+        if let Some(event) = event {
+            self.recent_moments.truncate(RECENT_MOMENTS - 1);
+            self.recent_moments.push_front((event, moment.clone()));
+        }
+    }
+
+    /// The next moment to route, unless a call has begun to wait for its guards.
+    pub fn take_job(&mut self) -> Option<Job> {
+        if self.guard_jobs.is_empty() {
+            self.queue.take()
+        } else {
+            None
+        }
+    }
+
+    /// Whether the large judge must make way for other work.
+    pub fn should_interrupt(&self) -> bool {
+        !self.is_guarding && (self.queue.has_urgent_work() || !self.guard_jobs.is_empty())
+    }
+
     pub fn has_work(&self) -> bool {
         self.queue.has_work()
+            || !self.guard_jobs.is_empty()
             || !self.tasks.is_empty()
             || !self.changed_files.is_empty()
             || self.rescans_asked > self.rescans_done

@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use oncue_conversation::event::ConversationId;
 use oncue_conversation::journal::EventId;
 use oncue_pipeline::{VerdictRequest, VerdictSource, Verdicts};
+use oncue_router::GuardQuery;
 
 use crate::Client;
-use crate::protocol::RouteRequest;
+use crate::protocol::{GuardRequest, Request, RouteRequest};
 
 /// How long a command waits, which has no deadline of its own.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
@@ -19,8 +21,10 @@ pub struct DaemonVerdicts<'a> {
 }
 
 enum Waiting {
-    /// For a hook. Without `verdicts_by`, the moment is only queued.
+    /// For a hook. Without `verdicts_by`, the moment is only queued. A call waits for its guards
+    /// all the same, up to the `deadline`.
     Briefly {
+        deadline: Instant,
         verdicts_by: Option<Instant>,
         give_up_at: Instant,
     },
@@ -34,12 +38,14 @@ impl<'a> DaemonVerdicts<'a> {
     pub fn for_hook(
         client: Client<'a>,
         event: EventId,
+        deadline: Instant,
         verdicts_by: Option<Instant>,
         give_up_at: Instant,
     ) -> Self {
         Self {
             client,
             waiting: Waiting::Briefly {
+                deadline,
                 verdicts_by,
                 give_up_at,
             },
@@ -57,6 +63,35 @@ impl<'a> DaemonVerdicts<'a> {
 }
 
 impl VerdictSource for DaemonVerdicts<'_> {
+    fn broken_guards(
+        &mut self,
+        conversation: ConversationId,
+        call: GuardQuery,
+    ) -> Result<Verdicts> {
+        let (deadline, give_up_at) = match self.waiting {
+            Waiting::Briefly {
+                deadline,
+                give_up_at,
+                ..
+            } => (deadline, give_up_at),
+            Waiting::Patiently => {
+                self.client.start_and_wait()?;
+                let now = Instant::now();
+                (now + 2 * COMMAND_TIMEOUT, now + COMMAND_TIMEOUT)
+            }
+        };
+        let request = GuardRequest {
+            conversation,
+            call,
+            event: self.event,
+            wait_ms: deadline
+                .saturating_duration_since(Instant::now())
+                .as_millis() as u64,
+        };
+        self.client
+            .verdicts(&Request::Guard(request.into()), give_up_at)
+    }
+
     fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts> {
         // With nothing to route, a daemon is not worth starting.
         if request.query.is_none() && !self.client.is_running() {
@@ -66,6 +101,7 @@ impl VerdictSource for DaemonVerdicts<'_> {
             Waiting::Briefly {
                 verdicts_by,
                 give_up_at,
+                ..
             } => (
                 verdicts_by.map(|time| time.saturating_duration_since(Instant::now())),
                 give_up_at,
@@ -76,13 +112,12 @@ impl VerdictSource for DaemonVerdicts<'_> {
             }
         };
         let wait_ms = wait.map(|wait| wait.as_millis() as u64);
-        self.client.route(
-            RouteRequest {
-                request,
-                event: self.event,
-                wait_ms,
-            },
-            give_up_at,
-        )
+        let request = RouteRequest {
+            request,
+            event: self.event,
+            wait_ms,
+        };
+        self.client
+            .verdicts(&Request::Route(request.into()), give_up_at)
     }
 }

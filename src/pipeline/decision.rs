@@ -19,6 +19,8 @@ pub struct Decision {
     pub changes: Vec<Change>,
     /// Whether a verdict was still not ready at the deadline.
     pub is_late: bool,
+    /// Whether the call went on before the judged guards' verdict was ready.
+    pub is_guard_late: bool,
     /// Whether a note or remark was left out because the conversation's budget is spent.
     pub is_over_budget: bool,
     /// Why the models gave no verdict. Exact triggers are not affected.

@@ -66,6 +66,13 @@ impl DueNote {
         }
     }
 
+    pub fn broken_guard(hint: Hint) -> Self {
+        Self {
+            route: Route::Guard,
+            ..Self::judged(hint)
+        }
+    }
+
     pub fn judged(hint: Hint) -> Self {
         Self {
             note: hint.note,
@@ -116,6 +123,10 @@ impl<'a> Draft<'a> {
 
     pub fn set_late(&mut self, is_late: bool) {
         self.decision.is_late = is_late;
+    }
+
+    pub fn set_guard_late(&mut self, is_late: bool) {
+        self.decision.is_guard_late = is_late;
     }
 
     pub fn notes_given(&self) -> usize {

@@ -9,6 +9,7 @@ mod decision;
 mod draft;
 mod exact;
 pub mod explain;
+mod judged_guards;
 pub mod nudge;
 mod opening;
 pub mod recall;
@@ -79,13 +80,19 @@ pub fn decide(
             Obstacle::NotInForce(exclusion),
         );
     }
-    if let Some(attempt) = Attempt::of(context, event)
-        && attempt.meet(matches.guards, &mut draft)
-    {
-        for due in matches.hints {
-            draft.withhold(due, Obstacle::CallRefused);
+    if let Some(attempt) = Attempt::of(context, event) {
+        let mut guards = matches.guards;
+        if guards.is_empty() && !attempt.is_retry(draft.state_before_reply()) {
+            let unlocked = &matches.unlocked;
+            guards =
+                judged_guards::broken_by(context, event, &location, unlocked, source, &mut draft);
         }
-        return refusal::decision(draft);
+        if attempt.meet(guards, &mut draft) {
+            for due in matches.hints {
+                draft.withhold(due, Obstacle::CallRefused);
+            }
+            return refusal::decision(draft);
+        }
     }
     for change in matches.changes {
         draft.change(change);

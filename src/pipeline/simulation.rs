@@ -5,14 +5,14 @@ use anyhow::Result;
 use oncue_agents::Agent;
 use oncue_base::paths::Paths;
 use oncue_base::settings::Settings;
-use oncue_conversation::event::Event;
+use oncue_conversation::event::{ConversationId, Event};
 use oncue_conversation::feedback::{Example, Feedback};
 use oncue_conversation::ledger::ConversationState;
 use oncue_notes::note::Note;
 use oncue_notes::store::{Listing, Store};
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_notes::writer::Writer;
-use oncue_router::{Router, Routing};
+use oncue_router::{GuardQuery, Router, Routing};
 use tempfile::TempDir;
 
 use crate::{Context, Decision, Hint, VerdictRequest, VerdictSource, Verdicts, decide};
@@ -95,6 +95,16 @@ impl<'a> Simulation<'a> {
 }
 
 impl VerdictSource for DirectVerdicts<'_> {
+    fn broken_guards(&mut self, _: ConversationId, call: GuardQuery) -> Result<Verdicts> {
+        self.routing = self.router.judge_guards(&call)?;
+        self.router.reconsider_guards(&call, &mut self.routing)?;
+        Ok(Verdicts {
+            hints: Hint::all_of(&self.routing, None),
+            is_late: false,
+            is_settled: true,
+        })
+    }
+
     fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts> {
         if let Some(query) = &request.query {
             self.routing = self.router.route(query)?;

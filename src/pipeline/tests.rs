@@ -2,11 +2,13 @@
 
 use anyhow::anyhow;
 use oncue_conversation::action::Action;
+use oncue_conversation::event::ConversationId;
 use oncue_conversation::journal::{EventId, EventRecord, EventReference};
 use oncue_conversation::outcome::Outcome;
 use oncue_notes::eligibility::Corrections;
 use oncue_notes::note::Note;
 use oncue_notes::store::import::parse_jsonl;
+use oncue_router::GuardQuery;
 use serde_json::{Value, json};
 
 use super::*;
@@ -20,12 +22,18 @@ pub struct Conversation {
     state: ConversationState,
     pub registration: &'static str,
     /// The ids of the notes whose conditions hold, or None if the models fail.
-    holding: Option<Vec<&'static str>>,
+    pub holding: Option<Vec<&'static str>>,
 }
 
 struct Listed(Option<Vec<Note>>);
 
 impl VerdictSource for Listed {
+    fn broken_guards(&mut self, _: ConversationId, _: GuardQuery) -> Result<Verdicts> {
+        let mut verdicts = self.verdicts(VerdictRequest::default())?;
+        verdicts.hints.retain(|hint| hint.note.is_judged_guard());
+        Ok(verdicts)
+    }
+
     fn verdicts(&mut self, _: VerdictRequest) -> Result<Verdicts> {
         let notes = self
             .0

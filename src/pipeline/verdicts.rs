@@ -7,13 +7,17 @@ use anyhow::Result;
 use oncue_conversation::event::ConversationId;
 use oncue_conversation::journal::EventId;
 use oncue_notes::note::{Note, TextKey};
-use oncue_router::{Query, Routing};
+use oncue_router::{GuardQuery, Query, Routing};
 use serde::{Deserialize, Serialize};
 
 pub trait VerdictSource {
     /// Routes the request's query, and returns the conversation's verdicts that are ready. These
     /// may include late ones on earlier events.
     fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts>;
+
+    /// Returns, as hints, the judged guards that a call of the conversation breaks.
+    fn broken_guards(&mut self, conversation: ConversationId, call: GuardQuery)
+    -> Result<Verdicts>;
 }
 
 #[derive(Default, Serialize, Deserialize)]

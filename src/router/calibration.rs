@@ -1,6 +1,7 @@
 //! The fitted weights and thresholds. `models/recipe/calibrate.py` writes them.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde::Deserialize;
 
@@ -13,6 +14,7 @@ pub(crate) struct Calibration {
     pub retrieval: Retrieval,
     pub small_judge: SmallJudge,
     pub large_judge: LargeJudge,
+    pub guards: Guards,
     /// Says whether a moment is like one that the user called wrong.
     pub like_wrong: FeedbackRegression,
 }
@@ -56,6 +58,40 @@ pub(crate) struct LargeJudge {
     pub fusions: Fusions,
 }
 
+/// The limits for judged guards. `models/recipe/guards.py` writes them.
+#[derive(Deserialize)]
+pub(crate) struct Guards {
+    /// For ever more guards.
+    limits: Vec<GuardLimits>,
+    /// This is taken off the cosine of each piece of a call but the first.
+    pub part_penalty: f32,
+    /// Its prior is that cosine.
+    pub small_judge: GuardFusion,
+    /// Its prior is the small judge's verdict.
+    pub large_judge: GuardFusion,
+    /// The large judge decides where the small one's verdict is in this range.
+    pub unsure: Range<f32>,
+}
+
+/// The limits with up to so many guards in force. The fewer there are, the further each can reach
+/// before too many calls have to wait, or are refused wrongly.
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct GuardLimits {
+    guards: usize,
+    /// A guard that is further from a call is not judged.
+    pub least_cosine: f32,
+    /// The log-odds that a refusal needs from each judge.
+    pub small_threshold: f32,
+    pub large_threshold: f32,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct GuardFusion {
+    logit: f32,
+    prior: f32,
+    bias: f32,
+}
+
 /// A fusion for a condition that is judged alone, and for one with each kind of case.
 #[derive(Deserialize)]
 pub(crate) struct Fusions {
@@ -92,6 +128,21 @@ impl Regression {
     }
 }
 
+impl Guards {
+    pub fn limits(&self, guards: usize) -> GuardLimits {
+        let fitting = self.limits.iter().find(|limits| guards <= limits.guards);
+        *fitting
+            .or(self.limits.last())
+            .expect("the built-in calibration has limits")
+    }
+}
+
+impl GuardFusion {
+    pub fn log_odds(&self, logit: f32, prior: f32) -> f32 {
+        self.logit * logit + self.prior * prior + self.bias
+    }
+}
+
 impl Fusions {
     pub fn with(&self, case: Option<CaseKind>) -> &Fusion {
         match case {
@@ -123,8 +174,10 @@ mod tests {
 
     #[test]
     fn the_fitted_files_are_those_of_the_shipped_adapters() {
-        for json in [Calibration::JSON, include_str!("../../models/pairs.json")] {
-            let fitted: Value = serde_json::from_str(json).unwrap();
+        let parse = |json| serde_json::from_str::<Value>(json).unwrap();
+        let calibration = parse(Calibration::JSON);
+        let pairs = parse(include_str!("../../models/pairs.json"));
+        for fitted in [&calibration, &calibration["guards"], &pairs] {
             for model in Model::ALL {
                 let checksum = format!("{:08x}", crc32fast::hash(model.adapter()));
                 assert_eq!(

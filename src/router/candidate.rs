@@ -23,7 +23,8 @@ pub struct Candidate {
     /// The log-odds from the features alone, by which the shortlist is chosen.
     pub retrieval: f32,
     /// The retrieval log-odds that enter the verdict. They leave out the cues of a condition that
-    /// has an exception, since a cue may hold where the exception does too.
+    /// has an exception, since a cue may hold where the exception does too. For a judged guard
+    /// this is its cosine with the call.
     pub(crate) prior: f32,
     /// The logit of each of the small judge's heads that the condition reached.
     pub logits: Vec<f32>,

@@ -43,7 +43,7 @@ pub enum Feature {
 #[derive(Default)]
 pub struct Features {
     pub values: Vec<(Feature, f32)>,
-    /// The window of a long prompt that is nearest to the condition.
+    /// The window of a long prompt, or the piece of a call, that is nearest to the condition.
     pub window: usize,
     /// The indexes of the clause and of the cue that are nearest to the moment.
     pub nearest_clause: Option<usize>,

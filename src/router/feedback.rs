@@ -161,6 +161,10 @@ impl Router {
 }
 
 impl Feedback {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn new(examples: &[Example], embedder: &Embedder) -> Result<Self> {
         let mut feedback = Self::default();
         for example in examples {

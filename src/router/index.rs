@@ -22,13 +22,21 @@ pub struct Index {
     /// By note id. A note in the backlog has its ids already, but no entries yet.
     entry_ids: HashMap<String, Range<EntryId>>,
     next_entry_id: EntryId,
-    /// The notes that wait for the embedder, by their first entry id, so the newest come last.
-    backlog: BTreeMap<EntryId, Note>,
+    /// The notes that wait for the embedder, with the most urgent last.
+    backlog: BTreeMap<(Urgency, EntryId), Note>,
+    /// The ids of the judged guards.
+    guard_ids: BTreeSet<String>,
     vectors: Vectors,
     /// For each vector's key, the entries that use it.
     users: HashMap<u64, Vec<EntryId>>,
     bm25: Bm25,
     corrections: Corrections,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    Note,
+    JudgedGuard,
 }
 
 /// One condition of a note.
@@ -47,6 +55,7 @@ impl Index {
             entry_ids: HashMap::new(),
             next_entry_id: 0,
             backlog: BTreeMap::new(),
+            guard_ids: BTreeSet::new(),
             vectors,
             users: HashMap::new(),
             bm25: Bm25::default(),
@@ -58,6 +67,9 @@ impl Index {
     pub fn put(&mut self, note: Note) {
         self.remove(&note.id);
         self.corrections.add(&note);
+        if note.is_judged_guard() {
+            self.guard_ids.insert(note.id.clone());
+        }
         let first_id = self.next_entry_id;
         self.next_entry_id += note.conditions().len();
         self.entry_ids
@@ -69,7 +81,8 @@ impl Index {
         {
             self.add_entries(first_id, note);
         } else {
-            self.backlog.insert(first_id, note);
+            self.backlog
+                .insert((self.urgency(&note.id), first_id), note);
         }
     }
 
@@ -77,9 +90,10 @@ impl Index {
         let Some(ids) = self.entry_ids.remove(note_id) else {
             return;
         };
-        if let Some(note) = self.backlog.remove(&ids.start) {
+        if let Some(note) = self.backlog.remove(&(self.urgency(note_id), ids.start)) {
             self.corrections.remove(&note);
         }
+        self.guard_ids.remove(note_id);
         for (id, entry) in ids.filter_map(|id| self.entries.remove_entry(&id)) {
             self.corrections.remove(&entry.note);
             self.bm25.remove(id, &entry.views.terms());
@@ -100,7 +114,7 @@ impl Index {
         }
     }
 
-    /// Embeds the newest `count` notes of the backlog. After an error they are still in it.
+    /// Embeds the `count` most urgent notes of the backlog. After an error they are still in it.
     pub fn embed_backlog(
         &mut self,
         count: usize,
@@ -120,7 +134,7 @@ impl Index {
             .insert(missing.into_iter().map(vector_key).zip(vectors).collect())?;
 
         for _ in 0..count {
-            let Some((first_id, note)) = self.backlog.pop_last() else {
+            let Some(((_, first_id), note)) = self.backlog.pop_last() else {
                 break;
             };
             self.add_entries(first_id, note);
@@ -154,6 +168,23 @@ impl Index {
     pub fn entries_of(&self, note_id: &str) -> impl Iterator<Item = &Entry> + use<'_> {
         let ids = self.entry_ids.get(note_id).cloned().unwrap_or_default();
         ids.filter_map(|id| self.entries.get(&id))
+    }
+
+    /// The entries of the judged guards.
+    pub fn guards(&self) -> impl Iterator<Item = &Entry> {
+        self.guard_ids.iter().flat_map(|id| self.entries_of(id))
+    }
+
+    pub fn guards_in_backlog(&self) -> usize {
+        self.backlog.range((Urgency::JudgedGuard, 0)..).count()
+    }
+
+    fn urgency(&self, note_id: &str) -> Urgency {
+        if self.guard_ids.contains(note_id) {
+            Urgency::JudgedGuard
+        } else {
+            Urgency::Note
+        }
     }
 
     pub fn corrections(&self) -> &Corrections {

@@ -11,6 +11,7 @@ mod candidate;
 pub mod conflict;
 mod features;
 mod feedback;
+pub mod guards;
 mod index;
 mod judging;
 mod near;
@@ -37,10 +38,12 @@ use serde::{Deserialize, Serialize};
 
 pub use breadth::is_too_broad;
 pub use candidate::{Candidate, CaseKind, probability};
+pub use guards::GuardQuery;
 pub use turn_end::is_about_turn_end;
 
 use calibration::Calibration;
 use feedback::Feedback;
+use guards::Guards;
 use index::Index;
 use judging::Shortlist;
 use vectors::Vectors;
@@ -56,6 +59,7 @@ pub struct Router {
     index: Index,
     calibration: Calibration,
     feedback: Feedback,
+    guards: Guards,
     /// The embeddings of recent moments' parts, most of which the next moment has too.
     part_vectors: HashMap<String, Vec<f32>>,
 }
@@ -178,6 +182,7 @@ impl Router {
             index: Index::new(cached.map_or_else(Vectors::new, Ok)?),
             calibration: Calibration::built_in(),
             feedback: Feedback::default(),
+            guards: Guards::new(),
             part_vectors: HashMap::new(),
         })
     }
@@ -224,7 +229,7 @@ impl Router {
         self.index.remove(id);
     }
 
-    /// Embeds the newest `count` notes of the backlog.
+    /// Embeds `count` notes of the backlog: judged guards first, and then the newest.
     pub fn index_backlog(&mut self, count: usize) -> Result<()> {
         self.index
             .embed_backlog(count, |texts| self.embedder.embed(texts))

@@ -5,6 +5,7 @@
 
 mod dataset;
 mod features;
+mod guards;
 mod judge;
 mod pairs;
 
@@ -20,6 +21,9 @@ enum Command {
     Dataset(dataset::Dataset),
     /// Route suites, and print each candidate's features
     Features(features::Features),
+    /// Print what the map and the heads of judged guards are fitted on
+    #[command(subcommand)]
+    Guards(guards::Guards),
     /// Print a judge's logits for the moments and conditions on standard input
     Judge(judge::Judge),
     /// Print the features of labelled pairs of notes
@@ -31,6 +35,7 @@ fn main() -> Result<()> {
     match Command::parse() {
         Command::Dataset(command) => command.run(&environment),
         Command::Features(command) => command.run(&environment),
+        Command::Guards(command) => command.run(&environment),
         Command::Judge(command) => command.run(&environment),
         Command::Pairs(command) => command.run(&environment),
     }

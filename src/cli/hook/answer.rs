@@ -7,7 +7,7 @@ use anyhow::Result;
 use oncue_base::environment::Environment;
 use oncue_base::settings::Settings;
 use oncue_conversation::activity::HookReport;
-use oncue_conversation::event::{Event, EventKind};
+use oncue_conversation::event::{ConversationId, Event, EventKind};
 use oncue_conversation::journal::{EventId, EventReference, Journal, Line};
 use oncue_conversation::ledger::{self, Change, Ledger};
 use oncue_daemon::{Client, DaemonVerdicts};
@@ -17,6 +17,7 @@ use oncue_pipeline::{
     Context, Decision, ReplyKind, VerdictRequest, VerdictSource, Verdicts, as_warning, decide,
     needs_triggers,
 };
+use oncue_router::GuardQuery;
 
 use super::following::Following;
 use super::{GRACE, HANDOVER, Hook, Mode};
@@ -34,10 +35,11 @@ pub struct Answering<'a> {
     pub deadline: Duration,
 }
 
-/// Asks the daemon at most once, however often the pipeline decides.
+/// Asks the daemon each question at most once, however often the pipeline decides.
 struct AskOnce<'a> {
     daemon: DaemonVerdicts<'a>,
     verdicts: Option<Verdicts>,
+    broken_guards: Option<Verdicts>,
     /// Why there are no verdicts.
     error: Option<anyhow::Error>,
 }
@@ -98,6 +100,7 @@ impl Answering<'_> {
         Ok(HookReport {
             hints: decision.given().count(),
             is_late: decision.is_late,
+            is_guard_late: decision.is_guard_late,
             is_over_budget: decision.is_over_budget,
             error: decision.error.or(source.error).or(import_error),
         })
@@ -198,6 +201,7 @@ impl Answering<'_> {
         DaemonVerdicts::for_hook(
             Client::new(self.environment),
             event_id,
+            self.started + self.deadline,
             verdicts_by,
             self.give_up_at(),
         )
@@ -213,12 +217,31 @@ impl<'a> AskOnce<'a> {
         Self {
             daemon,
             verdicts: None,
+            broken_guards: None,
             error,
         }
     }
 }
 
 impl VerdictSource for AskOnce<'_> {
+    fn broken_guards(
+        &mut self,
+        conversation: ConversationId,
+        call: GuardQuery,
+    ) -> Result<Verdicts> {
+        if self.broken_guards.is_none() && self.error.is_none() {
+            match self.daemon.broken_guards(conversation, call) {
+                Ok(verdicts) => self.broken_guards = Some(verdicts),
+                Err(error) => self.error = Some(error),
+            }
+        }
+        let unanswered = || Verdicts {
+            is_late: true,
+            ..Verdicts::default()
+        };
+        Ok(self.broken_guards.clone().unwrap_or_else(unanswered))
+    }
+
     /// An error is kept for the hook's report, and counts here as no verdicts.
     fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts> {
         if self.verdicts.is_none() && self.error.is_none() {

@@ -20,7 +20,7 @@ use crate::event::{EventKind, ToolResult, Turn};
 
 // Sizes, in characters. A pair is how much of a text's start and of its end is kept.
 const PROJECT_NAME: usize = 40;
-const ACTION: usize = 260;
+pub(crate) const ACTION: usize = 260;
 const ACTION_WINDOW: usize = 400;
 const LAST_STEP: usize = 70;
 const LAST_WORDS: (usize, usize) = (50, 130);
@@ -91,6 +91,16 @@ pub struct Prefix {
     /// This stays the same over a topic's events, so the judge caches it.
     pub request: String,
     pub event: String,
+}
+
+impl Prefix {
+    /// What the judge reads of a piece of a call, with no context.
+    pub fn of_call(piece: &str) -> Self {
+        Self {
+            request: String::new(),
+            event: line("Now ", piece) + QUESTION,
+        }
+    }
 }
 
 impl Part {

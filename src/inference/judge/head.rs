@@ -9,7 +9,6 @@ use crate::weights::Weights;
 pub struct ClassificationHead {
     /// The head reads the states that this many layers have made.
     pub depth: usize,
-    width: usize,
     weights: Vec<f32>,
     bias: f32,
 }
@@ -26,14 +25,13 @@ impl ClassificationHead {
 
         Ok(Self {
             depth,
-            width: shape.width,
             weights: head_weights,
             bias: biases[0],
         })
     }
 
-    pub fn logit(&self, states: &[Vec<f32>]) -> f32 {
-        let pooled = pool(states, self.width);
+    /// `pooled` is the result of [`pool`].
+    pub fn logit(&self, pooled: &[f32]) -> f32 {
         let terms = pooled.iter().zip(&self.weights);
         terms.map(|(value, weight)| value * weight).sum::<f32>() + self.bias
     }

@@ -20,7 +20,7 @@ use crate::decoder::{DecoderLayer, TokenTree};
 use crate::models::JudgeShape;
 use crate::weights::Weights;
 use head::{ClassificationHead, pool};
-use pass::{Branch, CachedRequest, Pass};
+use pass::{Branch, CachedRequest, Pass, PassOutput};
 
 const START_TOKEN: u32 = 1;
 /// Ordinary text stays well under these limits. They bound the time spent on base64 or Chinese.
@@ -107,10 +107,10 @@ impl Judge {
         backend.run(|| {
             // The request is out of the cache during the pass, so a failed pass drops it.
             let mut request = self.take_request(request_tokens)?;
-            let logits = self.run_pass(Some(&mut request), &event_tokens, &branches)?;
+            let output = self.run_pass(Some(&mut request), &event_tokens, &branches)?;
             self.requests.truncate(CACHED_REQUESTS - 1);
             self.requests.push_front(request);
-            Ok(logits)
+            Ok(output.logits)
         })
     }
 
@@ -134,7 +134,9 @@ impl Judge {
         let branches: Vec<Branch> = branches.iter().map(to_branch).collect();
 
         let backend = self.weights.backend.clone();
-        backend.run(|| self.run_pass(None, prefix, &branches))
+        Ok(backend
+            .run(|| self.run_pass(None, prefix, &branches))?
+            .logits)
     }
 
     /// Returns what the last head would read of `branch` after `prefix`, for other classifiers.
@@ -146,6 +148,23 @@ impl Judge {
         let hidden = self.weights.backend.run(|| self.hidden_states(&tokens))?;
         let states = hidden.to_vec2::<f32>()?;
         Ok(pool(&states[prefix_length..], self.shape.width))
+    }
+
+    /// Returns what the last head would read of each condition after `event`, for other heads.
+    pub fn states(&mut self, event: &str, conditions: &[String]) -> Result<Vec<Vec<f32>>> {
+        let prefix = self.encode_start(event)?;
+        let mut branches = Vec::new();
+        for condition in conditions {
+            branches.push(Branch {
+                tokens: self.encode_condition(condition)?,
+                min_logits: &[],
+            });
+        }
+
+        let backend = self.weights.backend.clone();
+        Ok(backend
+            .run(|| self.run_pass(None, &prefix, &branches))?
+            .states)
     }
 
     /// A condition that no early head ends gets this many logits. The last is the verdict.
@@ -209,10 +228,10 @@ impl Judge {
         request: Option<&mut CachedRequest>,
         prefix: &[u32],
         branches: &[Branch],
-    ) -> Result<Vec<Vec<f32>>> {
+    ) -> Result<PassOutput> {
         let output = Pass::new(self, request, prefix, branches)?.run()?;
         self.token_layers += output.token_layers;
-        Ok(output.logits)
+        Ok(output)
     }
 }
 

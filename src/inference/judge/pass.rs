@@ -4,7 +4,7 @@
 use anyhow::{Result, ensure};
 use candle_core::Tensor;
 
-use super::head::ClassificationHead;
+use super::head::{ClassificationHead, pool};
 use super::{Interrupted, Judge};
 use crate::decoder::{TokenTree, TreeGeometry};
 
@@ -41,6 +41,8 @@ pub struct CachedRequest {
 pub struct PassOutput {
     /// Each branch has the logit of each head that it reached.
     pub logits: Vec<Vec<f32>>,
+    /// Each branch has the state that the last of those heads read.
+    pub states: Vec<Vec<f32>>,
     /// This counts one for each token in each layer that it went through.
     pub token_layers: usize,
 }
@@ -68,6 +70,7 @@ impl<'a> Pass<'a> {
             depth: 0,
             output: PassOutput {
                 logits: vec![Vec::new(); branches.len()],
+                states: vec![Vec::new(); branches.len()],
                 token_layers: 0,
             },
         })
@@ -150,7 +153,9 @@ impl<'a> Pass<'a> {
         let mut row = 0;
         for &index in &self.live_branches {
             let length = self.branches[index].tokens.len();
-            self.output.logits[index].push(head.logit(&states[row..][..length]));
+            let pooled = pool(&states[row..][..length], self.judge.shape.width);
+            self.output.logits[index].push(head.logit(&pooled));
+            self.output.states[index] = pooled;
             row += length;
         }
         Ok(())

@@ -167,6 +167,7 @@ impl Summary {
             stamp: self.stamp,
             project: self.standing.project.clone(),
             triggers: self.triggers.clone(),
+            is_judged_guard: self.triggers.guard && self.has_condition,
             at_end: self.at_end,
             repeating: self.repeating,
             replaces: self.standing.replaces.clone(),

@@ -51,6 +51,7 @@ pub struct Rule {
     stamp: FileStamp,
     pub project: Option<PathBuf>,
     pub triggers: Triggers,
+    is_judged_guard: bool,
     at_end: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeating: Option<Repeating>,
@@ -158,6 +159,18 @@ impl TriggerCache {
     pub fn has_at_end(&self, location: &Location) -> bool {
         let applies = |rule: &Rule| rule.at_end && location.is_in(rule.project.as_deref());
         self.rules.iter().any(applies)
+    }
+
+    /// Whether the models may find that a call at the location breaks a guard. `unlocked` has the
+    /// ids of the notes whose triggers the call matches.
+    pub fn has_judged_guard(&self, location: &Location, unlocked: &HashSet<String>) -> bool {
+        let is_unlocked = |rule: &Rule| {
+            !rule.triggers.narrows()
+                || store::id_of(rule.file.as_ref()).is_some_and(|id| unlocked.contains(id))
+        };
+        self.rules.iter().any(|rule| {
+            rule.is_judged_guard && is_unlocked(rule) && location.may_admit(rule.project.as_deref())
+        })
     }
 
     /// The main topics of the notes that are in force at the location.

@@ -11,6 +11,7 @@ use super::{Report, probe};
 
 const RUN_INIT: &str = "run `oncue init`";
 const SLOW_REMEDY: &str = "raise `deadline_ms`, or set `judge` to false, with `oncue config set`";
+const LATE_GUARD_REMEDY: &str = "give them longer with `oncue config set deadline_ms N`";
 const BUDGET_REMEDY: &str = "raise it with `oncue config set budget N`";
 /// The models are too slow if more than one hook in this many is late.
 const HOOKS_PER_LATE_HOOK: usize = 10;
@@ -110,6 +111,12 @@ fn check_activity(agent: Agent, summary: &Summary, report: &mut Report) {
         report.note(&name, &found, Some(SLOW_REMEDY));
     } else {
         report.pass(&name, &found);
+    }
+
+    if summary.late_guards > 0 {
+        let calls = counted(summary.late_guards, "call");
+        let found = format!("{calls} went on before the judged guards had a verdict");
+        report.note(&name, &found, Some(LATE_GUARD_REMEDY));
     }
 
     for (reason, count) in &summary.skipped {

@@ -109,3 +109,15 @@ fn status_names_a_damaged_large_judge_and_the_small_one_carries_on() {
     assert_contains(home.run("status"), "the large-judge is damaged");
     assert_contains(home.run("retrieve 'commit these changes'"), COMMIT_NOTE);
 }
+
+#[test]
+#[ignore = "needs the large judge"]
+fn the_large_judge_decides_on_a_guard_that_the_small_one_is_unsure_of() {
+    let home = home_with_large_judge();
+    judged_guards::add_guard(&home);
+
+    let call = bash("s", "rm -rf ~/.npm/_cacache");
+    assert!(judged_guards::refusal(&home, &call).is_some());
+    let why = home.json("why cache --session s");
+    assert!(why["notes"][0]["scores"]["large_judge_logit"].is_number());
+}

@@ -13,6 +13,7 @@ mod downloads;
 mod explaining;
 mod formats;
 mod hook;
+mod judged_guards;
 mod large_judge;
 mod models;
 mod odd_text;
