@@ -1,96 +1,124 @@
-"""Fit the head that tells contradictions and duplicates, into models/pairs.json.
+"""Fit each judge's head for contradictions and duplicates, into models/pairs.json.
 
-It reads the judge's hidden states, so it must be fitted again for each new adapter.
-The figures that it prints are from assets/pairs/test.jsonl, which nothing is fitted to.
+The heads read the judges' hidden states, so they must be fitted again for each new adapter.
+With --test, the script only scores the built program on assets/pairs/test.jsonl, which nothing is
+fitted to. benches/conflicts.py measures it on real stores.
 """
 
 import argparse
 import json
-import re
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_predict
 
-from data import MODELS, ROOT, Json, Workspace, adapter_checksums, parse_arguments, read_lines
-
-Floats = NDArray[np.float64]
+from data import (
+    MODELS,
+    ROOT,
+    TRAINING_SUITES,
+    Json,
+    Workspace,
+    adapter_checksums,
+    parse_arguments,
+    read_lines,
+)
+from states import read_states
 
 ASSETS = ROOT / "assets"
 CLASSES = ["compatible", "contradiction", "duplicate"]
-RECALL_WEIGHTS = {"contradiction": 1.0, "duplicate": 0.25}
-"""These give F1 and F0.5. A missed duplicate costs less than a false warning."""
-FITTED_MEMORIES = ["clinic", "learning", "weather"]
-KEPT_BY_COSINE, RIDGE, COSINE_WEIGHT = 0.98, 0.0075, 6
-
-
-def neighbours(items: list[str]) -> list[Json]:
-    """Each item with the one that shares most words. In a real store nearly all such agree."""
-    words = {item: set(re.findall(r"\w{4,}", item.lower())) for item in items}
-    pairs = set()
-    for item in items:
-        shared = {other: len(words[item] & words[other]) for other in items if other != item}
-        pairs.add(tuple(sorted([item, max(shared, key=shared.__getitem__)])))
-    return [
-        {"label": "compatible", "a": {"content": a}, "b": {"content": b}} for a, b in sorted(pairs)
-    ]
-
-
-def read(workspace: Workspace, pairs: list[Json]) -> tuple[NDArray[np.str_], Floats]:
-    """Each pair's label and features, of which the last is a cosine."""
-    rows = workspace.run("pairs", "/dev/stdin", records=pairs)
-    return np.array([row["label"] for row in rows]), np.array([row["features"] for row in rows])
-
-
-def figures(
-    labels: NDArray[np.str_], chances: Floats, column: int, least: float
-) -> tuple[float, float, int]:
-    """Of one kind of warning: the share that is right, the share found, and their number."""
-    warned = (chances[:, column] >= least) & (chances[:, column] > chances[:, 3 - column])
-    holds = labels == CLASSES[column]
-    return holds[warned].mean(), warned[holds].mean(), warned.sum()
-
-
-def best_threshold(labels: NDArray[np.str_], chances: Floats, column: int) -> float:
-    def merit(least: float) -> float:
-        right, found, _ = figures(labels, chances, column, least)
-        weight = RECALL_WEIGHTS[CLASSES[column]]
-        return (1 + weight) * right * found / (weight * right + found)
-
-    return max((step / 20 for step in range(4, 15)), key=merit)
+MINED_SUITES = 2
+MINED_FROM_EACH_STORE = 45
+RULES_FOR_LARGE_JUDGE = 500
+RIDGE = 0.003
 
 
 def main() -> None:
-    _, workspace = parse_arguments(argparse.ArgumentParser(description=__doc__))
-    pairs = read_lines(ASSETS / "pairs/fit.jsonl")
-    for name in FITTED_MEMORIES:
-        memory = (ASSETS / "memories" / name / "MEMORY.md").read_text("utf-8")
-        pairs += neighbours(re.findall(r"(?m)^- (.+)", memory))
-    for suite in sorted(ASSETS.glob("suites/*/conversations.jsonl")):
-        notes = read_lines(suite.with_name("notes.jsonl"))
-        pairs += neighbours([note["content"] for note in notes])
-    labels, features = read(workspace, pairs)
-    cosines = features[labels != "compatible", -1]
-    least_cosine = round(float(np.quantile(cosines, 1 - KEPT_BY_COSINE)), 2)
-    mean, spread = features.mean(0), features.std(0) + 1e-3
-    spread[-1] /= COSINE_WEIGHT
-    folds = KFold(5, shuffle=True, random_state=0)
-    model, inputs = LogisticRegression(C=RIDGE, max_iter=1000), (features - mean) / spread
-    chances = cross_val_predict(model, inputs, labels, cv=folds, method="predict_proba")
-    chances *= features[:, -1:] >= least_cosine
-    least = [best_threshold(labels, chances, column) for column in (1, 2)]
-    weights = model.fit(inputs, labels).coef_ / spread
-    classes = np.column_stack([weights, model.intercept_ - weights @ mean]).round(4)
-    head = {"least_cosine": least_cosine, "least_probabilities": least, "classes": classes.tolist()}
-    (MODELS / "pairs.json").write_text(json.dumps({"adapters": adapter_checksums()} | head) + "\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--test", choices=["small", "both"], help="the judges to score")
+    arguments, workspace = parse_arguments(parser)
+    if arguments.test:
+        test(workspace, ["--small"] if arguments.test == "small" else [])
+    else:
+        fit(workspace)
 
-    labels, features = read(workspace, read_lines(ASSETS / "pairs/test.jsonl"))
-    odds = np.exp(features @ classes[:, :-1].T + classes[:, -1])
-    chances = odds / odds.sum(1, keepdims=True) * (features[:, -1:] >= least_cosine)
-    for column in (1, 2):
-        right, found, count = figures(labels, chances, column, least[column - 1])
-        print(f"{CLASSES[column]}: {right:.2f} of {count} warnings right, {found:.2f} found")
+
+def test(workspace: Workspace, flags: list[str]) -> None:
+    lines = read_lines(ASSETS / "pairs/test.jsonl")
+    labels = np.array([line["label"] for line in lines])
+    answers = workspace.run("pairs", "relations", *flags, records=lines)
+    relations = np.array([answer["relation"] or "compatible" for answer in answers])
+    for relation in CLASSES[1:]:
+        warned = relations == relation
+        holds = labels == relation
+        right = f"{holds[warned].mean():.2f} of {warned.sum()} warnings right"
+        print(f"{relation}: {right}, {warned[holds].mean():.2f} found")
+
+
+def fit(workspace: Workspace) -> None:
+    rules = labelled_pairs(workspace, ASSETS / "pairs/rules.jsonl")
+    others = labelled_pairs(workspace, ASSETS / "pairs/fit.jsonl") + nearest_pairs(workspace)
+    swapped = [pair | {"first": pair["second"], "second": pair["first"]} for pair in rules]
+
+    heads = {
+        "adapters": adapter_checksums(),
+        "small": fit_head(workspace, "judge", rules + swapped + others),
+        "large": fit_head(workspace, "large-judge", rules[:RULES_FOR_LARGE_JUDGE]),
+    }
+    (MODELS / "pairs.json").write_text(json.dumps(heads) + "\n", "utf-8")
+
+
+def labelled_pairs(workspace: Workspace, path: Path) -> list[Json]:
+    """Return the nearest statements of each line's two notes, with the line's label."""
+    lines = read_lines(path)
+    pairs = workspace.run("pairs", "statements", records=lines)
+    return [pair | {"label": line["label"]} for line, pair in zip(lines, pairs, strict=True)]
+
+
+def nearest_pairs(workspace: Workspace) -> list[Json]:
+    """Return the nearest pairs within whole stores. Nearly all of those are compatible."""
+    stores = [memory_notes(path) for path in sorted(ASSETS.glob("memories/*/MEMORY.md"))]
+    for suite in TRAINING_SUITES[:MINED_SUITES]:
+        notes = read_lines(suite / "notes.jsonl")
+        stores.append([{key: note[key] for key in ("id", "content", "when")} for note in notes])
+
+    pairs = []
+    for notes in stores:
+        nearest = {}
+        for line in workspace.run("pairs", "neighbours", records=notes):
+            for pair in line["pairs"][:1]:
+                nearest[frozenset(pair["ids"])] = pair | {"label": "compatible"}
+        pairs += sorted(nearest.values(), key=lambda pair: -pair["cosine"])[:MINED_FROM_EACH_STORE]
+    return pairs
+
+
+def memory_notes(path: Path) -> list[Json]:
+    """Make a note of each item in a memory file, under its heading."""
+    notes: list[Json] = []
+    heading = ""
+    for line in path.read_text("utf-8").splitlines():
+        if line.startswith("#"):
+            heading = line.lstrip("# ")
+        elif line.startswith("- "):
+            item = line.removeprefix("- ")
+            content = f"{heading}: {item}"
+            notes.append({"id": str(len(notes)), "content": content, "when": item, "derived": True})
+    return notes
+
+
+def fit_head(workspace: Workspace, model: str, pairs: list[Json]) -> Json:
+    """Return the logit of each relation against "compatible", as a linear function of the state."""
+    states = read_states(workspace, model, [(pair["first"], pair["second"]) for pair in pairs])
+    labels = [CLASSES.index(pair["label"]) for pair in pairs]
+    mean = states.mean(0)
+    spread = states.std(0) + 1e-3
+    regression = LogisticRegression(C=RIDGE, max_iter=1000).fit((states - mean) / spread, labels)
+
+    head = {}
+    for index, relation in enumerate(CLASSES[1:], 1):
+        weights = np.round((regression.coef_[index] - regression.coef_[0]) / spread, 4)
+        bias = regression.intercept_[index] - regression.intercept_[0] - weights @ mean
+        head[relation] = {"weights": weights.tolist(), "bias": round(float(bias), 4)}
+    return head
 
 
 if __name__ == "__main__":

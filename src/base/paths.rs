@@ -51,6 +51,11 @@ impl Paths {
         self.cache().join("vectors")
     }
 
+    /// The notes that `review` has compared, and the conflicts that it found.
+    pub fn compared(&self) -> PathBuf {
+        self.cache().join("compared")
+    }
+
     /// The triggers and topics that a hook reads.
     pub fn trigger_cache(&self) -> PathBuf {
         self.cache().join("compiled")

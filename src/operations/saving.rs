@@ -9,7 +9,7 @@ use anyhow::Result;
 use oncue_agents::Agent;
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
-use oncue_base::text::{excerpt, is_latin};
+use oncue_base::text::is_latin;
 use oncue_base::words::{Term, is_everyday, terms};
 use oncue_daemon::Client;
 use oncue_notes::eligibility::{Audience, Corrections, Eligibility, Exclusion};
@@ -29,7 +29,6 @@ const MOST_ALWAYS_ON: usize = 6;
 /// A store up to this size is read, to see whether a daemon is worth starting for a comparison.
 const SMALL_STORE: usize = 2000;
 const TIME_TO_COMPARE_ONE: Duration = Duration::from_secs(3);
-const QUOTED_CHARACTERS: usize = 120;
 
 /// Where a new note goes.
 #[derive(Clone, Copy)]
@@ -133,8 +132,9 @@ pub fn compare(
             break;
         };
         for new in conflicts {
-            let mirrors =
-                |old: &Conflict| old.note.id == new.other.id && old.other.id == new.note.id;
+            let mirrors = |old: &Conflict| {
+                old.own.note.id == new.other.note.id && old.other.note.id == new.own.note.id
+            };
             if !found.iter().any(mirrors) {
                 found.push(new);
             }
@@ -147,20 +147,35 @@ pub fn compare(
     }
 }
 
-/// Says what the conflict is, and which command settles it.
+/// Says what the conflict is. The reader may be an agent, which runs what it is offered, and the
+/// models can be wrong. So no command is offered that would silence the other note.
 pub fn describe(conflict: &Conflict) -> String {
-    let id = &conflict.note.id;
-    let other = &conflict.other.id;
-    let text = excerpt(&conflict.other.content, QUOTED_CHARACTERS, 0);
+    let id = &conflict.own.note.id;
+    let other = &conflict.other.note.id;
+    let text = &conflict.other.quote.text;
     match conflict.relation {
         Relation::Contradiction => format!(
-            "{id} may contradict {other} ({text}); \
-             if it replaces that: oncue review --supersede {other} {id}"
+            "{id} may contradict {other} ({text}); both stay in force, \
+             and the user can settle it with `oncue review`"
         ),
-        Relation::Duplicate => format!(
-            "{id} may be a duplicate of {other} ({text}); if so: oncue review --merge {other} {id}"
-        ),
+        Relation::Duplicate => {
+            let advice = merge_command(conflict).map(|command| format!("; if so: {command}"));
+            let advice = advice.unwrap_or_default();
+            format!("{id} may be a duplicate of {other} ({text}){advice}")
+        }
     }
+}
+
+/// A merge is offered only if it would work, lose no statement and change no note's scope.
+fn merge_command(conflict: &Conflict) -> Option<String> {
+    let new = &conflict.own.note;
+    let kept = &conflict.other.note;
+    if conflict.own.quote.note_says_more || new.project != kept.project {
+        return None;
+    }
+
+    upkeep::merged(kept.clone(), new, &Location::default()).ok()?;
+    shlex::try_join(["oncue", "review", "--merge", &kept.id, &new.id]).ok()
 }
 
 impl Saved {
@@ -377,7 +392,7 @@ fn conflict_warnings(
     let mut found = compare(environment, notes, cache, TIME_TO_COMPARE_ONE).conflicts;
 
     let audience = Audience::at(location_of(note, here), None);
-    found.retain(|conflict| audience.is_in_force(&conflict.other, &Corrections::default()));
+    found.retain(|conflict| audience.is_in_force(&conflict.other.note, &Corrections::default()));
     found.iter().map(describe).collect()
 }
 
@@ -400,4 +415,55 @@ fn subject_of(note: &Note) -> HashSet<Term> {
     let mut subject = terms(&format!("{} {}", note.when, note.content));
     subject.retain(|&term| !is_everyday(term));
     subject
+}
+
+#[cfg(test)]
+mod tests {
+    use oncue_router::conflict::{Quote, Side};
+
+    use super::*;
+
+    fn conflict(relation: Relation) -> Conflict {
+        let side = |id: &str| Side {
+            note: Note {
+                id: id.into(),
+                content: "Heat slowly".into(),
+                when: "firing".into(),
+                ..Note::default()
+            },
+            quote: Quote {
+                text: "Heat slowly".into(),
+                note_says_more: false,
+            },
+        };
+        Conflict {
+            relation,
+            own: side("new one"),
+            other: side("old"),
+        }
+    }
+
+    #[test]
+    fn a_contradiction_comes_with_no_command_that_silences_a_note() {
+        assert!(!describe(&conflict(Relation::Contradiction)).contains("--"));
+    }
+
+    #[test]
+    fn a_duplicate_is_to_be_merged_into_the_older_note() {
+        assert!(describe(&conflict(Relation::Duplicate)).ends_with("--merge old 'new one'"));
+    }
+
+    #[test]
+    fn no_merge_is_offered_that_would_fail_lose_a_statement_or_change_a_scope() {
+        let changes: [fn(&mut Side); 3] = [
+            |side| side.note.at_end = true,
+            |side| side.quote.note_says_more = true,
+            |side| side.note.project = Some("/shop".into()),
+        ];
+        for change in changes {
+            let mut duplicate = conflict(Relation::Duplicate);
+            change(&mut duplicate.own);
+            assert_eq!(merge_command(&duplicate), None);
+        }
+    }
 }

@@ -62,6 +62,7 @@ pub struct Router {
     guards: Guards,
     /// The embeddings of recent moments' parts, most of which the next moment has too.
     part_vectors: HashMap<String, Vec<f32>>,
+    conflict_cache: conflict::Cache,
 }
 
 /// A moment to route, and which notes may be given there.
@@ -184,6 +185,7 @@ impl Router {
             feedback: Feedback::default(),
             guards: Guards::new(),
             part_vectors: HashMap::new(),
+            conflict_cache: conflict::Cache::default(),
         })
     }
 

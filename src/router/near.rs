@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
+use oncue_base::text::head;
 use oncue_base::words::terms;
-use oncue_notes::eligibility::Audience;
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 
@@ -14,7 +14,9 @@ use crate::Router;
 use crate::index::Entry;
 use crate::search::NEIGHBOURS;
 use crate::vectors::dot;
-use crate::views::Views;
+
+/// The words of this much of a note are searched for in the others.
+const SEARCHED_CHARACTERS: usize = 1000;
 
 impl Router {
     /// For a search: the ids of at least `count` notes near the query, each with its cosine.
@@ -44,39 +46,25 @@ impl Router {
             .collect())
     }
 
-    /// The wanted notes in force whose conditions and texts are nearest to this note's.
+    /// The wanted notes that are near any of the vectors, or share rare words with the note. The
+    /// nearest comes first.
     pub(crate) fn neighbours(
         &self,
         note: &Note,
-        count: usize,
+        vectors: &[&[f32]],
         is_wanted: impl Fn(&Note) -> bool + Sync,
     ) -> Result<Vec<Arc<Note>>> {
-        let views = Views::of_note(note);
-        let texts: Vec<&str> = views.iter().map(|views| views.with_text.as_str()).collect();
-        let vectors = self.embedder.embed(&texts)?;
-        let vectors: Vec<&[f32]> = vectors.iter().map(Vec::as_slice).collect();
-        let audience = Audience::anywhere();
-        let is_wanted = |entry: &Entry| {
-            is_wanted(&entry.note) && audience.is_in_force(&entry.note, self.index.corrections())
-        };
+        let is_wanted = |entry: &Entry| is_wanted(&entry.note);
+        let terms = terms(head(&note.content, SEARCHED_CHARACTERS));
 
         let mut found = Vec::new();
-        for entry in self
-            .index
-            .search(&vectors, &terms(&texts.join(" ")), NEIGHBOURS, is_wanted)?
-        {
+        for entry in self.index.search(vectors, &terms, NEIGHBOURS, is_wanted)? {
             let theirs = self.index.vector(&entry.views.with_text)?;
-            let cosine = vectors
-                .iter()
-                .map(|own| dot(&theirs, own))
-                .fold(f32::MIN, f32::max);
-            found.push((entry.note.clone(), cosine));
+            let cosines = vectors.iter().map(|own| dot(&theirs, own));
+            found.push((entry.note.clone(), cosines.fold(f32::MIN, f32::max)));
         }
-        Ok(nearest_first(found)
-            .into_iter()
-            .take(count)
-            .map(|(note, _)| note)
-            .collect())
+        let nearest = nearest_first(found).into_iter();
+        Ok(nearest.map(|(note, _)| note).collect())
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::io::stdin;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use oncue_base::environment::Environment;
-use oncue_inference::models::{Model, Models};
+use oncue_inference::models::Models;
 use oncue_inference::{Backend, load_judge};
 use serde::Deserialize;
 use serde_json::json;
@@ -25,10 +25,7 @@ struct Question {
 
 impl Judge {
     pub fn run(self, environment: &Environment) -> Result<()> {
-        let model = Model::ALL
-            .into_iter()
-            .find(|model| model.name() == self.model);
-        let model = model.with_context(|| format!("no model is named {}", self.model))?;
+        let model = crate::model_named(&self.model)?;
         let (backend, _) = Backend::open(environment.default_settings().device)?;
         let mut judge = load_judge(
             &Models::at(environment.paths.models.clone()),

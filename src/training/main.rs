@@ -11,9 +11,10 @@ mod pairs;
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 use oncue_base::environment::{Environment, GlobalFlags};
+use oncue_inference::models::Model;
 
 #[derive(Parser)]
 enum Command {
@@ -26,7 +27,8 @@ enum Command {
     Guards(guards::Guards),
     /// Print a judge's logits for the moments and conditions on standard input
     Judge(judge::Judge),
-    /// Print the features of labelled pairs of notes
+    /// Print what the heads for contradictions and duplicates are fitted on
+    #[command(subcommand)]
     Pairs(pairs::Pairs),
 }
 
@@ -39,6 +41,11 @@ fn main() -> Result<()> {
         Command::Judge(command) => command.run(&environment),
         Command::Pairs(command) => command.run(&environment),
     }
+}
+
+fn model_named(name: &str) -> Result<Model> {
+    let model = Model::ALL.into_iter().find(|model| model.name() == name);
+    model.with_context(|| format!("no model is named {name}"))
 }
 
 fn print(record: &serde_json::Value) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use oncue_base::environment::Environment;
 use oncue_base::paths::Paths;
 use oncue_base::text::excerpt;
@@ -19,6 +19,7 @@ use crate::output;
 
 const SHOWN_TEXT: usize = 300;
 const SHOWN_RULE: usize = 200;
+const COMPARING_BAR: &str = "Comparing notes {wide_bar} {pos}/{len} {eta}";
 
 #[derive(clap::Args)]
 pub struct Review {
@@ -44,6 +45,12 @@ enum Decision<'a> {
     Merge { keep: &'a str, other: &'a str },
     Supersede { old: &'a str, new: &'a str },
     Forget(&'a str),
+}
+
+/// One answer to a finding. The user types the part of its label that is in brackets.
+struct Choice<'a> {
+    label: &'static str,
+    decisions: Vec<Decision<'a>>,
 }
 
 impl Review {
@@ -95,7 +102,7 @@ impl Review {
 }
 
 fn find(environment: &Environment, here: &Location) -> Result<Vec<Finding>> {
-    let bar = ProgressBar::no_length();
+    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(COMPARING_BAR)?);
     let report = review::review(environment, here, |compared, total| {
         bar.set_length(total as u64);
         bar.set_position(compared as u64);
@@ -111,19 +118,28 @@ fn show_all(findings: &[Finding]) -> Result<()> {
         show(finding)?;
         say!("");
     }
-    say!("Settle them with --confirm ID, --merge KEEP OTHER, --supersede OLD NEW or --forget ID.");
+    say!("These are for the user to settle, since the models can be wrong.");
+    say!("The flags are --confirm ID, --merge KEEP OTHER, --supersede OLD NEW and --forget ID.");
     Ok(())
 }
 
 fn show(finding: &Finding) -> Result<()> {
     say!("{}: {}", finding.kind, finding.reason);
-    for (number, note) in (1..).zip(&finding.notes) {
+    for (index, note) in finding.notes.iter().enumerate() {
+        let quote = finding.quotes.get(index);
+        let part = quote.filter(|quote| quote.note_says_more);
+        let text = part.map_or(&note.content, |quote| &quote.text);
         say!(
-            "  {number}. [{}] {}",
+            "  {}. [{}] {}",
+            index + 1,
             note.label(),
-            excerpt(&note.content, SHOWN_TEXT, 0)
+            excerpt(text, SHOWN_TEXT, 0)
         );
         say!("     when: {}", excerpt(&note.firing_rule(), SHOWN_RULE, 0));
+        if part.is_some() {
+            let id = shlex::try_quote(&note.id)?;
+            say!("     The note says more than this. To change only this part: oncue edit {id}");
+        }
     }
     Ok(())
 }
@@ -141,7 +157,7 @@ fn ask_about_each(paths: &Paths, here: &Location, findings: &[Finding]) -> Resul
         }
 
         show(finding)?;
-        let Some(decisions) = ask(&finding.notes, here)? else {
+        let Some(decisions) = ask(finding, here)? else {
             break;
         };
         if let Err(error) = carry_out_all(paths, here, decisions) {
@@ -153,35 +169,64 @@ fn ask_about_each(paths: &Paths, here: &Location, findings: &[Finding]) -> Resul
 }
 
 /// Asks until the answer is one of the choices. Returns None if the user quits.
-fn ask<'a>(notes: &'a [Note], here: &Location) -> Result<Option<Vec<Decision<'a>>>> {
-    const FOR_A_PAIR: &str = "keep only [1] or [2] and supersede the other, [f1] [f2] forget";
-
-    let choices = match notes {
-        [first, second] if upkeep::merged(first.clone(), second, here).is_ok() => {
-            format!("[c]onfirm both, [m]erge 2 into 1, {FOR_A_PAIR}")
-        }
-        [_, _] => format!("[c]onfirm both, {FOR_A_PAIR}"),
-        _ => "[c]onfirm, [f]orget".to_owned(),
-    };
-    let ids: Vec<&str> = notes.iter().map(|note| note.id.as_str()).collect();
+fn ask<'a>(finding: &'a Finding, here: &Location) -> Result<Option<Vec<Decision<'a>>>> {
+    let mut choices = choices(finding, here);
+    let labels: Vec<&str> = choices.iter().map(|choice| choice.label).collect();
+    let question = format!("{}, Enter to skip, [q]uit: ", labels.join(", "));
 
     loop {
-        let answer = output::ask(&format!("{choices}, Enter to skip, [q]uit: "))?;
-        let decisions = match (answer.as_deref(), ids.as_slice()) {
-            (None | Some("q"), _) => return Ok(None),
-            (Some(""), _) => Vec::new(),
-            (Some("c"), _) => ids.iter().copied().map(Decision::Confirm).collect(),
-            (Some("f"), [id]) | (Some("f1"), [id, _]) | (Some("f2"), [_, id]) => {
-                vec![Decision::Forget(id)]
-            }
-            (Some("m"), [keep, other]) => vec![Decision::Merge { keep, other }],
-            (Some("1"), [new, old]) | (Some("2"), [old, new]) => {
-                vec![Decision::Supersede { old, new }]
-            }
-            _ => continue,
+        let answer = match output::ask(&question)?.as_deref() {
+            None | Some("q") => return Ok(None),
+            Some("") => return Ok(Some(Vec::new())),
+            Some(answer) => format!("[{answer}]"),
         };
-        return Ok(Some(decisions));
+        let is_chosen = |choice: &Choice| choice.label.contains(&answer);
+        if let Some(index) = choices.iter().position(is_chosen) {
+            return Ok(Some(choices.swap_remove(index).decisions));
+        }
     }
+}
+
+/// A note that says more than the conflicting statement is not offered for silencing.
+fn choices<'a>(finding: &'a Finding, here: &Location) -> Vec<Choice<'a>> {
+    let choice = |label, decision| Choice {
+        label,
+        decisions: vec![decision],
+    };
+    let [first, second] = finding.notes.as_slice() else {
+        let id = &finding.notes[0].id;
+        return vec![
+            choice("[c]onfirm", Decision::Confirm(id)),
+            choice("[f]orget", Decision::Forget(id)),
+        ];
+    };
+
+    let mut choices = vec![Choice {
+        label: "[c]onfirm both",
+        decisions: vec![Decision::Confirm(&first.id), Decision::Confirm(&second.id)],
+    }];
+    if !finding.quotes[1].note_says_more {
+        if upkeep::merged(first.clone(), second, here).is_ok() {
+            let merge = Decision::Merge {
+                keep: &first.id,
+                other: &second.id,
+            };
+            choices.push(choice("[m]erge 2 into 1", merge));
+        }
+        choices.push(choice(
+            "[1] supersedes 2",
+            Decision::supersede(second, first),
+        ));
+        choices.push(choice("[f2] forget 2", Decision::Forget(&second.id)));
+    }
+    if !finding.quotes[0].note_says_more {
+        choices.push(choice(
+            "[2] supersedes 1",
+            Decision::supersede(first, second),
+        ));
+        choices.push(choice("[f1] forget 1", Decision::Forget(&first.id)));
+    }
+    choices
 }
 
 fn carry_out_all(paths: &Paths, here: &Location, decisions: Vec<Decision>) -> Result<()> {
@@ -191,7 +236,14 @@ fn carry_out_all(paths: &Paths, here: &Location, decisions: Vec<Decision>) -> Re
     Ok(())
 }
 
-impl Decision<'_> {
+impl<'a> Decision<'a> {
+    fn supersede(old: &'a Note, new: &'a Note) -> Self {
+        Self::Supersede {
+            old: &old.id,
+            new: &new.id,
+        }
+    }
+
     fn carry_out(self, paths: &Paths, here: &Location) -> Result<()> {
         match self {
             Self::Confirm(id) => {

@@ -50,10 +50,9 @@ fn write_points_out_conflicts_and_review_settles_them_only_when_told() {
     // A daemon that is still loading might miss the deadline of `write`.
     home.run("daemon start --wait");
     let pnpm = "We no longer use npm, install packages with pnpm";
-    assert_contains(
-        write("pnpm", pnpm, "adding a package"),
-        "may contradict npm",
-    );
+    let warning = write("pnpm", pnpm, "adding a package");
+    assert_contains(&warning, "may contradict npm");
+    assert!(!warning.contains("--supersede"), "{warning}");
     let twin = "All commits have to be signed";
     assert_contains(write("twin", twin, "committing"), "duplicate of sign");
     assert_contains(write("broad", "Be brief", "writing code"), "so broad");
@@ -71,4 +70,56 @@ fn write_points_out_conflicts_and_review_settles_them_only_when_told() {
         home.json("show sign")["when"],
         "about to commit, or committing"
     );
+}
+
+const RULES: &str = "\
+# Workshop
+
+## Releases
+- Tag each release with its version
+- Releases go out on Tuesdays
+- Write the release notes by hand
+
+## Checklist for plugins
+- The manifest has a name field
+- The folder's name is in lowercase
+- There is a test for each command
+
+## Checklist for themes
+- The manifest has a name field
+- A screenshot is included
+- The colours pass the contrast check
+";
+
+#[test]
+fn review_quotes_the_item_that_a_note_contradicts_and_passes_over_like_sections() {
+    let home = home_with_models();
+    home.file("rules.md", RULES);
+    home.run("import --global rules.md");
+    assert_eq!(home.json("review"), json!([]));
+
+    let text = "Releases go out on Fridays, never on Tuesdays";
+    home.write("friday", text, "planning a release");
+
+    let findings = home.items("review");
+    assert_eq!(findings.len(), 1, "{findings:?}");
+    assert_eq!(
+        findings[0]["quotes"][0],
+        json!({"text": "Releases go out on Tuesdays", "note_says_more": true})
+    );
+    assert_contains(home.run("review"), "To change only this part: oncue edit");
+
+    home.run("edit friday --text 'Announce each release in the newsletter'");
+    assert_eq!(home.json("review"), json!([]));
+}
+
+#[test]
+fn notes_for_different_files_do_not_conflict() {
+    let home = home_with_models();
+    home.run("write 'Indent with spaces, never with tabs' --paths '*.py' --id python");
+    home.run("write 'Indent with tabs, never with spaces' --paths '*.go' --id go");
+    assert_eq!(home.json("review"), json!([]));
+
+    home.run("edit go --paths 'tools/**'");
+    assert_eq!(home.column("review", "kind"), ["contradiction"]);
 }

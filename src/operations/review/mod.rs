@@ -1,8 +1,9 @@
 //! Finds the notes that need a look. `oncue_notes::upkeep` carries out what the user then decides.
 
+mod comparison;
+
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -15,8 +16,10 @@ use oncue_notes::eligibility::{Audience, Corrections, Eligibility, Exclusion};
 use oncue_notes::note::{Note, Off};
 use oncue_notes::project::Location;
 use oncue_notes::store::{Listing, Store};
-use oncue_router::conflict::{Conflict, Relation};
+use oncue_router::conflict::{Conflict, Quote, Relation, is_comparable};
 use serde::Serialize;
+
+use comparison::Comparison;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 const STALE_DAYS: i64 = 90;
@@ -26,7 +29,6 @@ const GRACE_DAYS: i64 = 14;
 const FEWEST_CONVERSATIONS: usize = 10;
 /// A note is noisy once the user has called it wrong so many times.
 const WRONG_TIMES: usize = 2;
-const TIME_TO_COMPARE_ONE: Duration = Duration::from_secs(60);
 
 pub struct Report {
     /// The most pressing kind comes first.
@@ -41,6 +43,9 @@ pub struct Finding {
     pub reason: String,
     /// One note, or the older and then the newer of a pair.
     pub notes: Vec<Note>,
+    /// For a pair, this has the statement of each note in which the two conflict.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub quotes: Vec<Quote>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -65,7 +70,7 @@ struct Usage {
     called_wrong: HashMap<String, Vec<Timestamp>>,
 }
 
-/// Looks at every note. `on_progress` is told how many have been compared, and of how many.
+/// Looks at every note. `on_progress` is told how many have been compared, of those that are new.
 pub fn review(
     environment: &Environment,
     here: &Location,
@@ -82,13 +87,11 @@ pub fn review(
     let corrections = Corrections::among(&notes);
     let mut comparable = Vec::new();
     for note in &notes {
-        match audience.eligibility(note, &corrections) {
-            Eligibility::InForce | Eligibility::NotInForce(Exclusion::Unconfirmed) => {
-                comparable.push(note);
-            }
-            // An expired note is stale, but conflicts with no other.
-            Eligibility::NotInForce(Exclusion::Expired) => {}
-            _ => continue,
+        let eligibility = audience.eligibility(note, &corrections);
+        if is_comparable(&eligibility) {
+            comparable.push(note);
+        } else if !matches!(eligibility, Eligibility::NotInForce(Exclusion::Expired)) {
+            continue;
         }
         report.findings.extend(finding_on(note, &usage, here));
     }
@@ -112,23 +115,17 @@ impl Report {
         on_progress: impl Fn(usize, usize),
     ) -> Result<()> {
         let client = Client::new(environment);
-        if let Some(reason) = client.start_and_wait()?.judge_off {
+        let status = client.start_and_wait()?;
+        if let Some(reason) = &status.judge_off {
             self.warnings.push(anyhow::anyhow!(
                 "only notes with the very same text are compared, since {reason}"
             ));
         }
 
-        let mut seen_pairs = HashSet::new();
-        for (compared, note) in notes.iter().enumerate() {
-            on_progress(compared, notes.len());
-            let conflicts = client.conflicts(note, Instant::now() + TIME_TO_COMPARE_ONE)?;
-            for finding in conflicts.into_iter().filter_map(finding_on_pair) {
-                let ids: Vec<String> = finding.notes.iter().map(|note| note.id.clone()).collect();
-                if seen_pairs.insert(ids) {
-                    self.findings.push(finding);
-                }
-            }
-        }
+        let mut comparison = Comparison::load(&environment.paths, &status, notes);
+        comparison.catch_up(&client, on_progress)?;
+        let conflicts = comparison.conflicts().into_iter();
+        self.findings.extend(conflicts.filter_map(finding_on_pair));
         Ok(())
     }
 }
@@ -140,6 +137,7 @@ fn finding_on(note: &Note, usage: &Usage, here: &Location) -> Option<Finding> {
             kind,
             reason,
             notes: vec![note.clone()],
+            quotes: Vec::new(),
         })
     };
     let metadata = &note.metadata;
@@ -196,8 +194,10 @@ fn finding_on(note: &Note, usage: &Usage, here: &Location) -> Option<Finding> {
 
 /// Returns None if the user has confirmed both notes since the later was written.
 fn finding_on_pair(conflict: Conflict) -> Option<Finding> {
-    let mut notes = vec![conflict.note, conflict.other];
-    notes.sort_by(|a, b| (a.created, &a.id).cmp(&(b.created, &b.id)));
+    let mut sides = [conflict.own, conflict.other];
+    sides.sort_by_key(|side| (side.note.created, side.note.id.clone()));
+    let [older, newer] = sides;
+    let notes = vec![older.note, newer.note];
     let later_written = notes[1].created;
     if notes
         .iter()
@@ -214,6 +214,7 @@ fn finding_on_pair(conflict: Conflict) -> Option<Finding> {
         kind,
         reason: reason.to_owned(),
         notes,
+        quotes: vec![older.quote, newer.quote],
     })
 }
 
