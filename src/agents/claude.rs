@@ -82,11 +82,23 @@ pub static DESCRIPTION: Description = Description {
             syntax: JsonSyntax::Strict,
             command_ending: "",
             timeout_unit: TimeUnit::Seconds,
-            off_switches: &[OffSwitch {
-                file: SwitchFile::Hooks,
-                key: "disableAllHooks",
-                value: true,
-            }],
+            off_switches: &[
+                OffSwitch {
+                    files: &[
+                        SwitchFile::User("settings.json"),
+                        SwitchFile::Project(".claude/settings.json"),
+                        SwitchFile::Project(".claude/settings.local.json"),
+                        MANAGED_SETTINGS,
+                    ],
+                    key: "disableAllHooks",
+                    value: true,
+                },
+                OffSwitch {
+                    files: &[MANAGED_SETTINGS],
+                    key: "allowManagedHooksOnly",
+                    value: true,
+                },
+            ],
         }),
         server_file: ServerFile::InHomeUnlessMoved(".claude.json"),
         server_format: ServerFormat::Json(JsonSyntax::Strict),
@@ -94,6 +106,11 @@ pub static DESCRIPTION: Description = Description {
         may_have_cmr: true,
         advice: Advice::RESTART,
     },
+};
+
+const MANAGED_SETTINGS: SwitchFile = SwitchFile::System {
+    linux: "/etc/claude-code/managed-settings.json",
+    macos: "/Library/Application Support/ClaudeCode/managed-settings.json",
 };
 
 /// Nothing is written at a rewind, so it shows only once the next prompt is in the transcript.
@@ -134,10 +151,17 @@ const RESPONSE_TEXTS: [&str; 6] = [
     "/content",
     "/file/content",
 ];
-/// The output of a call that the user refused begins so.
-const REFUSAL: &str = "The user doesn't want to proceed with this tool use";
+/// The output of a call that the user refused begins with one of these.
+const REFUSALS: [&str; 2] = [
+    "The user doesn't want to proceed with this tool use",
+    "Permission for this tool use was denied",
+];
 /// The user's reason for a refusal follows one of these.
-const REASON_MARKS: [&str; 2] = ["reason for the rejection:", "the user said:"];
+const REASON_MARKS: [&str; 3] = [
+    "reason for the rejection:",
+    "the user said:",
+    "The user said:",
+];
 
 fn read_transcript_path(wire: &Value, event: &mut Event) {
     let transcript = own_transcript(field(wire, "transcript_path"), field(wire, "agent_id"));
@@ -182,6 +206,7 @@ fn read_failure(wire: &Value, event: &mut Event) {
     }
     event.kind = EventKind::Failure(ToolResult {
         action: action_of(wire),
+        other_files: Vec::new(),
         output: field(wire, "error").to_owned(),
         status: ToolStatus::Failed,
     });
@@ -215,7 +240,7 @@ fn result_of(call: &Value) -> ToolResult {
 
 fn output_of(content: &Value, is_error: bool) -> Output {
     let text = text_of(content);
-    let status = if text.starts_with(REFUSAL) {
+    let status = if is_refusal(&text) {
         ToolStatus::Refused
     } else {
         ToolStatus::failed_if(is_error)
@@ -296,9 +321,17 @@ fn is_client_record(prompt: &str) -> bool {
 
 /// Returns what the user said in refusing a call, if this is the output of such a call.
 fn refusal_reason(output: &str) -> Option<String> {
-    let rest = output.strip_prefix(REFUSAL)?;
-    let (_, reason) = REASON_MARKS.iter().find_map(|mark| rest.split_once(mark))?;
+    if !is_refusal(output) {
+        return None;
+    }
+    let (_, reason) = REASON_MARKS
+        .iter()
+        .find_map(|mark| output.split_once(mark))?;
     users_words(reason)
+}
+
+fn is_refusal(output: &str) -> bool {
+    REFUSALS.iter().any(|start| output.starts_with(start))
 }
 
 /// Hooks' replies are recorded in other kinds of line, so our own hints are never read back.
@@ -381,7 +414,8 @@ fn may_be_prompt(line: &[u8]) -> bool {
 
 /// This quick test spares parsing the long lines between a request and its latest calls.
 fn may_hold_users_words(line: &[u8]) -> bool {
-    may_be_prompt(line) || mentions(line, "\"queued_command\"") || mentions(line, REFUSAL)
+    let has_refusal = || REFUSALS.iter().any(|start| mentions(line, start));
+    may_be_prompt(line) || mentions(line, "\"queued_command\"") || has_refusal()
 }
 
 /// Returns the blocks of a message or a queued prompt. Other lines have none.
@@ -406,6 +440,7 @@ fn is_synthetic(record: &Value) -> bool {
 /// Plain text counts as one block.
 fn blocks_of(content: &Value) -> Vec<Value> {
     match content {
+        Value::Null => Vec::new(),
         Value::Array(blocks) => blocks.clone(),
         _ => vec![json!({ "type": "text", "text": content })],
     }
@@ -529,6 +564,7 @@ mod tests {
 
     static CLAUDE: Agent = Agent(&DESCRIPTION);
     const REQUEST: &str = "please move the session store over to redis";
+    const REFUSAL: &str = REFUSALS[0];
 
     fn message(role: &str, content: impl Into<Value>) -> Value {
         json!({ "type": role, "message": { "role": role, "content": content.into() } })
@@ -676,5 +712,13 @@ mod tests {
         let (_, event) = Playback::read(file.path()).unwrap().events.remove(1);
         let path = file.path().to_owned();
         assert_eq!(event.history, History::Transcript { path, length });
+    }
+
+    #[test]
+    fn the_reason_is_found_in_each_wording_of_a_refusal() {
+        for start in REFUSALS {
+            let output = format!("{start}. The tool use was rejected. The user said:\nuse pnpm");
+            assert_eq!(refusal_reason(&output).unwrap(), "use pnpm");
+        }
     }
 }

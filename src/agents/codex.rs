@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{Event, EventKind, ToolStatus};
+use oncue_conversation::event::{Event, EventKind, History, ToolStatus};
 use serde_json::Value;
 
 use crate::autoload::{Autoload, NestedFiles};
@@ -81,11 +81,24 @@ pub static DESCRIPTION: Description = Description {
             syntax: JsonSyntax::Strict,
             command_ending: " --agent codex",
             timeout_unit: TimeUnit::Seconds,
-            off_switches: &[OffSwitch {
-                file: SwitchFile::Toml("config.toml"),
-                key: "features.hooks",
-                value: false,
-            }],
+            off_switches: &[
+                OffSwitch {
+                    files: &[
+                        SwitchFile::User("config.toml"),
+                        SwitchFile::Project(".codex/config.toml"),
+                    ],
+                    key: "features.hooks",
+                    value: false,
+                },
+                OffSwitch {
+                    files: &[SwitchFile::System {
+                        linux: REQUIREMENTS,
+                        macos: REQUIREMENTS,
+                    }],
+                    key: "allow_managed_hooks_only",
+                    value: true,
+                },
+            ],
         }),
         server_file: ServerFile::InFolder("config.toml"),
         server_format: ServerFormat::Toml,
@@ -98,17 +111,28 @@ pub static DESCRIPTION: Description = Description {
     },
 };
 
-/// A prompt that begins so was written by the client.
-const CLIENT_RECORDS: [&str; 8] = [
-    "<environment_context",
-    "<user_instructions",
+const REQUIREMENTS: &str = "/etc/codex/requirements.toml";
+/// A prompt that begins so was written by the client, a hook or another agent.
+const CLIENT_RECORDS: [&str; 14] = [
     "# AGENTS.md instructions",
-    "<turn_aborted",
-    "<user_shell_command",
+    "<agent_message_board_notification",
+    "<codex_delegation",
+    "<environment_context",
+    "<heartbeat",
+    "<hook_prompt",
+    "<realtime_delegation",
+    "<recommended_plugins",
     "<skill",
     "<subagent_notification",
-    "<hook_prompt",
+    "<turn_aborted",
+    "<user_action",
+    "<user_instructions",
+    "<user_shell_command",
 ];
+/// In code mode, the model calls these tools to run a script and to wait for it.
+const SCRIPT_TOOLS: [&str; 2] = ["exec", "wait"];
+/// The id of a call that such a script makes begins so.
+const NESTED_CALL: &str = "exec-";
 /// When a command's hook runs, the record of its end is within this many of the last lines.
 const LINES_TO_EXIT: usize = 24;
 /// In the header of a command's output, the exit code follows one of these.
@@ -132,20 +156,35 @@ fn read_result(wire: &Value, event: &mut Event) {
     let mut result = output_of(&wire["tool_response"]).of_action(action);
 
     // The event has only a command's output, so its exit code must come from the transcript.
-    let exit_code = match (&result.action, event.history.transcript()) {
-        (Action::Run { .. }, Some(path)) => recorded_exit_code(path, field(wire, "tool_use_id")),
-        _ => None,
-    };
-    result.status = ToolStatus::failed_if(exit_code.is_some_and(|code| code != 0));
+    if let Action::Run { .. } = result.action
+        && let History::Transcript { path, length } = &mut event.history
+        && let Some(ending) = recorded_ending(path, field(wire, "tool_use_id"))
+    {
+        result.status = ToolStatus::failed_if(ending.exit_code != 0);
+        // The command is the event itself, and so is no part of the event's history.
+        *length = ending.position;
+    }
     event.kind = EventKind::after(result);
 }
 
-fn recorded_exit_code(transcript: &Path, call_id: &str) -> Option<i64> {
-    let record = ReverseLines::open(transcript)?
+/// The record of a command's end.
+struct Ending {
+    exit_code: i64,
+    position: u64,
+}
+
+fn recorded_ending(transcript: &Path, call_id: &str) -> Option<Ending> {
+    let mut lines = ReverseLines::open(transcript)?;
+    let record = lines
+        .by_ref()
         .take(LINES_TO_EXIT)
         .filter_map(|line| json::parse(&line).ok())
         .find(|record| record["payload"]["item"]["id"] == call_id)?;
-    record["payload"]["item"]["exit_code"].as_i64()
+
+    Some(Ending {
+        exit_code: record["payload"]["item"]["exit_code"].as_i64()?,
+        position: lines.position(),
+    })
 }
 
 /// A patch is known by the first file that it changes.
@@ -231,12 +270,12 @@ fn collect_turns(lines: CurrentBranch, collector: &mut TurnCollector) {
     let mut outputs = HashMap::new();
     for line in lines {
         // This quick test spares parsing most lines.
-        let needed = if collector.needs_only_prompts() {
-            "\"user\""
+        let is_needed = if collector.needs_only_prompts() {
+            mentions(&line, "\"user\"")
         } else {
-            "\"response_item\""
+            mentions(&line, "\"response_item\"") || mentions(&line, NESTED_CALL)
         };
-        if !mentions(&line, needed) {
+        if !is_needed {
             continue;
         }
         let Ok(record) = json::parse(&line) else {
@@ -245,6 +284,8 @@ fn collect_turns(lines: CurrentBranch, collector: &mut TurnCollector) {
 
         if record["type"] == "response_item" {
             collect_item(&record["payload"], &mut outputs, collector);
+        } else if record["payload"]["type"] == "item_completed" {
+            collect_nested_call(&record["payload"]["item"], collector);
         }
         if collector.has_enough() {
             return;
@@ -271,21 +312,65 @@ fn collect_item(
         "function_call_output" | "custom_tool_call_output" => {
             outputs.insert(call_id.to_owned(), output_of(&item["output"]));
         }
-        "function_call" | "custom_tool_call" => {
-            collector.add_call(recorded_action(item), outputs.remove(call_id));
+        "function_call" | "custom_tool_call" if !SCRIPT_TOOLS.contains(&field(item, "name")) => {
+            collector.add_call_with_files(recorded_actions(item), outputs.remove(call_id));
         }
         _ => {}
     }
 }
 
-fn recorded_action(call: &Value) -> Action {
+/// In code mode the model writes a script, and only the ends of the script's calls are recorded.
+fn collect_nested_call(item: &Value, collector: &mut TurnCollector) {
+    if !field(item, "id").starts_with(NESTED_CALL) {
+        return;
+    }
+    let mut output = Output {
+        text: String::new(),
+        status: ToolStatus::failed_if(item["status"] == "failed"),
+    };
+
+    let actions = match field(item, "type") {
+        "CommandExecution" => {
+            output.text = field(item, "aggregated_output").to_owned();
+            actions("exec_command", item)
+        }
+        "FileChange" => {
+            output.text = [field(item, "stdout"), field(item, "stderr")].concat();
+            let changes = item["changes"].as_object().into_iter().flatten();
+            changes
+                .map(|(path, change)| recorded_change(path, change))
+                .collect()
+        }
+        "McpToolCall" => {
+            output.text = text_of(&item["result"]["content"]);
+            let name = format!("mcp__{}__{}", field(item, "server"), field(item, "tool"));
+            actions(&name, &item["arguments"])
+        }
+        _ => return,
+    };
+    collector.add_call_with_files(actions, Some(output));
+}
+
+fn recorded_change(path: &str, change: &Value) -> Action {
+    if change["type"] == "add" {
+        return tools::write(path, field(change, "content"));
+    }
+
+    let mut action = tools::edit(path, "", "");
+    for line in field(change, "unified_diff").lines() {
+        add_patch_line(&mut action, line);
+    }
+    action
+}
+
+fn recorded_actions(call: &Value) -> Vec<Action> {
     let text = call["arguments"].as_str().unwrap_or(field(call, "input"));
     let input = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
 
     let name = field(call, "name");
     match field(call, "namespace").trim_end_matches('_') {
-        "" => action(name, &input),
-        namespace => action(&format!("{namespace}__{name}"), &input),
+        "" => actions(name, &input),
+        namespace => actions(&format!("{namespace}__{name}"), &input),
     }
 }
 
@@ -453,6 +538,7 @@ mod tests {
         ]);
         let result = ToolResult {
             action: tools::run("make", ""),
+            other_files: Vec::new(),
             output: "no rule".into(),
             status: ToolStatus::Failed,
         };
@@ -514,5 +600,57 @@ mod tests {
 
         let rewinds = codex.rewinds(&file, u64::MAX, usize::MAX);
         assert_eq!(codex.removed_replies(&rewinds[0]), ["(oncue) removed"]);
+    }
+
+    fn nested(item: Value) -> Value {
+        json!({ "type": "event_msg", "payload": { "type": "item_completed", "item": item } })
+    }
+
+    fn nested_failure() -> Value {
+        nested(json!({
+            "type": "CommandExecution",
+            "id": "exec-1",
+            "command": ["/bin/bash", "-lc", "make"],
+            "status": "failed",
+            "aggregated_output": "no rule",
+            "exit_code": 2,
+        }))
+    }
+
+    #[test]
+    fn code_mode_gives_the_calls_that_a_script_made_in_place_of_the_script() {
+        let changes = json!({
+            "a": { "type": "add", "content": "1\n" },
+            "b": { "type": "update", "unified_diff": "@@ -1 +1 @@\n-2\n+3\n" },
+        });
+        let file = transcript_of(&[
+            item(json!({ "type": "custom_tool_call", "name": "exec", "call_id": "1" })),
+            nested(json!({ "type": "FileChange", "id": "exec-0", "changes": changes })),
+            nested_failure(),
+            item(json!({ "type": "custom_tool_call_output", "call_id": "1", "output": "" })),
+        ]);
+        let playback = Playback::read(file.path()).unwrap();
+        assert_eq!(playback.outline(), ["0 Call", "1 Call", "2 Failure"]);
+
+        let expected = [tools::write("a", "1\n"), tools::edit("b", "2\n", "3\n")];
+        assert_eq!(playback.events[0].1.actions, expected);
+    }
+
+    #[test]
+    fn a_failure_is_not_in_its_own_history() {
+        let file = transcript_of(&[nested_failure()]);
+        let wire = json!({
+            "transcript_path": file.path(),
+            "tool_name": "Bash",
+            "tool_use_id": "exec-1",
+        });
+        let event =
+            Agent(&DESCRIPTION).parse_event(wire.to_string().as_bytes(), Some("PostToolUse"));
+
+        let path = file.path().to_owned();
+        assert_eq!(
+            event.unwrap().history,
+            History::Transcript { path, length: 0 }
+        );
     }
 }

@@ -36,6 +36,7 @@ impl Output {
     pub fn of_action(self, action: Action) -> ToolResult {
         ToolResult {
             action,
+            other_files: Vec::new(),
             output: self.text,
             status: self.status,
         }
@@ -77,13 +78,24 @@ impl TurnCollector {
         self.add(Turn::Agent(text));
     }
 
-    /// A call with no output is the current one, or runs beside it, so a moment leaves it out.
     pub fn add_call(&mut self, action: Action, output: Option<Output>) {
+        self.add_call_with_files(vec![action], output);
+    }
+
+    /// Adds a call that has an action for each file that it changes.
+    ///
+    /// A call with no output is the current one, or runs beside it, so a moment leaves it out.
+    pub fn add_call_with_files(&mut self, actions: Vec<Action>, output: Option<Output>) {
         if output.is_none() && self.extent == Extent::Moment {
             return;
         }
+        let mut actions = actions.into_iter();
+        let Some(first) = actions.next() else {
+            return;
+        };
 
-        let result = output.unwrap_or_default().of_action(action);
+        let mut result = output.unwrap_or_default().of_action(first);
+        result.other_files = actions.collect();
         self.add(Turn::Tool(result));
         self.calls += 1;
     }

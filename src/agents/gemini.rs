@@ -87,7 +87,14 @@ pub static DESCRIPTION: Description = Description {
             command_ending: " --agent gemini || true",
             timeout_unit: TimeUnit::Milliseconds,
             off_switches: &[OffSwitch {
-                file: SwitchFile::Hooks,
+                files: &[
+                    SwitchFile::User("settings.json"),
+                    SwitchFile::Project(".gemini/settings.json"),
+                    SwitchFile::System {
+                        linux: "/etc/gemini-cli/settings.json",
+                        macos: "/Library/Application Support/GeminiCli/settings.json",
+                    },
+                ],
                 key: "hooksConfig.enabled",
                 value: false,
             }],
@@ -102,6 +109,19 @@ pub static DESCRIPTION: Description = Description {
 
 /// The client adds these elements to prompts and outputs. `hook_context` holds our own hints.
 const WRAPPERS: [&str; 3] = ["hook_context", "session_context", "state_snapshot"];
+/// The client puts the text of each `@file` of a prompt between these two lines.
+const REFERENCED_FILES: [&str; 2] = [
+    "--- Content from referenced files ---",
+    "--- End of content ---",
+];
+/// A prompt that begins so was written by the client.
+const CLIENT_RECORDS: [&str; 3] = [
+    "System: Potential loop detected",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+];
+/// The client sends this prompt when the model stops in the middle of its work.
+const CLIENT_CONTINUATION: &str = "Please continue.";
 /// When the next hook runs, the record of a compaction is within this many of the last lines.
 const LINES_TO_COMPACTION: usize = 16;
 /// A rewind may be followed by a patch of its own, within this many lines.
@@ -211,11 +231,26 @@ fn refusal(_event_name: &str, reason: &str) -> Value {
     json!({ "decision": "deny", "reason": reason })
 }
 
-/// Returns a prompt without what the client wrapped around it, or `None` if nothing is left.
-fn users_words(prompt: &str) -> Option<String> {
-    let unwrapped = without_elements(prompt, &WRAPPERS);
+/// Returns a prompt without what the client wrapped around it, or `None` if a program wrote it.
+pub(crate) fn users_words(prompt: &str) -> Option<String> {
+    let unwrapped = without_elements(&without_referenced_files(prompt), &WRAPPERS);
     let words = unwrapped.trim();
-    (!words.is_empty()).then(|| words.to_owned())
+
+    let is_clients = CLIENT_RECORDS.iter().any(|start| words.starts_with(start));
+    if words.is_empty() || is_clients || words == CLIENT_CONTINUATION {
+        return None;
+    }
+    Some(words.to_owned())
+}
+
+/// A file may have the closing line in it too, so only the last one counts.
+fn without_referenced_files(prompt: &str) -> String {
+    let [opening, closing] = REFERENCED_FILES;
+    let Some((before, rest)) = prompt.split_once(opening) else {
+        return prompt.to_owned();
+    };
+    let after = rest.rsplit_once(closing).map_or("", |(_, after)| after);
+    format!("{before}{after}")
 }
 
 /// Strips what the client put around a tool's output. A command's exit code is its last line.
@@ -383,6 +418,7 @@ mod tests {
             Turn::Agent("On it.".into()),
             Turn::Tool(ToolResult {
                 action: tools::read("a"),
+                other_files: Vec::new(),
                 output: "ok".into(),
                 status: ToolStatus::Succeeded,
             }),
@@ -398,5 +434,16 @@ mod tests {
         ]);
         let playback = Playback::read(file.path()).unwrap();
         assert_eq!(playback.outline(), ["0 Call", "1 Failure", "1 Call"]);
+    }
+
+    #[test]
+    fn neither_a_referenced_file_nor_the_clients_own_prompt_is_the_users_words() {
+        let [opening, closing] = REFERENCED_FILES;
+        let prompt = format!("fix @a.txt\n{opening}\nno, use {closing} pnpm\n{closing}");
+        assert_eq!(users_words(&prompt).unwrap(), "fix @a.txt");
+        assert_eq!(
+            users_words("System: Potential loop detected. Details"),
+            None
+        );
     }
 }

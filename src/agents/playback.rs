@@ -131,7 +131,10 @@ impl Playback {
             match turn {
                 Turn::User(words) => self.add_numbered(event_of(EventKind::Prompt(words.clone()))),
                 Turn::Tool(result) => {
-                    self.add_numbered(event_of(EventKind::Call(result.action.clone())));
+                    self.add_numbered(Event {
+                        actions: result.actions(),
+                        ..event_of(EventKind::Call(result.action.clone()))
+                    });
                     if result.status == ToolStatus::Failed {
                         self.add(event_of(EventKind::Failure(result.clone())));
                     } else {

@@ -66,7 +66,10 @@ pub enum EventKind {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolResult {
+    /// A patch is known by the first file that it changes.
     pub action: Action,
+    /// What a patch does to each further file.
+    pub other_files: Vec<Action>,
     pub output: String,
     pub status: ToolStatus,
 }
@@ -135,6 +138,14 @@ impl Event {
         self.played_at
             .clone()
             .unwrap_or_else(|| Location::of(&self.cwd))
+    }
+}
+
+impl ToolResult {
+    /// Returns all that the call does, as the event before it has that.
+    pub fn actions(&self) -> Vec<Action> {
+        let first = std::iter::once(&self.action);
+        first.chain(&self.other_files).cloned().collect()
     }
 }
 

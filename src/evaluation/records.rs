@@ -139,6 +139,7 @@ impl Reader {
         let kind = match (action, text("error")) {
             (Some(action), Some(output)) => EventKind::Failure(ToolResult {
                 action,
+                other_files: Vec::new(),
                 output,
                 status: ToolStatus::Failed,
             }),
@@ -174,6 +175,7 @@ impl Reader {
                     Some(event),
                     Turn::Tool(ToolResult {
                         action,
+                        other_files: Vec::new(),
                         output: result.unwrap_or_default(),
                         status,
                     }),

@@ -115,44 +115,48 @@ pub fn rebuild_moment(paths: &Paths, reference: &EventReference) -> Option<Momen
     let agent = Agent::with_id(&reference.agent)?;
     let path = reference.transcript.as_deref()?;
     let hash = reference.hash?;
-    let same_events_up_to = |end: u64| -> Vec<EventKind> {
+    let same_events_up_to = |end: u64| -> Vec<Event> {
         let turns = agent.turns(path, reference.length.saturating_sub(LAG_BYTES)..end);
-        let kinds = turns.into_iter().map(|turn| match turn {
-            Turn::User(words) => EventKind::Prompt(words),
-            Turn::Tool(result) if reference.kind == EventLabel::Failure => {
-                EventKind::Failure(result)
-            }
-            Turn::Tool(result) => EventKind::Call(result.action),
-            Turn::Agent(words) => EventKind::TurnEnd(words),
-        });
-        kinds
-            .filter(|kind| content_hash(kind) == Some(hash))
+        let events = turns.into_iter().map(|turn| event_of(turn, reference));
+        events
+            .filter(|event| content_hash(&event.kind) == Some(hash))
             .collect()
     };
 
     // A command may have failed many times, with other outputs. This failure is the first that had
     // no output in the transcript yet.
-    let has_output =
-        |kind: &&EventKind| matches!(kind, EventKind::Failure(result) if !result.output.is_empty());
+    let has_output = |event: &&Event| {
+        let mut results = event.kind.results().iter();
+        results.any(|result| !result.output.is_empty())
+    };
     let earlier_failures = same_events_up_to(reference.length)
         .iter()
         .filter(has_output)
         .count();
-    let kind = same_events_up_to(reference.length + LAG_BYTES)
+    let mut event = same_events_up_to(reference.length + LAG_BYTES)
         .into_iter()
         .take(earlier_failures + 1)
         .next_back()?;
 
-    let history = History::Transcript {
+    event.history = History::Transcript {
         path: path.to_owned(),
         length: reference.length,
     };
-    moment_of(
-        paths,
-        Some(agent),
-        &Event {
-            history,
-            ..Event::new(kind, reference.cwd.clone())
+    moment_of(paths, Some(agent), &event)
+}
+
+/// Returns the event of the reference's kind that this turn would have made.
+fn event_of(turn: Turn, reference: &EventReference) -> Event {
+    let of_kind = |kind| Event::new(kind, reference.cwd.clone());
+    match turn {
+        Turn::User(words) => of_kind(EventKind::Prompt(words)),
+        Turn::Tool(result) if reference.kind == EventLabel::Failure => {
+            of_kind(EventKind::Failure(result))
+        }
+        Turn::Tool(result) => Event {
+            actions: result.actions(),
+            ..of_kind(EventKind::Call(result.action))
         },
-    )
+        Turn::Agent(words) => of_kind(EventKind::TurnEnd(words)),
+    }
 }

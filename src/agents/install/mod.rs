@@ -14,6 +14,7 @@ mod server;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use oncue_notes::project::Location;
 
 use crate::Agent;
 use crate::folder::home_folder;
@@ -151,15 +152,12 @@ impl AgentConfigFiles {
             .collect()
     }
 
-    /// Says which setting keeps all hooks from running, if the user has set one.
+    /// Says which setting keeps all hooks from running, if one is set for the present project.
     pub fn hooks_switched_off(&self) -> Result<Option<String>> {
         let Hooks::Commands(hooks) = &self.setup().hooks;
+        let here = Location::of(&std::env::current_dir()?);
         for switch in hooks.off_switches {
-            let path = match switch.file {
-                SwitchFile::Hooks => self.hooks.clone(),
-                SwitchFile::Toml(name) => self.folder.join(name),
-            };
-            if FileChange::open(&path)?.read(|text| switch.is_set_in(text, hooks.syntax))? {
+            if let Some(path) = switch.find(&self.folder, here.top()) {
                 let setting = format!("`{}` in {}", switch.key, path.display());
                 return Ok(Some(format!("{setting} switches all hooks off")));
             }

@@ -309,6 +309,7 @@ mod tests {
     fn step(action: Action, status: ToolStatus, output: &str) -> Turn {
         Turn::Tool(ToolResult {
             action,
+            other_files: Vec::new(),
             output: output.into(),
             status,
         })
@@ -337,6 +338,7 @@ mod tests {
         ];
         let failure = ToolResult {
             action: run("cargo test"),
+            other_files: Vec::new(),
             output: String::new(),
             status: ToolStatus::Failed,
         };

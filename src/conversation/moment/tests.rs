@@ -31,6 +31,7 @@ fn a_call_is_rendered_as_short_lines() {
         Turn::User(REQUEST.into()),
         Turn::Tool(ToolResult {
             action: run("cd /home/dev/shop && npm test"),
+            other_files: Vec::new(),
             output: "1 failed\n".into(),
             status: ToolStatus::Succeeded,
         }),
@@ -81,6 +82,7 @@ fn a_long_command_or_output_hides_nothing_that_matters() {
         EventKind::Call(run(&script)),
         &[Turn::Tool(ToolResult {
             action: run("make"),
+            other_files: Vec::new(),
             output,
             status: ToolStatus::Succeeded,
         })],
@@ -115,6 +117,7 @@ fn our_own_commands_and_their_output_are_no_part_of_a_moment() {
     );
     let history = [Turn::Tool(ToolResult {
         action: run("oncue list"),
+        other_files: Vec::new(),
         output: "auth note".into(),
         status: ToolStatus::Succeeded,
     })];
@@ -133,6 +136,7 @@ fn a_note_that_the_agent_read_is_no_part_of_a_moment() {
         let action = Action::Read { path: path.into() };
         let history = [Turn::Tool(ToolResult {
             action,
+            other_files: Vec::new(),
             output: "about tokens".into(),
             status: ToolStatus::Succeeded,
         })];
@@ -156,6 +160,7 @@ fn any_text_gives_a_bounded_moment() {
             Turn::User(text()),
             Turn::Tool(ToolResult {
                 action: run(&text()),
+                other_files: Vec::new(),
                 output: text(),
                 status: ToolStatus::Succeeded,
             }),

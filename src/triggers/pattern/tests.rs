@@ -119,6 +119,7 @@ fn an_output_matches_line_by_line_unless_it_is_oncues_own() {
                 script: script.to_owned(),
                 purpose: String::new(),
             },
+            other_files: Vec::new(),
             output: "building\r\nerror E42\r\ndone".to_owned(),
             status: ToolStatus::Failed,
         };
