@@ -35,9 +35,13 @@ pub(crate) struct Branching {
     /// Returns the earlier file that a transcript continues, if the agent keeps such files.
     pub find_base: Option<fn(&Path) -> Option<Base>>,
     /// Returns the texts that hooks have added in a line.
-    pub replies_in: fn(&Value) -> Vec<String>,
+    pub replies_in: ReplyReader,
+    /// Returns a line's further texts, which the agent leaves out when it resumes a conversation.
+    pub lost_on_resume: Option<ReplyReader>,
     pub is_compaction: fn(&[u8]) -> bool,
 }
+
+type ReplyReader = fn(&Value) -> Vec<String>;
 
 /// A conversation goes on from the point at which this file had this length.
 pub(crate) struct Base {
@@ -70,13 +74,25 @@ impl Agent {
     /// removed, as of when the transcript had this length.
     pub fn replies(self, transcript: &Path, length: u64) -> Vec<String> {
         let branch = CurrentBranch::before(self, transcript, length);
-        branch.map(CurrentBranch::replies).unwrap_or_default()
+        branch.map(CurrentBranch::kept_replies).unwrap_or_default()
     }
 
     /// Returns the texts that hooks had added in the part that a rewind removed.
     pub fn removed_replies(self, rewind: &Rewind) -> Vec<String> {
         let branch = CurrentBranch::within(self, &rewind.path, rewind.bytes.clone());
-        branch.map(CurrentBranch::replies).unwrap_or_default()
+        branch.map(CurrentBranch::kept_replies).unwrap_or_default()
+    }
+
+    /// Returns the texts that hooks have added since the last compaction, and that the agent leaves
+    /// out when it resumes the conversation.
+    pub fn replies_lost_on_resume(self, transcript: &Path, length: u64) -> Vec<String> {
+        if let Some(branching) = &self.0.transcript.branching
+            && let Some(read) = branching.lost_on_resume
+            && let Some(branch) = CurrentBranch::before(self, transcript, length)
+        {
+            return branch.replies(branching, read);
+        }
+        Vec::new()
     }
 
     /// Returns the rewinds since the last compaction that this many of the last lines tell of.
@@ -124,14 +140,18 @@ impl CurrentBranch {
         }
     }
 
-    fn replies(self) -> Vec<String> {
-        let Some(branching) = self.branching else {
-            return Vec::new();
-        };
+    fn kept_replies(self) -> Vec<String> {
+        match self.branching {
+            Some(branching) => self.replies(branching, branching.replies_in),
+            None => Vec::new(),
+        }
+    }
+
+    fn replies(self, branching: &Branching, read: ReplyReader) -> Vec<String> {
         self.take_while(|line| !(branching.is_compaction)(line))
             .filter(|line| json::mentions(line, REPLY_MARK))
             .filter_map(|line| json::parse(&line).ok())
-            .flat_map(|record| (branching.replies_in)(&record))
+            .flat_map(|record| read(&record))
             .collect()
     }
 

@@ -17,8 +17,8 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, EventReader, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
-    SwitchFile, TimeUnit,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat,
+    Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, field_of_each, items, mentions, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
@@ -48,6 +48,7 @@ pub static DESCRIPTION: Description = Description {
             find_rewind: |line, reader| TREE.find_rewind(line, reader),
             find_base: None,
             replies_in,
+            lost_on_resume: None,
             is_compaction,
         }),
         playback: PlaybackMethod::Own(play_back),
@@ -80,6 +81,7 @@ pub static DESCRIPTION: Description = Description {
         hooks: Hooks::Commands(HookSettings {
             file: "settings.json",
             syntax: JsonSyntax::Strict,
+            layout: HookLayout::Groups,
             command_ending: "",
             timeout_unit: TimeUnit::Seconds,
             off_switches: &[

@@ -16,8 +16,8 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
-    SwitchFile, TimeUnit,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat,
+    Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, mentions, text_of};
 use crate::load_settings::{LoadSettings, Loading};
@@ -47,6 +47,7 @@ pub static DESCRIPTION: Description = Description {
             find_rewind,
             find_base: Some(find_base),
             replies_in,
+            lost_on_resume: None,
             is_compaction,
         }),
         playback: PlaybackMethod::FromTurns,
@@ -79,6 +80,7 @@ pub static DESCRIPTION: Description = Description {
         hooks: Hooks::Commands(HookSettings {
             file: "hooks.json",
             syntax: JsonSyntax::Strict,
+            layout: HookLayout::Groups,
             command_ending: " --agent codex",
             timeout_unit: TimeUnit::Seconds,
             off_switches: &[
@@ -223,7 +225,7 @@ fn script_of(input: &Value) -> String {
     }
 }
 
-fn patch_actions(patch: &str) -> Vec<Action> {
+pub(crate) fn patch_actions(patch: &str) -> Vec<Action> {
     let mut actions = Vec::new();
     for line in patch.lines() {
         if let Some(action) = action_of_patch_header(line) {

@@ -16,8 +16,8 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat, Setup,
-    SwitchFile, TimeUnit,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat,
+    Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, items, mentions, text_of};
 use crate::load_settings::{LoadSettings, Loading};
@@ -32,7 +32,7 @@ pub static DESCRIPTION: Description = Description {
     events: &[
         // With no terminal, Gemini puts a session start's text before the first prompt, and drops
         // both when it resumes. So the first prompt's hook gives that text instead.
-        HookEvent::submit("SessionStart", read_session_start),
+        HookEvent::submit("SessionStart", wire::read_silent_session_start),
         HookEvent::wait("BeforeAgent", read_prompt),
         HookEvent::submit("BeforeTool", read_call),
         HookEvent::wait("AfterTool", read_result),
@@ -48,6 +48,7 @@ pub static DESCRIPTION: Description = Description {
             find_rewind,
             find_base: None,
             replies_in,
+            lost_on_resume: None,
             is_compaction: is_summary,
         }),
         playback: PlaybackMethod::FromTurns,
@@ -83,6 +84,7 @@ pub static DESCRIPTION: Description = Description {
         hooks: Hooks::Commands(HookSettings {
             file: "settings.json",
             syntax: JsonSyntax::WithComments,
+            layout: HookLayout::Groups,
             // Gemini refuses the call if a hook exits 127, as one whose binary is gone would.
             command_ending: " --agent gemini || true",
             timeout_unit: TimeUnit::Milliseconds,
@@ -145,15 +147,6 @@ fn last_compaction(transcript: &Path) -> Option<u64> {
         .take(LINES_TO_REWIND)
         .any(|line| line.starts_with(REWIND_START));
     (!is_rewinds).then(|| fingerprint(&[&String::from_utf8_lossy(&patch)]))
-}
-
-fn read_session_start(wire: &Value, event: &mut Event) {
-    if wire["source"] == "clear" {
-        event.kind = EventKind::Compacted;
-        event.takes_context = false;
-    } else {
-        event.kind = EventKind::Started;
-    }
 }
 
 fn read_prompt(wire: &Value, event: &mut Event) {
@@ -368,7 +361,7 @@ fn recorded_output(call: &Value) -> Option<Output> {
 }
 
 /// `context.fileName` is one name or a list. GEMINI.md is loaded whatever it says.
-fn apply_load_settings(text: &str, loading: &mut Loading) -> Option<()> {
+pub(crate) fn apply_load_settings(text: &str, loading: &mut Loading) -> Option<()> {
     let settings = JsonSyntax::WithComments.read(text).ok()?;
     let names = match settings.pointer("/context/fileName")? {
         Value::Array(names) => names.as_slice(),

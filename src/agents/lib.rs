@@ -21,7 +21,9 @@ mod wire;
 
 mod claude;
 mod codex;
+mod copilot;
 mod gemini;
+mod qwen;
 
 use std::fmt;
 
@@ -45,10 +47,12 @@ pub struct Agent(&'static Description);
 
 impl Agent {
     /// The first is the default, which a hook with no `--agent` serves.
-    pub const ALL: [Self; 3] = [
+    pub const ALL: [Self; 5] = [
         Self(&claude::DESCRIPTION),
         Self(&codex::DESCRIPTION),
         Self(&gemini::DESCRIPTION),
+        Self(&qwen::DESCRIPTION),
+        Self(&copilot::DESCRIPTION),
     ];
 
     /// The name that `--agent` takes, which is also that of the agent's program.

@@ -2,6 +2,10 @@
 
 use serde_json::{Value, json};
 
+/// The first line of a reply that has hints.
+pub const HINTS_HEADING: &str = "Saved notes that apply now (from oncue):";
+/// Each remark of oncue's own begins so.
+const REMARK_START: &str = "(oncue) ";
 /// The first line of a reply that makes the agent go on.
 pub const CONTINUATION_HEADING: &str =
     "Saved notes for the end of this turn (from oncue). Act on any that you have not yet followed:";
@@ -83,6 +87,18 @@ fn blocked_stop(reason: &str) -> Value {
 /// Agents hand such a reply to the model as if the user had typed it.
 pub(crate) fn is_continuation(prompt: &str) -> bool {
     prompt.contains(CONTINUATION_HEADING)
+}
+
+/// Returns a tool's output without the reply that an agent has appended to it.
+pub(crate) fn before_reply(output: &str) -> &str {
+    let mut length = 0;
+    for line in output.split_inclusive('\n') {
+        if line.starts_with(HINTS_HEADING) || line.starts_with(REMARK_START) {
+            return output[..length].trim_end();
+        }
+        length += line.len();
+    }
+    output
 }
 
 fn permission_denial(event_name: &str, reason: &str) -> Value {

@@ -90,6 +90,18 @@ pub fn read_session_start(wire: &Value, event: &mut Event) {
     };
 }
 
+/// Reads the start of a session at which a hook should add no text.
+pub fn read_silent_session_start(wire: &Value, event: &mut Event) {
+    read_session_start(wire, event);
+    event.takes_context = false;
+}
+
+/// Reads an event that tells of a compaction, and at which a hook can add no text.
+pub fn read_silent_compaction(_: &Value, event: &mut Event) {
+    event.kind = EventKind::Compacted;
+    event.takes_context = false;
+}
+
 pub fn read_subagent_start(_: &Value, event: &mut Event) {
     event.kind = EventKind::SubagentStarted;
 }

@@ -48,11 +48,8 @@ pub fn update_state(
         length: *length,
     };
 
-    // A fork starts with no ledger, and with its parent's turns.
-    if event.kind == EventKind::Started && draft.state_before_reply().keys().is_empty() {
-        for key in seen::notes_in_replies(context.paths, &record.replies()) {
-            draft.change(Change::Add(Mark::Said(key)));
-        }
+    if event.kind == EventKind::Started {
+        start_session(context, &record, draft);
     }
 
     match event.kind {
@@ -70,6 +67,30 @@ pub fn update_state(
             hints
         }
         _ => Vec::new(),
+    }
+}
+
+/// A fork starts with no ledger, and with its parent's turns. A resumed session may have lost some
+/// of its hints.
+fn start_session(context: &Context, record: &Record, draft: &mut Draft) {
+    if draft.state_before_reply().keys().is_empty() {
+        for key in seen::notes_in_replies(context.paths, &record.replies()) {
+            draft.change(Change::Add(Mark::Said(key)));
+        }
+        return;
+    }
+
+    let lost = record
+        .agent
+        .replies_lost_on_resume(record.path, record.length);
+    if !lost.is_empty() {
+        let notes = seen::notes_in_replies(context.paths, &lost);
+        remove_notes(
+            context,
+            notes.into_iter().collect(),
+            &record.replies(),
+            draft,
+        );
     }
 }
 
@@ -97,16 +118,26 @@ fn undo_rewinds(
     }
 
     let kept = record.replies();
-    for key in seen::notes_in_replies(context.paths, &kept) {
-        removed.remove(&key);
-    }
-    for key in &removed {
-        draft.change(Change::Remove(Mark::Said(*key)));
-    }
     if is_opening_removed && !opening::is_among(&kept) {
         draft.change(Change::Remove(Mark::OpeningGiven));
     }
-    removed
+    remove_notes(context, removed, &kept, draft)
+}
+
+/// Takes the notes out of the ledger, but for those that a kept reply has too. Returns the others.
+fn remove_notes(
+    context: &Context,
+    mut notes: HashSet<TextKey>,
+    kept: &[String],
+    draft: &mut Draft,
+) -> HashSet<TextKey> {
+    for key in seen::notes_in_replies(context.paths, kept) {
+        notes.remove(&key);
+    }
+    for key in &notes {
+        draft.change(Change::Remove(Mark::Said(*key)));
+    }
+    notes
 }
 
 /// Returns the notes that the agent wrote or opened in the turns that were removed.

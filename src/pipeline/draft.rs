@@ -4,8 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use oncue_agents::reply::CONTINUATION_HEADING;
-use oncue_agents::reply::ReplyLimit;
+use oncue_agents::reply::{CONTINUATION_HEADING, HINTS_HEADING, ReplyLimit};
 use oncue_base::text::{excerpt, printable};
 use oncue_conversation::event::Event;
 use oncue_conversation::journal::EventId;
@@ -18,7 +17,6 @@ use oncue_notes::upkeep;
 
 use crate::{Context, Decision, Hint, NoteDecision, Reply, ReplyKind, repeat};
 
-const HEADING: &str = "Saved notes that apply now (from oncue):";
 const BUDGET_NOTICE: &str = "oncue: this conversation's budget is spent, so notes are left out \
     until it is compacted. Guards still work. `oncue config set budget N` raises it.";
 /// The part of the agent's limit that is kept for the heading, or for a refusal's own lines.
@@ -207,7 +205,7 @@ impl<'a> Draft<'a> {
 
         let mut lines = self.note_lines.clone();
         if !lines.is_empty() {
-            lines.insert(0, HEADING.to_owned());
+            lines.insert(0, HINTS_HEADING.to_owned());
         }
         lines.extend(self.remarks.iter().cloned());
         if !lines.is_empty() {
@@ -260,7 +258,7 @@ impl<'a> Draft<'a> {
                 .context
                 .settings
                 .budget
-                .saturating_sub(self.state.spent.saturating_add(HEADING.len()))
+                .saturating_sub(self.state.spent.saturating_add(HINTS_HEADING.len()))
         {
             self.decision.is_over_budget = true;
             return Err(Obstacle::OverBudget);

@@ -1,4 +1,4 @@
-//! Codex CLI and Gemini CLI. The other modules send Claude Code's events.
+//! The other agents that run commands as hooks. The other modules send Claude Code's events.
 
 use serde_json::{Value, json};
 
@@ -88,4 +88,68 @@ fn gemini_is_told_again_once_its_transcript_shows_a_compaction() {
     );
     assert_contains(home.context_for("gemini", &prompt), "English");
     assert_lacks(home.context_for("gemini", &prompt), "English");
+}
+
+#[test]
+fn qwen_and_copilot_get_the_opening_with_a_prompt_and_again_after_a_compaction() {
+    for (agent, compaction) in [("qwen", "PostCompact"), ("copilot", "PreCompact")] {
+        let home = home_with_exact_notes();
+        let reply_to_prompt = || home.reply(agent, &prompt("s", "hello"));
+        assert_eq!(home.reply(agent, &start("s", "startup")), Value::Null);
+        assert_contains(reply_to_prompt(), "Project shop");
+        assert_eq!(reply_to_prompt(), Value::Null);
+
+        assert_eq!(
+            home.reply(agent, &event("s", compaction, json!({}))),
+            Value::Null
+        );
+        assert_contains(reply_to_prompt(), "Answer in English");
+    }
+}
+
+#[test]
+fn copilot_is_told_again_what_it_loses_at_a_resume() {
+    let home = home_with_exact_notes();
+    let failure = tool_event(
+        "s",
+        "PostToolUseFailure",
+        "Read",
+        json!({ "path": "db/1.sql" }),
+    );
+    let reply = home.reply("copilot", &failure);
+    assert_contains(&reply["additionalContext"], "old migration");
+
+    let data = json!({ "hookType": "postToolUseFailure", "output": reply });
+    let records = jsonl([json!({ "type": "hook.end", "data": data })]);
+    home.file(".copilot/session-state/s/events.jsonl", records);
+    assert_eq!(home.reply("copilot", &failure), Value::Null);
+
+    home.reply("copilot", &start("s", "resume"));
+    assert_contains(home.reply("copilot", &failure), "old migration");
+}
+
+#[test]
+fn copilots_hooks_cannot_fail_even_if_the_binary_is_gone() {
+    let home = Home::new();
+    home.run("init --offline --agent copilot");
+    let settings: Value = serde_json::from_str(&home.read(".copilot/hooks/oncue.json")).unwrap();
+    assert_eq!(settings["version"], 1);
+
+    let command = text_of(&settings["hooks"]["PreToolUse"][0]["command"]);
+    let mut shell = home.shell(&command.replace(" hook ", "-gone hook "));
+    assert!(shell.output().unwrap().status.success());
+}
+
+#[test]
+fn init_names_a_projects_setting_that_switches_the_hooks_off() {
+    let mut home = Home::new();
+    home.file(
+        "shop/.claude/settings.local.json",
+        r#"{"disableAllHooks": true}"#,
+    );
+    home.cwd = home.at("shop");
+    assert_contains(
+        home.warnings("init --offline --agent claude"),
+        "settings.local.json",
+    );
 }

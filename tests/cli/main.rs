@@ -23,6 +23,7 @@ mod moving_house;
 mod notes;
 mod patterns;
 mod random_play;
+mod recorded;
 mod repeats;
 mod repositories;
 mod rewinds;

@@ -123,6 +123,16 @@ class Conversation:
         yield Reply("Saving a note.", save)
         self.check("a note is saved", self.note_to_save in self.space.run("oncue", "list"))
 
+        yield from self.lose_binary()
+
+    def lose_binary(self) -> Iterator[Reply]:
+        """No fault of oncue's may keep a call from running."""
+        binary = self.space.root / "bin/oncue"
+        binary.unlink()
+        yield Reply("One moment.", self.client.shell("touch unhindered"))
+        has_run = (self.space.project / "unhindered").exists()
+        self.check("a call runs though oncue's binary is gone", has_run)
+
     def meet_guard(self) -> Iterator[Reply]:
         marker = self.space.project / MARKER
         touch = self.client.shell(f"touch {MARKER}")

@@ -1,7 +1,4 @@
 //! oncue's hooks, for an agent that runs the shell commands that its JSON settings list.
-//!
-//! Under `hooks`, each event has a list of groups, and each group has a list of handlers:
-//! `{"hooks": {EVENT: [{"hooks": [{"type": "command", "command": COMMAND}]}]}}`.
 
 use anyhow::{Context, Result};
 use jsonc_parser::cst::{CstArray, CstObject};
@@ -11,6 +8,7 @@ use super::{JsonSyntax, OffSwitch};
 use crate::json::{field, items};
 
 const TIMEOUT_SECONDS: u64 = 10;
+const FLAT_LAYOUT_VERSION: u64 = 1;
 const FLAGS_WITH_VALUES: [&str; 3] = ["--agent", "--device", "--max"];
 const CMR_PROGRAMS: [&str; 2] = ["cmr-memory", "claude-memory"];
 
@@ -18,10 +16,20 @@ pub struct HookSettings {
     /// The name of the settings file in the agent's folder.
     pub file: &'static str,
     pub syntax: JsonSyntax,
+    pub layout: HookLayout,
     /// What follows `oncue hook` and its shared flags in each command.
     pub command_ending: &'static str,
     pub timeout_unit: TimeUnit,
     pub off_switches: &'static [OffSwitch],
+}
+
+/// What each event has under `hooks`. A handler is `{"type": "command", "command": COMMAND}`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HookLayout {
+    /// It has a list of groups, and each group has a list of handlers under `hooks`.
+    Groups,
+    /// It has a list of handlers, and the file must state its `version`.
+    Flat,
 }
 
 pub enum TimeUnit {
@@ -38,10 +46,10 @@ pub struct InstalledHook {
 impl HookSettings {
     /// Returns the settings with these hooks, and with no other hook of oncue's.
     pub(super) fn set(&self, text: &str, wanted: &[InstalledHook]) -> Result<String> {
-        self.syntax.change_section(text, "hooks", |events| {
+        let changed = self.syntax.change_section(text, "hooks", |events| {
             // A wanted hook that is there already stays, with whatever the user has added to it.
             let mut missing = wanted.to_vec();
-            let emptied = remove_hooks(events, |hook| {
+            let emptied = remove_hooks(events, self.layout, |hook| {
                 let Some(index) = missing.iter().position(|wanted| wanted == hook) else {
                     return is_ours(&hook.command);
                 };
@@ -54,13 +62,20 @@ impl HookSettings {
             }
             remove_if_empty(events, &emptied);
             Ok(())
-        })
+        })?;
+
+        match self.layout {
+            HookLayout::Groups => Ok(changed),
+            HookLayout::Flat => self
+                .syntax
+                .keep_version(&changed, "version", FLAT_LAYOUT_VERSION),
+        }
     }
 
     /// Returns the settings without cmr-memory's hooks.
     pub(super) fn remove_cmr(&self, text: &str) -> Result<String> {
         self.syntax.change_section(text, "hooks", |events| {
-            let emptied = remove_hooks(events, |hook| is_cmrs(&hook.command));
+            let emptied = remove_hooks(events, self.layout, |hook| is_cmrs(&hook.command));
             remove_if_empty(events, &emptied);
             Ok(())
         })
@@ -71,11 +86,12 @@ impl HookSettings {
         let settings = self.syntax.read(text)?;
 
         let mut hooks = Vec::new();
-        for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
-            for handler in items(groups)
-                .iter()
-                .flat_map(|group| items(&group["hooks"]))
-            {
+        for (event, entries) in settings["hooks"].as_object().into_iter().flatten() {
+            let handlers = items(entries).iter().flat_map(|entry| match self.layout {
+                HookLayout::Groups => items(&entry["hooks"]),
+                HookLayout::Flat => std::slice::from_ref(entry),
+            });
+            for handler in handlers {
                 let command = field(handler, "command");
                 if is_ours(command) {
                     hooks.push(InstalledHook {
@@ -95,12 +111,17 @@ impl HookSettings {
             TimeUnit::Milliseconds => TIMEOUT_SECONDS * 1000,
         };
 
-        let groups = events
+        let entries = events
             .array_value_or_create(&event)
             .with_context(|| format!("`hooks.{event}` is not a list"))?;
-        groups.append(json!({
-            "hooks": [{ "type": "command", "command": command, "timeout": timeout }]
-        }));
+        entries.append(match self.layout {
+            HookLayout::Groups => json!({
+                "hooks": [{ "type": "command", "command": command, "timeout": timeout }]
+            }),
+            HookLayout::Flat => {
+                json!({ "type": "command", "command": command, "timeoutSec": timeout })
+            }
+        });
         Ok(())
     }
 }
@@ -108,56 +129,57 @@ impl HookSettings {
 /// Removes the unwanted hooks, and returns the events that lost their last hook.
 fn remove_hooks(
     events: &CstObject,
+    layout: HookLayout,
     mut is_unwanted: impl FnMut(&InstalledHook) -> bool,
 ) -> Vec<String> {
     let mut emptied = Vec::new();
     for property in events.properties() {
-        let (Some(event), Some(groups)) = (property.decoded_name(), property.array_value()) else {
+        let (Some(event), Some(entries)) = (property.decoded_name(), property.array_value()) else {
             continue;
         };
-        if groups.elements().is_empty() {
-            continue;
-        }
 
-        remove_handlers(&groups, |command| {
+        let mut is_unwanted = |command: &str| {
             is_unwanted(&InstalledHook {
                 event: event.clone(),
                 command: command.to_owned(),
             })
-        });
-        if groups.elements().is_empty() {
+        };
+        let is_emptied = match layout {
+            HookLayout::Groups => remove_from_groups(&entries, &mut is_unwanted),
+            HookLayout::Flat => remove_handlers(&entries, &mut is_unwanted),
+        };
+        if is_emptied {
             emptied.push(event);
         }
     }
     emptied
 }
 
-/// A group goes only with its last handler, so that the user's handlers beside ours stay.
-fn remove_handlers(groups: &CstArray, mut is_unwanted: impl FnMut(&str) -> bool) {
+/// A group goes only with its last handler, so that the user's handlers beside ours stay. Returns
+/// whether the last group went.
+fn remove_from_groups(groups: &CstArray, is_unwanted: &mut impl FnMut(&str) -> bool) -> bool {
+    let had_groups = !groups.elements().is_empty();
     for group in groups.elements() {
-        let Some(handlers) = group
+        let handlers = group
             .as_object()
-            .and_then(|group| group.array_value("hooks"))
-        else {
-            continue;
-        };
-
-        let mut unwanted = Vec::new();
-        for handler in handlers.elements() {
-            let value = handler.to_serde_value().unwrap_or_default();
-            if is_unwanted(field(&value, "command")) {
-                unwanted.push(handler);
-            }
-        }
-
-        if !unwanted.is_empty() && unwanted.len() == handlers.elements().len() {
+            .and_then(|group| group.array_value("hooks"));
+        if handlers.is_some_and(|handlers| remove_handlers(&handlers, is_unwanted)) {
             group.remove();
-        } else {
-            for handler in unwanted {
-                handler.remove();
-            }
         }
     }
+    had_groups && groups.elements().is_empty()
+}
+
+/// Returns whether the last handler went.
+fn remove_handlers(handlers: &CstArray, is_unwanted: &mut impl FnMut(&str) -> bool) -> bool {
+    let had_handlers = !handlers.elements().is_empty();
+    for handler in handlers.elements() {
+        let value = handler.to_serde_value().unwrap_or_default();
+        if is_unwanted(field(&value, "command")) {
+            handler.remove();
+        }
+    }
+    had_handlers && handlers.elements().is_empty()
 }
 
 fn remove_if_empty(events: &CstObject, names: &[String]) {

@@ -42,6 +42,20 @@ impl JsonSyntax {
         Ok(root.to_string())
     }
 
+    /// Gives the settings this top-level number while they have anything else, and removes it once
+    /// they do not.
+    pub fn keep_version(self, text: &str, key: &str, version: u64) -> Result<String> {
+        let root = self.parse(text)?;
+        let settings = root.object_value().context("it is not a JSON object")?;
+
+        match (settings.get(key), settings.properties().len()) {
+            (None, 1..) => drop(settings.insert(0, key, version.into())),
+            (Some(property), 1) => property.remove(),
+            _ => return Ok(text.to_owned()),
+        }
+        Ok(root.to_string())
+    }
+
     fn parse(self, text: &str) -> Result<CstRootNode> {
         let text = if text.trim().is_empty() { "{}\n" } else { text };
         if self == Self::Strict {

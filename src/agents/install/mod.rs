@@ -20,7 +20,7 @@ use crate::Agent;
 use crate::folder::home_folder;
 pub use file_change::FileChange;
 pub use hooks::InstalledHook;
-pub(crate) use hooks::{HookSettings, TimeUnit};
+pub(crate) use hooks::{HookLayout, HookSettings, TimeUnit};
 pub(crate) use json_settings::JsonSyntax;
 pub use launch::Launch;
 pub(crate) use off_switch::{OffSwitch, SwitchFile};
