@@ -17,8 +17,8 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, EventReader, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat,
-    Setup, SwitchFile, TimeUnit,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Package, ServerFile,
+    ServerFormat, Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, field_of_each, items, mentions, text_of};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
@@ -101,6 +101,7 @@ pub static DESCRIPTION: Description = Description {
                     value: true,
                 },
             ],
+            package: Some(Package::ClaudePlugin),
         }),
         server_file: ServerFile::InHomeUnlessMoved(".claude.json"),
         server_format: ServerFormat::Json(JsonSyntax::Strict),

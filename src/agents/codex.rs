@@ -101,6 +101,7 @@ pub static DESCRIPTION: Description = Description {
                     value: true,
                 },
             ],
+            package: None,
         }),
         server_file: ServerFile::InFolder("config.toml"),
         server_format: ServerFormat::Toml,

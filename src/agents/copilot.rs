@@ -102,6 +102,7 @@ pub static DESCRIPTION: Description = Description {
                 key: "disableAllHooks",
                 value: true,
             }],
+            package: None,
         }),
         server_file: ServerFile::InFolder("mcp-config.json"),
         server_format: ServerFormat::Json(JsonSyntax::Strict),

@@ -16,8 +16,8 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat,
-    Setup, SwitchFile, TimeUnit,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Package, ServerFile,
+    ServerFormat, Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, items, mentions, text_of};
 use crate::load_settings::{LoadSettings, Loading};
@@ -100,6 +100,7 @@ pub static DESCRIPTION: Description = Description {
                 key: "hooksConfig.enabled",
                 value: false,
             }],
+            package: Some(Package::GeminiExtension),
         }),
         server_file: ServerFile::InFolder("settings.json"),
         server_format: ServerFormat::Json(JsonSyntax::WithComments),

@@ -93,6 +93,7 @@ pub static DESCRIPTION: Description = Description {
                 key: "disableAllHooks",
                 value: true,
             }],
+            package: None,
         }),
         server_file: ServerFile::InFolder("settings.json"),
         server_format: ServerFormat::Json(JsonSyntax::WithComments),

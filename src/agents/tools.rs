@@ -8,6 +8,9 @@ use serde_json::Value;
 use crate::Agent;
 use crate::json::field;
 
+/// oncue's own MCP tools have the first prefix, or the second if a plugin brought them.
+const OWN_TOOL_PREFIXES: [&str; 2] = ["mcp__oncue__", "mcp__plugin_oncue_oncue__"];
+
 /// Returns the action of a tool call in a suite. Suites name tools as the default agent does.
 pub fn action(name: &str, input: &Value) -> Action {
     (Agent::default().0.action)(name, input)
@@ -91,7 +94,8 @@ pub(crate) fn call_oncue(tool: &str, input: &Value) -> Action {
 
 /// A call of a tool that has no words of its own. An MCP tool may be named `mcp__SERVER__TOOL`.
 pub(crate) fn call_other(name: &str, input: &Value) -> Action {
-    if let Some(tool) = name.strip_prefix("mcp__oncue__") {
+    let mut prefixes = OWN_TOOL_PREFIXES.iter();
+    if let Some(tool) = prefixes.find_map(|prefix| name.strip_prefix(prefix)) {
         return call_oncue(tool, input);
     }
 

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use oncue_agents::install::package_files;
 use oncue_base::files;
 use oncue_inference::models::{Model, Models, PREPARED_FILES};
 use tempfile::{NamedTempFile, TempPath};
@@ -150,6 +151,10 @@ fn pack<W: Write>(out: W, executable: &Executable, models: &Models) -> Result<W>
     for (name, text) in LICENCES {
         archive.add_bytes(&Path::new(FOLDER).join(name), DATA_MODE, text.as_bytes())?;
     }
+    for file in package_files()? {
+        let name = Path::new(FOLDER).join(file.path);
+        archive.add_bytes(&name, DATA_MODE, file.text.as_bytes())?;
+    }
     let packed = models.installed();
     let names = bundled_model_names(&packed);
     for (name, source) in names.iter().zip(model_files(models, &packed)) {
@@ -216,6 +221,9 @@ fn verify(root: &Path) -> Result<Vec<Model>> {
     // The names do not come from the list, which may be cut short or point elsewhere.
     let mut names = vec![PathBuf::from(LAUNCHER), PathBuf::from(BINARY)];
     names.extend(LICENCES.map(|(name, _)| Path::new(FOLDER).join(name)));
+    for file in package_files()? {
+        names.push(Path::new(FOLDER).join(file.path));
+    }
     names.extend(bundled_model_names(&models));
 
     for name in names {

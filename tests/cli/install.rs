@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -195,4 +195,24 @@ fn init_and_doctor_name_a_setting_that_switches_hooks_off() {
         assert_contains(home.warnings("init --offline"), key);
         assert_contains(stdout_of(&home.attempt("doctor")), key);
     }
+}
+
+#[test]
+fn doctor_and_uninstall_know_an_install_that_is_by_plugin_only() {
+    let home = Home::new();
+    let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/claude");
+    let installed = json!({ "plugins": { "oncue@oncue": [{ "installPath": plugin }] } });
+    home.file(
+        ".claude/plugins/installed_plugins.json",
+        installed.to_string(),
+    );
+    home.file(
+        ".claude/settings.json",
+        r#"{"enabledPlugins": {"oncue@oncue": true}}"#,
+    );
+
+    let report = stdout_of(&home.attempt("doctor"));
+    assert_contains(&report, "Claude Code plugin");
+    assert_lacks(&report, "no agent has oncue's hooks");
+    assert_contains(home.run("uninstall"), "claude plugin uninstall oncue");
 }

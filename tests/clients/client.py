@@ -38,3 +38,5 @@ class Client:
     prolongs_turn: bool = True
     # Installs oncue in the client, in place of `oncue init`.
     install: Callable[[Workspace], None] | None = None
+    # Whether the rule is in every request. A Claude Code plugin can only offer it as a skill.
+    loads_rule: bool = True

@@ -69,7 +69,8 @@ class Conversation:
         self.space.run("git", "commit", "--message", "Start")
 
     def first_turn(self) -> Iterator[Reply]:
-        self.check("the rule comes with the first request", self.copies(RULE) > 0)
+        if self.client.loads_rule:
+            self.check("the rule comes with the first request", self.copies(RULE) > 0)
         self.check("an --always note comes with the first request", self.copies(ALWAYS) > 0)
         self.check("a --keywords note comes with the prompt", self.copies(KEYWORD) > 0)
         if self.note_from_another:

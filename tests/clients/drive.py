@@ -24,9 +24,9 @@ import recording
 from client import Client, Launch
 from conversation import NOTES, PROMPT, SECOND_PROMPT, Conversation
 from mocks import MockModel
-from workspace import RunError, Workspace, write_json
+from workspace import CHECKOUT, RunError, Workspace, write_json
 
-TARGET = Path(__file__).resolve().parents[2] / "target"
+TARGET = CHECKOUT / "target"
 CLIENTS: dict[str, Client] = {
     module.name.replace("_", "-"): importlib.import_module(f"agents.{module.name}").CLIENT
     for module in pkgutil.iter_modules(agents.__path__)

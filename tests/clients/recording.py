@@ -11,9 +11,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from workspace import Workspace, write
+from workspace import CHECKOUT, Workspace, write
 
-RECORDED = Path(__file__).resolve().parents[1] / "recorded"
+RECORDED = CHECKOUT / "tests/recorded"
 # In a recording, this folder stands for the one that holds the home and the project.
 NEUTRAL_ROOT = "/recorded"
 # A longer text is the client's own, such as its system prompt, and is left out of a recording.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mocks import Json
 
+CHECKOUT = Path(__file__).resolve().parents[2]
 # This is long enough for the models to load on a busy machine.
 TIMEOUT_SECONDS = 600
 QUOTED_OUTPUT_LENGTH = 2000

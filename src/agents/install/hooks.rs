@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use jsonc_parser::cst::{CstArray, CstObject};
 use jsonc_parser::json;
 
-use super::{JsonSyntax, OffSwitch};
+use super::{JsonSyntax, Launch, OffSwitch, Package};
+use crate::Agent;
 use crate::json::{field, items};
 
 const TIMEOUT_SECONDS: u64 = 10;
@@ -21,6 +22,8 @@ pub struct HookSettings {
     pub command_ending: &'static str,
     pub timeout_unit: TimeUnit,
     pub off_switches: &'static [OffSwitch],
+    /// The kind of package that brings the same hooks, if the agent has one.
+    pub package: Option<Package>,
 }
 
 /// What each event has under `hooks`. A handler is `{"type": "command", "command": COMMAND}`.
@@ -44,6 +47,17 @@ pub struct InstalledHook {
 }
 
 impl HookSettings {
+    /// Returns a hook for each of the agent's events.
+    pub(super) fn wanted(&self, agent: Agent, launch: &Launch) -> Vec<InstalledHook> {
+        let events = agent.0.events.iter();
+        events
+            .map(|event| InstalledHook {
+                event: event.name.to_owned(),
+                command: launch.hook_command(event.mode) + self.command_ending,
+            })
+            .collect()
+    }
+
     /// Returns the settings with these hooks, and with no other hook of oncue's.
     pub(super) fn set(&self, text: &str, wanted: &[InstalledHook]) -> Result<String> {
         let changed = self.syntax.change_section(text, "hooks", |events| {

@@ -44,6 +44,14 @@ impl Launch {
         })
     }
 
+    /// Starts whichever oncue is on the agent's `PATH`, with the agent's variables.
+    pub(super) fn from_path() -> Self {
+        Self {
+            binary: "oncue".to_owned(),
+            variables: Vec::new(),
+        }
+    }
+
     /// Returns the variables that an earlier launch may have set, and this one does not.
     pub(super) fn unset_variables(&self) -> impl Iterator<Item = &'static str> {
         [HOME_VARIABLE, MODELS_VARIABLE]

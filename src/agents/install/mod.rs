@@ -8,6 +8,7 @@ mod hooks;
 mod json_settings;
 mod launch;
 mod off_switch;
+mod package;
 mod rule;
 mod server;
 
@@ -24,6 +25,8 @@ pub(crate) use hooks::{HookLayout, HookSettings, TimeUnit};
 pub(crate) use json_settings::JsonSyntax;
 pub use launch::Launch;
 pub(crate) use off_switch::{OffSwitch, SwitchFile};
+pub(crate) use package::Package;
+pub use package::{InstalledPackage, PackageFile, package_files};
 pub(crate) use server::{ServerFile, ServerFormat};
 
 const RULE: &str = include_str!("../../../assets/install/rule.md");
@@ -172,14 +175,7 @@ impl AgentConfigFiles {
 
     fn wanted_hooks(&self, launch: &Launch) -> Vec<InstalledHook> {
         let Hooks::Commands(settings) = &self.setup().hooks;
-        let ending = settings.command_ending;
-        let events = self.agent.0.events.iter();
-        events
-            .map(|event| InstalledHook {
-                event: event.name.to_owned(),
-                command: launch.hook_command(event.mode) + ending,
-            })
-            .collect()
+        settings.wanted(self.agent, launch)
     }
 
     fn setup(&self) -> &'static Setup {

@@ -239,6 +239,15 @@ impl Uninstall {
     }
 
     fn remove_from_agent(&self, files: &AgentConfigFiles, paths: &Paths) -> Result<()> {
+        if let Some(package) = files.installed_package() {
+            let title = files.agent.title();
+            say!(
+                "{title}: the {} stays until you run `{}`",
+                package.kind,
+                package.removal
+            );
+        }
+
         let changes = files.plan(Goal::Uninstall)?;
         if self.dry_run {
             show_changes(files.agent, &changes)

@@ -1,8 +1,10 @@
 //! The checks of each agent: its hooks, its MCP server, and what its hooks have done lately.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use oncue_agents::Agent;
-use oncue_agents::install::{AgentConfigFiles, InstalledHook};
+use oncue_agents::install::{AgentConfigFiles, InstalledHook, InstalledPackage};
 use oncue_base::paths::Paths;
 use oncue_base::text::counted;
 use oncue_conversation::activity::{SkipReason, Summary};
@@ -46,7 +48,8 @@ fn check_settings(files: &AgentConfigFiles, paths: &Paths, report: &mut Report) 
         }
     };
 
-    if hooks.is_empty() {
+    let package = files.installed_package();
+    if hooks.is_empty() && package.is_none() {
         if files.is_found() {
             report.note(
                 title,
@@ -58,20 +61,47 @@ fn check_settings(files: &AgentConfigFiles, paths: &Paths, report: &mut Report) 
     }
 
     let name = format!("{title} hooks");
-    report.record(&name, check_hooks(files, &hooks, paths), RUN_INIT);
     if let Ok(Some(found)) = files.hooks_switched_off() {
         report.fail(&name, &found, "remove that setting");
     }
+    if let Some(package) = package {
+        check_package(files, &package, paths, report);
+    }
 
-    report.record(
-        &format!("{title} MCP server"),
-        check_server(files),
-        RUN_INIT,
-    );
+    if !hooks.is_empty() {
+        let outcome = check_hooks(files, &files.hooks, &hooks, paths);
+        report.record(&name, outcome, RUN_INIT);
+        report.record(
+            &format!("{title} MCP server"),
+            check_server(files),
+            RUN_INIT,
+        );
+    }
     true
 }
 
-fn check_hooks(files: &AgentConfigFiles, hooks: &[InstalledHook], paths: &Paths) -> Result<String> {
+/// A package's MCP server is the same program as its hooks, and so needs no check of its own.
+fn check_package(
+    files: &AgentConfigFiles,
+    package: &InstalledPackage,
+    paths: &Paths,
+    report: &mut Report,
+) {
+    let outcome = files
+        .hooks_of_package(package)
+        .and_then(|hooks| check_hooks(files, &package.hooks_file, &hooks, paths));
+
+    let kind = package.kind;
+    let remedy = format!("put oncue on the PATH, and update the {kind}");
+    report.record(&format!("{} {kind}", files.agent.title()), outcome, &remedy);
+}
+
+fn check_hooks(
+    files: &AgentConfigFiles,
+    file: &Path,
+    hooks: &[InstalledHook],
+    paths: &Paths,
+) -> Result<String> {
     for hook in hooks {
         probe::try_hook(files.agent, hook, paths)
             .with_context(|| format!("the {} hook, `{}`", hook.event, hook.command))?;
@@ -81,7 +111,7 @@ fn check_hooks(files: &AgentConfigFiles, hooks: &[InstalledHook], paths: &Paths)
     ensure!(
         missing.is_empty(),
         "{} has none for {}",
-        files.hooks.display(),
+        file.display(),
         missing.join(", ")
     );
     Ok(format!("all {} answered an event", hooks.len()))
