@@ -54,6 +54,10 @@ def save(space: Workspace, name: str) -> None:
 def scrub(lines: str, space: Workspace) -> str:
     records = [shorten(json.loads(line)) for line in lines.splitlines()]
     text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+
+    # Some clients name a folder after the project's path, with dashes for its punctuation.
+    slug = "".join(letter if letter.isalnum() else "-" for letter in str(space.root))
+    text = text.replace(slug, NEUTRAL_ROOT.replace("/", "-"))
     return text.replace(str(space.root), NEUTRAL_ROOT)
 
 

@@ -13,7 +13,14 @@ fn imported(files: &[(&str, &str)]) -> Scratch {
     scratch
 }
 
+/// Returns those of Claude Code, Codex and Gemini that load the note by themselves.
 fn readers(scratch: &Scratch, text: &str) -> Vec<String> {
+    let mut names = all_readers(scratch, text);
+    names.retain(|name| ["claude", "codex", "gemini"].contains(&name.as_str()));
+    names
+}
+
+fn all_readers(scratch: &Scratch, text: &str) -> Vec<String> {
     let Some(loaded) = scratch.note_with(text).metadata.loaded else {
         return Vec::new();
     };
@@ -133,4 +140,16 @@ fn codex_loads_only_the_start_of_a_file_and_prefers_an_override() {
     scratch.import();
     assert_eq!(readers(&scratch, "Early"), ["claude"]);
     assert_eq!(readers(&scratch, "Instead"), ["codex"]);
+}
+
+#[test]
+fn qwen_and_copilot_load_their_own_files() {
+    let scratch = imported(&[
+        ("QWEN.md", "Tabs"),
+        (".qwen/rules/style.md", "Spaces"),
+        (".github/copilot-instructions.md", "Commas"),
+    ]);
+    assert_eq!(all_readers(&scratch, "Tabs"), ["qwen"]);
+    assert_eq!(all_readers(&scratch, "Spaces"), ["qwen"]);
+    assert_eq!(all_readers(&scratch, "Commas"), ["copilot"]);
 }
