@@ -16,8 +16,12 @@ from workspace import CHECKOUT, Workspace, write
 RECORDED = CHECKOUT / "tests/recorded"
 # In a recording, this folder stands for the one that holds the home and the project.
 NEUTRAL_ROOT = "/recorded"
-# A longer text is the client's own, such as its system prompt, and is left out of a recording.
-LONGEST_TEXT = 1200
+# A longer text is the client's own, such as a tool's description, and is cut short in a recording.
+LONGEST_TEXT = 300
+# A text that has one of these holds a hook's reply, and is kept whole.
+REPLY_MARKS = ["(from oncue)", "oncue held this call back"]
+# So much of a longer text stays, to tell what it was.
+KEPT_START = 30
 
 
 def put_on_path(space: Workspace, oncue: Path) -> None:
@@ -54,6 +58,8 @@ def save(space: Workspace, name: str) -> None:
 def scrub(lines: str, space: Workspace) -> str:
     records = [shorten(json.loads(line)) for line in lines.splitlines()]
     text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+    for variable in ["ONCUE_HOME", "ONCUE_MODELS"]:
+        text = text.replace(space.variables[variable], f"{NEUTRAL_ROOT}/{variable.lower()}")
 
     # Some clients name a folder after the project's path, with dashes for its punctuation.
     slug = "".join(letter if letter.isalnum() else "-" for letter in str(space.root))
@@ -63,7 +69,8 @@ def scrub(lines: str, space: Workspace) -> str:
 
 def shorten(value: object) -> object:
     if isinstance(value, str):
-        return value if len(value) <= LONGEST_TEXT else "(left out)"
+        is_kept = len(value) <= LONGEST_TEXT or any(mark in value for mark in REPLY_MARKS)
+        return value if is_kept else f"{value[:KEPT_START]}..."
     if isinstance(value, list):
         return [shorten(item) for item in value]
     if isinstance(value, dict):
