@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 use oncue_agents::Agent;
 use oncue_base::paths::Paths;
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{EventKind, Turn};
+use oncue_conversation::event::{Event, EventKind, Turn};
 use oncue_conversation::moment::{Moment, Workplace};
 use oncue_import::{Input, Scope};
 use oncue_notes::note::{Note, Triggers};
 use oncue_notes::project::Location;
 use oncue_notes::store::format;
 use oncue_notes::store::import::parse_jsonl;
-use oncue_triggers::TriggerInput;
+use oncue_triggers::{PatternInput, TriggerInput};
 use tempfile::TempDir;
 
 const CWD: &str = "/absent/shop";
@@ -81,10 +81,14 @@ fn parse_script(text: &str) {
     let triggers = Triggers {
         commands: vec![pattern.to_owned()],
         paths: vec!["db/**/*.sql".into()],
+        keywords: vec![pattern.to_owned()],
+        adds: vec!["TODO".into()],
         ..Triggers::default()
     };
     let location = Location::of(cwd);
-    TriggerInput::new(&location, cwd, "", &[action]).first_match(&triggers);
+    let event = Event::new(EventKind::Call(action), cwd.to_owned());
+    TriggerInput::new(&location, cwd, "", &event.actions).find(&triggers, None);
+    PatternInput::new(&location, &event, Vec::new()).matches(&triggers);
 }
 
 fn parse_source(path: &Path) {

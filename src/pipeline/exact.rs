@@ -15,6 +15,11 @@ use oncue_triggers::{PatternInput, TriggerInput};
 
 use crate::Context;
 use crate::draft::DueNote;
+use crate::refusal::Attempt;
+
+/// A refusal gives no other note, and must not wait for them. So many are still tried, so that the
+/// journal can say why they were left out.
+const MOST_RULES_BESIDE_A_REFUSAL: usize = 200;
 
 #[derive(Default)]
 pub struct Matches {
@@ -55,21 +60,32 @@ impl Matches {
         let input = TriggerInput::new(location, &event.cwd, prompt, &event.actions);
         let tool_names = context.agent.unwrap_or_default().tool_names(event);
         let patterns = PatternInput::new(location, event, tool_names);
-        let audience = Audience::at(location.clone(), context.agent.map(Agent::id));
+        let audience_here = Audience::at(location.clone(), context.agent.map(Agent::id));
+        let is_retry = Attempt::of(context, event).is_some_and(|attempt| attempt.is_retry(state));
 
-        for rule in rules
-            .iter()
-            .filter(|rule| location.may_admit(rule.project.as_deref()))
-        {
+        let (guards, others): (Vec<_>, Vec<_>) = rules.iter().partition(|rule| rule.triggers.guard);
+        for (number, rule) in guards.iter().chain(&others).enumerate() {
+            let will_refuse = !matches.guards.is_empty() && !is_retry;
+            if will_refuse && number >= guards.len() + MOST_RULES_BESIDE_A_REFUSAL {
+                break;
+            }
             if has_only_output && rule.triggers.outputs.is_empty() {
                 continue;
             }
-            let is_always_on = rule.triggers.always;
-            let has_pattern_match = rule.triggers.has_patterns()
+
+            let applies_here = location.may_admit(rule.project.as_deref());
+            let is_always_on = applies_here && rule.triggers.always;
+            let has_pattern_match = applies_here
+                && rule.triggers.has_patterns()
                 && (state.has(&put_off(rule)) || patterns.matches(&rule.triggers));
-            if !is_always_on && !has_pattern_match && input.first_match(&rule.triggers).is_none() {
+            let applies_at = if is_always_on || has_pattern_match {
+                Some(location.clone())
+            } else {
+                input.find(&rule.triggers, rule.project.as_deref())
+            };
+            let Some(applies_at) = applies_at else {
                 continue;
-            }
+            };
             let Some(found) = rule.note(context.paths) else {
                 continue;
             };
@@ -81,9 +97,15 @@ impl Matches {
                 continue;
             }
 
+            // An agent has not loaded the files of a project that it reaches into from outside.
+            let audience = if applies_here {
+                &audience_here
+            } else {
+                &Audience::at(applies_at, None)
+            };
             match context
                 .triggers
-                .resolve(context.paths, found.clone(), &audience)
+                .resolve(context.paths, found.clone(), audience)
             {
                 Ok(note) if note.triggers.guard || found.is_armed_guard() => {
                     if matches!(event.kind, EventKind::Call(_)) {

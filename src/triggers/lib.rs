@@ -1,98 +1,196 @@
-//! Matches a note's exact triggers, which are commands, paths and keywords, against an event. This
-//! needs no model and no daemon.
+//! Matches a note's exact triggers, which are commands, paths, keywords and patterns, against an
+//! event. This needs no model and no daemon.
 
 mod command;
+mod files;
+mod glob;
 mod keyword;
 mod path;
 mod pattern;
-mod script;
+mod shell;
 
-use std::path::{Path, PathBuf};
+use std::cell::OnceCell;
+use std::path::Path;
 
 use oncue_conversation::action::Action;
 use oncue_notes::note::Triggers;
-use oncue_notes::project::Location;
+use oncue_notes::project::{Location, resolve};
 
 pub use pattern::PatternInput;
 
-/// The commands, files and text of one prompt or tool call.
+use command::Pattern;
+use files::Files;
+use keyword::Haystack;
+use shell::{Effects, NamedFile, Outline, Reach};
+
+/// The commands, files and text of one prompt or tool call. Each is worked out only once a trigger
+/// needs it.
 pub struct TriggerInput<'a> {
     location: &'a Location,
-    /// Each command is a list of its words.
-    commands: Vec<Vec<String>>,
-    files: Vec<PathBuf>,
-    /// Keywords are looked for in this text, which is normalized as they are.
-    text: String,
+    cwd: &'a Path,
+    prompt: &'a str,
+    actions: &'a [Action],
+    scripts: Vec<Script<'a>>,
+    files: OnceCell<Files>,
+    text: OnceCell<Haystack>,
+}
+
+struct Script<'a> {
+    text: &'a str,
+    outline: OnceCell<Outline>,
+    effects: OnceCell<Effects>,
 }
 
 impl<'a> TriggerInput<'a> {
-    pub fn new(location: &'a Location, cwd: &Path, prompt: &str, actions: &[Action]) -> Self {
-        let mut commands = Vec::new();
-        let mut files = Vec::new();
-        let mut texts = vec![prompt.to_owned()];
+    pub fn new(
+        location: &'a Location,
+        cwd: &'a Path,
+        prompt: &'a str,
+        actions: &'a [Action],
+    ) -> Self {
+        let scripts = actions
+            .iter()
+            .filter_map(Action::script)
+            .map(|text| Script {
+                text,
+                outline: OnceCell::new(),
+                effects: OnceCell::new(),
+            });
+        Self {
+            location,
+            cwd,
+            prompt,
+            actions,
+            scripts: scripts.collect(),
+            files: OnceCell::new(),
+            text: OnceCell::new(),
+        }
+    }
 
-        for action in actions {
+    /// Returns where a note of this project applies, if a command, file or keyword matches one of
+    /// its triggers. That is the event's location, unless the call reaches into the project from
+    /// outside.
+    pub fn find(&self, triggers: &Triggers, project: Option<&Path>) -> Option<Location> {
+        let applies_here = self.location.may_admit(project);
+        if applies_here && self.has_keyword(&triggers.keywords) {
+            return Some(self.location.clone());
+        }
+        self.find_command(&triggers.commands, project)
+            .or_else(|| self.find_file(&triggers.paths, project))
+    }
+
+    fn find_command(&self, patterns: &[String], project: Option<&Path>) -> Option<Location> {
+        if self.scripts.is_empty() {
+            return None;
+        }
+        for words in patterns.iter().map(|pattern| command::words_of(pattern)) {
+            let pattern = Pattern::new(&words);
+            for script in self
+                .scripts
+                .iter()
+                .filter(|script| pattern.may_match(script.outline()))
+            {
+                let commands = &script.effects(self.cwd).commands;
+                let matching = commands
+                    .iter()
+                    .filter(|command| pattern.matches(&command.words));
+                if let Some(location) =
+                    self.locate(matching.map(|command| &*command.folder), project)
+                {
+                    return Some(location);
+                }
+            }
+        }
+        None
+    }
+
+    /// Returns where the project's notes apply to a command that runs in one of the folders.
+    fn locate<'f>(
+        &self,
+        mut folders: impl Iterator<Item = &'f Path>,
+        project: Option<&Path>,
+    ) -> Option<Location> {
+        if self.location.may_admit(project) {
+            return folders.next().map(|_| self.location.clone());
+        }
+        let mut locations = folders.take(files::MOST_FOLDERS).map(Location::of);
+        locations.find(|location| location.may_admit(project))
+    }
+
+    fn find_file(&self, globs: &[String], project: Option<&Path>) -> Option<Location> {
+        if globs.is_empty() {
+            return None;
+        }
+        let files = self.files.get_or_init(|| Files::new(self.named_files()));
+        files.find(globs, project, self.location)
+    }
+
+    fn named_files(&self) -> Vec<NamedFile> {
+        let mut files = Vec::new();
+        for action in self.actions {
+            if let Action::Read { path } | Action::Edit { path, .. } | Action::Write { path, .. } =
+                action
+            {
+                files.push(NamedFile {
+                    path: path::joined(path, self.cwd),
+                    reach: Reach::Itself,
+                });
+            }
+        }
+        for script in self
+            .scripts
+            .iter()
+            .filter(|script| script.outline().may_touch_files())
+        {
+            files.extend_from_slice(&script.effects(self.cwd).files);
+        }
+        files
+    }
+
+    fn has_keyword(&self, keywords: &[String]) -> bool {
+        let text = || {
+            self.text
+                .get_or_init(|| Haystack::new(&self.texts().join(" ; ")))
+        };
+        keywords.iter().any(|keyword| text().has(keyword))
+    }
+
+    /// Returns the texts in which keywords are looked for.
+    fn texts(&self) -> Vec<String> {
+        let mut texts = vec![self.prompt.to_owned()];
+        for action in self.actions {
             match action {
-                Action::Run { script, .. } => {
-                    let found = script::commands(script);
-                    texts.extend(found.iter().map(|words| words.join(" ")));
-                    files.extend(path::touched_by(&found, cwd));
-                    commands.extend(found);
-                }
-                Action::Read { path } => {
-                    texts.push(relative_name(path, cwd));
-                    files.push(path::absolute(path, cwd));
-                }
+                Action::Read { path } => texts.push(relative_name(path, self.cwd)),
                 Action::Edit {
                     path, new: content, ..
                 }
                 | Action::Write { path, content } => {
-                    texts.push(relative_name(path, cwd));
+                    texts.push(relative_name(path, self.cwd));
                     texts.push(content.clone());
-                    files.push(path::absolute(path, cwd));
                 }
-                Action::Other { detail, .. } => texts.push(detail.clone()),
+                // A call of oncue quotes notes and their keywords, so only other commands count.
+                Action::Run { script, .. } if action.calls_oncue() => {
+                    let commands = Effects::of(script, self.cwd).commands;
+                    texts.extend(commands.iter().map(|command| command.words.join(" ")));
+                }
+                Action::Run { script: text, .. } | Action::Other { detail: text, .. } => {
+                    texts.push(text.clone())
+                }
                 Action::Own { .. } => {}
             }
         }
+        texts
+    }
+}
 
-        Self {
-            location,
-            commands,
-            files,
-            text: keyword::normalize(&texts.join(" ; ")),
-        }
+impl Script<'_> {
+    fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| Outline::of(self.text))
     }
 
-    /// Returns the first command, file or keyword that matches any of the triggers.
-    pub fn first_match(&self, triggers: &Triggers) -> Option<String> {
-        self.matching_command(&triggers.commands)
-            .or_else(|| self.matching_file(&triggers.paths))
-            .or_else(|| self.matching_keyword(&triggers.keywords))
-    }
-
-    fn matching_command(&self, patterns: &[String]) -> Option<String> {
-        for words in &self.commands {
-            let matches = |pattern: &String| command::matches(pattern, words);
-            if patterns.iter().any(matches) {
-                return Some(words.join(" "));
-            }
-        }
-        None
-    }
-
-    fn matching_file(&self, globs: &[String]) -> Option<String> {
-        for file in &self.files {
-            if path::is_selected(globs, file, self.location) {
-                return Some(file.display().to_string());
-            }
-        }
-        None
-    }
-
-    fn matching_keyword(&self, keywords: &[String]) -> Option<String> {
-        let occurs = |word: &&String| keyword::occurs_in(&keyword::normalize(word), &self.text);
-        keywords.iter().find(occurs).cloned()
+    fn effects(&self, cwd: &Path) -> &Effects {
+        self.effects
+            .get_or_init(|| Effects::of(self.text, &resolve(cwd)))
     }
 }
 
@@ -100,4 +198,35 @@ impl<'a> TriggerInput<'a> {
 fn relative_name(file: &str, cwd: &Path) -> String {
     let file = Path::new(file);
     file.strip_prefix(cwd).unwrap_or(file).display().to_string()
+}
+
+#[cfg(test)]
+mod testing {
+    use super::*;
+
+    pub const SHOP: &str = "/absent/shop";
+
+    /// Whether a global note's triggers match the script, when it runs in the folder.
+    pub fn matches_script(triggers: &Triggers, script: &str, cwd: &Path) -> bool {
+        let actions = [Action::Run {
+            script: script.to_owned(),
+            purpose: String::new(),
+        }];
+        let location = Location::of(cwd);
+        TriggerInput::new(&location, cwd, "", &actions)
+            .find(triggers, None)
+            .is_some()
+    }
+
+    /// Checks all the scripts, and names each that gives the wrong answer.
+    #[track_caller]
+    pub fn check_scripts(triggers: &Triggers, cwd: &Path, hits: &[&str], misses: &[&str]) {
+        let matches = |script: &&&str| matches_script(triggers, script, cwd);
+        let missed: Vec<_> = hits.iter().filter(|script| !matches(script)).collect();
+        let overmatched: Vec<_> = misses.iter().filter(matches).collect();
+        assert!(
+            missed.is_empty() && overmatched.is_empty(),
+            "{triggers:?} misses {missed:#?} and wrongly matches {overmatched:#?}"
+        );
+    }
 }

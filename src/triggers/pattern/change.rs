@@ -1,5 +1,6 @@
 //! What a call does to one file's text, and whether that adds a match of a pattern.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -7,9 +8,11 @@ use std::path::PathBuf;
 use oncue_base::files;
 use oncue_conversation::action::Action;
 use oncue_conversation::event::Event;
+use oncue_notes::project::resolve;
 
 use super::text::Text;
 use crate::path;
+use crate::shell::{Effects, Outline, Replaced};
 
 /// A larger file is not read, so all that is written over it counts as added.
 const MAX_OLD_FILE_BYTES: u64 = 16 << 20;
@@ -27,7 +30,7 @@ pub struct FileChange<'a> {
 
 /// Where the text is that the new one takes the place of.
 enum OldText<'a> {
-    Given(&'a str),
+    Given(Cow<'a, str>),
     WholeFile,
     /// An edit of a notebook gives only a cell's new text.
     NotebookCell,
@@ -39,8 +42,9 @@ impl<'a> FileChange<'a> {
             Action::Edit { path, old, new } if old.is_empty() && path.ends_with(".ipynb") => {
                 (path, new, OldText::NotebookCell)
             }
-            Action::Edit { path, old, new } => (path, new, OldText::Given(old)),
+            Action::Edit { path, old, new } => (path, new, OldText::Given(old.into())),
             Action::Write { path, content } => (path, content, OldText::WholeFile),
+            Action::Run { script, .. } => return Self::of_script(script, event),
             _ => return Vec::new(),
         };
         vec![Self::new(
@@ -51,10 +55,27 @@ impl<'a> FileChange<'a> {
         )]
     }
 
+    fn of_script(script: &str, event: &Event) -> Vec<Self> {
+        if !Outline::of(script).may_write() {
+            return Vec::new();
+        }
+
+        let mut changes = Vec::new();
+        for write in Effects::of(script, &resolve(&event.cwd)).writes {
+            let old = match write.replaced {
+                Replaced::Nothing => OldText::Given("".into()),
+                Replaced::WholeFile => OldText::WholeFile,
+                Replaced::Matches(pattern) => OldText::Given(pattern.into()),
+            };
+            changes.push(Self::new(write.path, Text::new(write.text), old, event));
+        }
+        changes
+    }
+
     fn new(file: PathBuf, new: Text<'a>, mut old: OldText<'a>, event: &Event) -> Self {
         // The disk has the file as it is now, and not as it was at a past event.
         if event.is_past && !matches!(old, OldText::Given(_)) {
-            old = OldText::Given("");
+            old = OldText::Given("".into());
         }
         Self {
             file,
@@ -87,15 +108,15 @@ impl<'a> FileChange<'a> {
 
     /// The text that the call itself names as replaced. A write names none.
     pub fn replaced_text(&self) -> Text<'a> {
-        match self.old {
-            OldText::Given(text) => Text::new(text),
+        match &self.old {
+            OldText::Given(text) => Text::new(text.clone()),
             OldText::WholeFile | OldText::NotebookCell => Text::new(""),
         }
     }
 
     fn old_text(&self) -> &str {
         let read = || files::read_text_up_to(&self.file, MAX_OLD_FILE_BYTES).unwrap_or_default();
-        match self.old {
+        match &self.old {
             OldText::Given(text) => text,
             OldText::WholeFile => self.old_on_disk.get_or_init(read),
             OldText::NotebookCell => self

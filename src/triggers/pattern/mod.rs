@@ -4,6 +4,7 @@
 mod change;
 mod text;
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use oncue_conversation::action::Action;
@@ -11,6 +12,7 @@ use oncue_conversation::event::{Event, ToolStatus};
 use oncue_notes::note::{Field, Requirement, Triggers};
 use oncue_notes::project::Location;
 
+use crate::glob::{self, Roots};
 use crate::path;
 use change::FileChange;
 use text::{Text, matches_name};
@@ -22,7 +24,9 @@ pub struct PatternInput<'a> {
     prompt: Option<Text<'a>>,
     /// The names by which the called tool is known.
     tool_names: Vec<String>,
-    steps: Vec<Step<'a>>,
+    event: &'a Event,
+    /// These are found only once a pattern needs them, since that may parse a script.
+    steps: OnceCell<Vec<Step<'a>>>,
     outputs: Vec<Text<'a>>,
 }
 
@@ -35,20 +39,6 @@ enum Step<'a> {
 
 impl<'a> PatternInput<'a> {
     pub fn new(location: &'a Location, event: &'a Event, tool_names: Vec<String>) -> Self {
-        let mut steps = Vec::new();
-        for action in &event.actions {
-            match action {
-                Action::Run { script, .. } => steps.push(Step::Run(Text::new(script))),
-                Action::Read { path } => steps.push(Step::Read(path::absolute(path, &event.cwd))),
-                _ => {}
-            }
-            steps.extend(
-                FileChange::all_of(action, event)
-                    .into_iter()
-                    .map(Step::Change),
-            );
-        }
-
         // The output of oncue itself quotes the notes' own patterns.
         let outputs = event
             .kind
@@ -62,7 +52,8 @@ impl<'a> PatternInput<'a> {
             runs_script: event.actions.iter().any(|call| call.script().is_some()),
             prompt: event.kind.prompt().map(Text::new),
             tool_names,
-            steps,
+            event,
+            steps: OnceCell::new(),
             outputs: outputs.collect(),
         }
     }
@@ -71,8 +62,12 @@ impl<'a> PatternInput<'a> {
     pub fn matches(&self, triggers: &Triggers) -> bool {
         triggers.tools.iter().any(|tool| self.calls(tool))
             || triggers.outputs.iter().any(|pattern| self.prints(pattern))
-            || self.adds_any(&triggers.adds, &triggers.adds_in)
+            || (!triggers.adds.is_empty() && self.adds_any(&triggers.adds, &triggers.adds_in))
             || self.meets_all(&triggers.all_of)
+    }
+
+    fn steps(&self) -> &[Step<'a>] {
+        self.steps.get_or_init(|| steps_of(self.event))
     }
 
     fn calls(&self, tool: &str) -> bool {
@@ -84,12 +79,12 @@ impl<'a> PatternInput<'a> {
     }
 
     fn adds_any(&self, patterns: &[String], globs: &[String]) -> bool {
-        self.steps.iter().any(|step| {
+        self.steps().iter().any(|step| {
             let Step::Change(change) = step else {
                 return false;
             };
-            let is_in_scope =
-                globs.is_empty() || path::is_selected(globs, &change.file, self.location);
+            let is_in_scope = globs.is_empty()
+                || glob::is_selected(globs, &change.file, &Roots::at(self.location));
             is_in_scope && patterns.iter().any(|pattern| change.adds(pattern))
         })
     }
@@ -101,7 +96,7 @@ impl<'a> PatternInput<'a> {
                 .iter()
                 .all(|requirement| self.finds(requirement, step) == Some(!requirement.absent))
         };
-        !requirements.is_empty() && (hold_at(None) || self.steps.iter().map(Some).any(hold_at))
+        !requirements.is_empty() && (hold_at(None) || self.steps().iter().map(Some).any(hold_at))
     }
 
     /// Whether the requirement's pattern is in its field. None if there is no such field here.
@@ -124,6 +119,23 @@ impl<'a> PatternInput<'a> {
             _ => return None,
         })
     }
+}
+
+fn steps_of(event: &Event) -> Vec<Step<'_>> {
+    let mut steps = Vec::new();
+    for action in &event.actions {
+        match action {
+            Action::Run { script, .. } => steps.push(Step::Run(Text::new(script))),
+            Action::Read { path } => steps.push(Step::Read(path::absolute(path, &event.cwd))),
+            _ => {}
+        }
+        steps.extend(
+            FileChange::all_of(action, event)
+                .into_iter()
+                .map(Step::Change),
+        );
+    }
+    steps
 }
 
 #[cfg(test)]

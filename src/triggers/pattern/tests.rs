@@ -129,3 +129,21 @@ fn an_output_matches_line_by_line_unless_it_is_oncues_own() {
     assert!(matches(triggers(), &after("make")));
     assert!(!matches(triggers(), &after("oncue list")));
 }
+
+#[test]
+fn a_script_adds_what_it_writes_to_a_file() {
+    for (script, expected) in [
+        ("cat >a.ts <<E\nconsole.log(1)\nE", true),
+        ("echo 'console.log(1)' | tee -a a.ts", true),
+        ("sed -i 's/go()/console.log(1)/' a.ts", true),
+        (r"sed -i 's/console\.log(1)/console.log(2)/' a.ts", false),
+        ("sed -i '/console.log/d' a.ts", false),
+        ("grep -r console.log src >found", false),
+    ] {
+        let action = Action::Run {
+            script: script.to_owned(),
+            purpose: String::new(),
+        };
+        assert_eq!(adds_log(action), expected, "{script}");
+    }
+}
