@@ -76,6 +76,11 @@ impl Paths {
         self.cache().join("followed")
     }
 
+    /// The names of the guards' files, by which guards hold while the cache is made again.
+    pub fn guards(&self) -> PathBuf {
+        self.home.join("state/guards")
+    }
+
     pub fn journals(&self) -> PathBuf {
         self.home.join("state/journal")
     }

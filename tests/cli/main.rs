@@ -13,6 +13,7 @@ mod docs;
 mod explaining;
 mod formats;
 mod guard_wording;
+mod guards;
 mod hook;
 mod install;
 mod layers;

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use oncue_base::environment::Environment;
 use oncue_base::settings::Settings;
 use oncue_conversation::activity::HookReport;
@@ -20,6 +20,7 @@ use oncue_pipeline::{
 use oncue_router::GuardQuery;
 
 use super::following::Following;
+use super::refreshing::Refreshing;
 use super::{GRACE, HANDOVER, Hook, Mode};
 
 /// In a store up to this size, a session's start looks at every note's file, and so finds edits
@@ -53,7 +54,7 @@ impl Answering<'_> {
     ) -> Result<HookReport> {
         let (paths, event) = (&self.environment.paths, self.event);
         let following = self.follow_sources();
-        let triggers = self.trigger_cache();
+        let (triggers, refreshing) = self.trigger_cache();
         let registration = Vec::from_iter(std::env::args_os()).join(" ".as_ref());
         let context = Context {
             paths,
@@ -97,12 +98,22 @@ impl Answering<'_> {
             ledger::prune(paths);
         }
         let import_error = following.and_then(|work| work.finish(self.started + self.deadline));
+        if let Some(refreshing) = refreshing {
+            refreshing.wait(self.give_up_at());
+        }
+        let cache_error = triggers.is_incomplete.then(|| {
+            anyhow!("the trigger cache was being made again, so some triggers were not tried")
+        });
         Ok(HookReport {
             hints: decision.given().count(),
             is_late: decision.is_late,
             is_guard_late: decision.is_guard_late,
             is_over_budget: decision.is_over_budget,
-            error: decision.error.or(source.error).or(import_error),
+            error: decision
+                .error
+                .or(source.error)
+                .or(import_error)
+                .or(cache_error),
         })
     }
 
@@ -169,20 +180,33 @@ impl Answering<'_> {
     }
 
     /// Bringing a stale cache up to date may take half of the hook's time. The next hook goes on.
-    fn trigger_cache(&self) -> TriggerCache {
+    /// If it overruns, the hook makes do with the guards, and also returns the unfinished work.
+    fn trigger_cache(&self) -> (TriggerCache, Option<Refreshing>) {
         let paths = &self.environment.paths;
         let has_output = !self.event.kind.results().is_empty();
         let is_needed =
             needs_triggers(self.event) || (has_output && TriggerCache::may_have_outputs(paths));
         if !is_needed {
-            return TriggerCache::default();
+            return (TriggerCache::default(), None);
         }
-        let until = Some(self.started + self.deadline.max(HANDOVER) / 2);
-        let cache = TriggerCache::load(paths, until);
-        if self.event.kind == EventKind::Started && cache.notes <= MOST_NOTES_CHECKED_AT_START {
-            return TriggerCache::refresh(paths, until);
+
+        let is_trusted = |cache: &TriggerCache| {
+            self.event.kind != EventKind::Started || cache.notes > MOST_NOTES_CHECKED_AT_START
+        };
+        let fresh = match TriggerCache::if_fresh(paths) {
+            Some(cache) if is_trusted(&cache) => return (cache, None),
+            other => other,
+        };
+
+        let time = self.deadline.max(HANDOVER);
+        let refreshing = Refreshing::start(paths, self.started + time / 2);
+        match refreshing.wait(self.started + time * 2 / 3) {
+            Some(cache) => (cache, None),
+            None => (
+                fresh.unwrap_or_else(|| TriggerCache::of_guards(paths)),
+                Some(refreshing),
+            ),
         }
-        cache
     }
 
     /// A session's start gets the models loaded, and a compaction ends any late verdicts.

@@ -4,6 +4,7 @@
 
 mod answer;
 mod following;
+mod refreshing;
 
 use std::io::Read;
 use std::sync::OnceLock;

@@ -5,12 +5,14 @@
 
 mod catalog;
 mod checked;
+mod guards;
 mod outputs;
 mod renewal;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -33,6 +35,9 @@ pub struct TriggerCache {
     /// The stamp of the notes' folder. It is None if some files are still to be read.
     folder: Option<FileStamp>,
     pub rules: Vec<Rule>,
+    /// Whether time ran out before every note was read, so that some rules may be missing.
+    #[serde(skip)]
+    pub is_incomplete: bool,
     /// Whether any note may need the models.
     pub has_conditions: bool,
     /// The number of files in the store.
@@ -81,19 +86,35 @@ impl TriggerCache {
     }
 
     /// Reads as many changed files as it can `until` then. The next call goes on from there.
+    ///
+    /// While a writer is at work, the result is not saved. It could lack a change that came within
+    /// one tick of the folder's clock, and would then replace the writer's cache and look fresh.
     pub fn refresh(paths: &Paths, until: Option<Instant>) -> Self {
+        let lock = File::open(paths.write_lock());
+        let is_writer_at_work = lock
+            .as_ref()
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)));
+
+        let Some(cache) = Self::from_notes(paths, until) else {
+            return Self::default();
+        };
+        if !is_writer_at_work {
+            cache.save(paths);
+        }
+        cache
+    }
+
+    /// Returns None if the notes' folder cannot be read.
+    fn from_notes(paths: &Paths, until: Option<Instant>) -> Option<Self> {
         // The stamp is taken first, so that a change during the refresh leaves the cache stale.
-        let Some(folder_stamp) = stamp(&paths.notes()) else {
-            return Self::default();
-        };
-        let Ok(files) = Store::new(paths).files() else {
-            return Self::default();
-        };
+        let folder_stamp = stamp(&paths.notes())?;
+        let files = Store::new(paths).files().ok()?;
 
         let catalog = Catalog::update(paths, &files, until);
         let mut cache = Self {
             folder: catalog.is_complete.then_some(folder_stamp),
             rules: Vec::new(),
+            is_incomplete: !catalog.is_complete,
             has_conditions: !catalog.is_complete,
             notes: files.len(),
             next_expiry: catalog.next_expiry(Timestamp::now()),
@@ -103,11 +124,17 @@ impl TriggerCache {
             cache.rules.extend(summary.rule(file));
             cache.has_conditions |= summary.has_condition;
         }
+        if cache.is_incomplete {
+            cache.add_listed_guards(paths);
+        }
         cache.rules.sort_by(|a, b| a.file.cmp(&b.file));
+        Some(cache)
+    }
 
-        cache.record_outputs(paths);
-        checked::write(&paths.trigger_cache(), &cache);
-        cache
+    fn save(&self, paths: &Paths) {
+        self.list_guards(paths);
+        self.record_outputs(paths);
+        checked::write(&paths.trigger_cache(), self);
     }
 
     /// Refreshes the cache if it lacks a rule for one of these notes. Only the daemon's watcher
@@ -186,7 +213,8 @@ impl TriggerCache {
         scoped.filter_map(|scoped| scoped.project.as_deref())
     }
 
-    fn if_fresh(paths: &Paths) -> Option<Self> {
+    /// Reads the cache, unless it is missing or stale.
+    pub fn if_fresh(paths: &Paths) -> Option<Self> {
         let cache: Self = checked::read(&paths.trigger_cache())?;
         let folder = paths.notes();
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use oncue_base::files::stamp;
 use oncue_base::paths::Paths;
 
+use super::TriggerCache;
 use super::catalog::Summary;
-use super::{TriggerCache, checked};
 
 /// Keeps the cache fresh across one writer's changes.
 ///
@@ -70,7 +70,11 @@ impl<'a> Renewal<'a> {
             .take()
             .filter(|cache| cache.folder == folder_stamp)
         else {
-            return TriggerCache::refresh(self.paths, None);
+            let cache = TriggerCache::from_notes(self.paths, None);
+            if let Some(cache) = &cache {
+                cache.save(self.paths);
+            }
+            return cache.unwrap_or_default();
         };
 
         for (path, existed) in self.touched.drain() {
@@ -84,7 +88,7 @@ impl<'a> Renewal<'a> {
                 cache.notes += 1;
             }
         }
-        checked::write(&self.paths.trigger_cache(), &cache);
+        cache.save(self.paths);
         cache
     }
 }

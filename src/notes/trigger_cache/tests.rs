@@ -118,3 +118,35 @@ fn topics_count_only_the_notes_in_force() {
     let topics = TriggerCache::refresh(&home.paths, None).topics(&home.here);
     assert_eq!(topics::in_a_line(&topics), "pnpm (1)");
 }
+
+#[test]
+fn guards_and_their_corrections_are_known_with_no_cache_and_no_time() {
+    let home = Home::with([
+        json!({"id": "a", "keywords": "kiln"}),
+        json!({"id": "guard", "guard": true, "commands": "rm"}),
+        json!({"id": "newer", "when": "removing", "replaces": "guard"}),
+    ]);
+    fs::remove_dir_all(home.paths.cache()).unwrap();
+
+    let past = Instant::now() - Duration::from_millis(1);
+    for cache in [
+        TriggerCache::of_guards(&home.paths),
+        TriggerCache::refresh(&home.paths, Some(past)),
+    ] {
+        assert!(cache.is_incomplete);
+        assert_eq!(ruled_files(&cache), ["guard.md", "newer.md"]);
+    }
+}
+
+#[test]
+fn a_reader_saves_no_cache_while_a_writer_is_at_work() {
+    let home = home_with_a_rule();
+    let _writer = home.writer();
+    fs::remove_file(home.paths.trigger_cache()).unwrap();
+
+    assert_eq!(
+        ruled_files(&TriggerCache::load(&home.paths, None)),
+        ["a.md"]
+    );
+    assert!(!home.paths.trigger_cache().exists());
+}
