@@ -122,7 +122,7 @@ fn own_valued_flags(command: &str) -> Option<&'static str> {
         "rg" => {
             "-e -f -A -B -C -m -g -t -T -j -M -r -E -d --regexp --file --glob --iglob --type \
              --type-not --context --after-context --before-context --max-count --max-depth \
-             --replace --color --sort"
+             --replace --color --sort --max-columns --max-filesize --threads --encoding"
         }
         "ag" | "ack" => "-A -B -C -m -G --ignore",
         "sed" | "gsed" => "-e -f -l --expression --file",

@@ -357,7 +357,7 @@ fn filled(words: &[String], placeholder: &str, items: &[String]) -> Vec<String> 
 fn without_assignments(words: &[String]) -> Vec<String> {
     words
         .iter()
-        .skip_while(|word| is_assignment(word))
+        .skip_while(|word| is_assignment(word) || *word == "-")
         .cloned()
         .collect()
 }
@@ -383,6 +383,8 @@ fn joined_script(words: &[String]) -> Vec<Inner> {
 fn file(name: &str) -> Inner {
     match name {
         "/dev/stdin" => Inner::Input,
+        // A process substitution, as in `bash <(…)`, has become the text that it prints.
+        _ if name.contains(char::is_whitespace) => script(name),
         _ => Inner::File(name.to_owned()),
     }
 }

@@ -167,10 +167,19 @@ fn mask(lifted: &Lifted) -> Vec<u8> {
         masked[start + 1..heredoc.operator_end].fill(FILLER);
     }
 
+    let mut may_be_comment = false;
     let mut index = 0;
     while index < masked.len() {
         let follows_space = index == 0 || masked[index - 1].is_ascii_whitespace();
+        match masked[index] {
+            b'#' => may_be_comment |= follows_space,
+            b'\n' => may_be_comment = false,
+            _ => {}
+        }
+
         let replacement: &[u8] = match masked[index..] {
+            // A backslash does not continue a comment.
+            [b'\\', b'\n', ..] if may_be_comment => b"\\",
             [b'\\', b'\n', next, ..] if follows_space || next.is_ascii_whitespace() => b"  ",
             [b'\\', b'\n' | b'\\' | b' ' | b'a'..=b'z' | b'A'..=b'Z', ..] => &[FILLER; 2],
             [b'<', b'<', b'<', ..] => b"<  ",
