@@ -17,8 +17,8 @@ use crate::Context;
 use crate::draft::DueNote;
 use crate::refusal::Attempt;
 
-/// A refusal gives no other note, and must not wait for them. So many are still tried, so that the
-/// journal can say why they were left out.
+/// A refusal gives no other note, and must not wait for them. Unless the call is large, so many
+/// are still tried, so that the journal can say why they were left out.
 const MOST_RULES_BESIDE_A_REFUSAL: usize = 200;
 
 #[derive(Default)]
@@ -64,9 +64,13 @@ impl Matches {
         let is_retry = Attempt::of(context, event).is_some_and(|attempt| attempt.is_retry(state));
 
         let (guards, others): (Vec<_>, Vec<_>) = rules.iter().partition(|rule| rule.triggers.guard);
+        let mut tried_at_refusal = guards.len();
+        if !input.is_large() {
+            tried_at_refusal += MOST_RULES_BESIDE_A_REFUSAL;
+        }
         for (number, rule) in guards.iter().chain(&others).enumerate() {
             let will_refuse = !matches.guards.is_empty() && !is_retry;
-            if will_refuse && number >= guards.len() + MOST_RULES_BESIDE_A_REFUSAL {
+            if will_refuse && number >= tried_at_refusal {
                 break;
             }
             if has_only_output && rule.triggers.outputs.is_empty() {

@@ -23,6 +23,8 @@ use files::Files;
 use keyword::Haystack;
 use shell::{Effects, NamedFile, Outline, Reach};
 
+const LARGE_CALL_BYTES: usize = 64 << 10;
+
 /// The commands, files and text of one prompt or tool call. Each is worked out only once a trigger
 /// needs it.
 pub struct TriggerInput<'a> {
@@ -77,6 +79,18 @@ impl<'a> TriggerInput<'a> {
         }
         self.find_command(&triggers.commands, project)
             .or_else(|| self.find_file(&triggers.paths, project))
+    }
+
+    /// Whether the call has so much text that looking for keywords in it takes a while.
+    pub fn is_large(&self) -> bool {
+        let size_of = |action: &Action| match action {
+            Action::Run { script: text, .. }
+            | Action::Edit { new: text, .. }
+            | Action::Write { content: text, .. }
+            | Action::Other { detail: text, .. } => text.len(),
+            Action::Read { .. } | Action::Own { .. } => 0,
+        };
+        self.actions.iter().map(size_of).sum::<usize>() > LARGE_CALL_BYTES
     }
 
     fn find_command(&self, patterns: &[String], project: Option<&Path>) -> Option<Location> {

@@ -43,7 +43,7 @@ fn a_ledger_that_cannot_be_written_stops_neither_the_refusal_nor_the_retry() {
     let is_refused = || {
         let mut hook = home.command("hook");
         hook.env("TMPDIR", home.at(""));
-        finished(hook.feed(&bash("s", "git push").to_string())).contains("deny")
+        finished(hook.feed(bash("s", "git push").to_string())).contains("deny")
     };
     assert_eq!([(); 3].map(|()| is_refused()), [true, false, true]);
 
