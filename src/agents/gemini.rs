@@ -195,6 +195,16 @@ fn read_action(wire: &Value, event: &mut Event) -> Action {
         event.cwd.push(folder);
     }
     event.actions.push(action.clone());
+
+    // Older versions give the files as `paths`.
+    if field(wire, "tool_name") == "read_many_files" {
+        let files = items(&input["include"])
+            .iter()
+            .chain(items(&input["paths"]));
+        event
+            .actions
+            .extend(files.filter_map(Value::as_str).map(tools::read));
+    }
     action
 }
 

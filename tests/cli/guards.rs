@@ -26,6 +26,13 @@ fn every_tool_that_runs_a_shell_is_guarded() {
 }
 
 #[test]
+fn each_file_that_gemini_reads_at_once_is_guarded() {
+    let input = json!({ "include": ["README.md", "yarn.lock"] });
+    let call = tool_event("s", "BeforeTool", "read_many_files", input);
+    assert_eq!(guarded_home().reply("gemini", &call)["decision"], "deny");
+}
+
+#[test]
 fn hooks_that_run_side_by_side_refuse_once_between_them() {
     let home = guarded_home();
     let refusals = ["1", "2", "3", "4"].map(|id| {
