@@ -25,7 +25,10 @@ pub fn follow_moves(paths: &Paths, here: &Location) -> Result<()> {
     if !paths.notes().exists() && !paths.repositories().exists() {
         return Ok(());
     }
-    let registry = repository::survey(paths, here)?;
+    // A home that cannot be written, as in a sandbox, has no note to rewrite either.
+    let Ok(registry) = repository::survey(paths, here) else {
+        return Ok(());
+    };
     let is_crowded = registry.absent_clones() > MOST_ABSENT_CLONES;
     if !registry.has_move() && !is_crowded {
         return Ok(());

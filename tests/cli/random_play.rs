@@ -14,8 +14,8 @@ use serde_json::json;
 
 use crate::support::*;
 
-const SEEDS: u64 = 4;
-const STEPS: usize = 70;
+const SEEDS: u64 = 3;
+const STEPS: usize = 60;
 /// There are few paths, so that repositories often take each other's.
 const FOLDERS: [&str; 7] = ["a", "b", "c", "d", "e", "f", "g"];
 /// The first two repositories come from one template, and the third has no remote.

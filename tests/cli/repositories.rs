@@ -236,6 +236,24 @@ fn status_names_a_project_that_is_gone_and_adopt_moves_its_notes() {
 }
 
 #[test]
+fn a_note_that_is_moved_by_hand_from_a_gone_project_keeps_its_anchor() {
+    let home = Home::after(
+        "mkdir plain; echo a >plain/schema; note plain; o plain edit plain --anchor schema
+         mv plain moved; o moved edit plain --project",
+    );
+    assert_eq!(home.json("show plain")["anchor"], "schema");
+}
+
+#[test]
+fn a_clone_whose_origin_was_replaced_unseen_does_not_join_the_newcomer() {
+    check(
+        "note shop; r blog; clone blog a; mv blog b; mv shop blog",
+        &["blog"],
+        &["a", "b"],
+    );
+}
+
+#[test]
 fn adopt_takes_no_notes_from_a_project_that_is_there() {
     let mut home = Home::after("r shop; note shop; r blog");
     home.cwd = home.at("blog");

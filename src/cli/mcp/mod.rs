@@ -283,7 +283,8 @@ impl Server {
             folder,
         } = self.clone();
         let work = move || {
-            oncue_import::follow_moves(&environment.paths, &Location::of(&folder))?;
+            // Notes apply in their repositories even if they cannot be rewritten.
+            oncue_import::follow_moves(&environment.paths, &Location::of(&folder)).ok();
             run(
                 request,
                 &environment,

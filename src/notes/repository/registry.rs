@@ -60,11 +60,11 @@ impl Registry {
         lock.lock()
             .context("cannot lock the list of repositories")?;
 
-        let before = version::readable_or_broken(Self::load(paths))?.unwrap_or_default();
-        let mut registry = before.clone();
+        let before = version::readable_or_broken(Self::load(paths))?;
+        let mut registry = before.clone().unwrap_or_default();
         let outcome = change(&mut registry);
 
-        if registry != before {
+        if before.as_ref() != Some(&registry) {
             registry.format = version::FORMAT;
             files::replace(&paths.repositories(), &serde_json::to_vec(&registry)?)?;
         }

@@ -210,12 +210,20 @@ fn set_scope(note: &mut Note, scope: Scope, here: &Location) -> Result<()> {
         "a team's note stays with its repository"
     );
 
-    // A relative anchor would name another file in another project.
-    note.metadata.anchor = note.anchor_path(here);
-    note.project = match scope {
+    let project = match scope {
         Scope::Global => None,
         Scope::Project(project) => Some(project),
     };
+
+    // A relative anchor would name another file in another project. One that is gone has moved.
+    let has_same_files = match (&note.project, &project) {
+        (Some(old), Some(new)) => !old.exists() || (here.is_project(old) && here.is_project(new)),
+        _ => false,
+    };
+    if !has_same_files {
+        note.metadata.anchor = note.anchor_path(here);
+    }
+    note.project = project;
     Ok(())
 }
 
