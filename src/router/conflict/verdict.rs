@@ -122,7 +122,10 @@ impl Question {
 
         let source = &note.metadata.source;
         let is_within_a_file = source.is_some() && *source == pair.other.metadata.source;
-        let is_restatement = is_within_a_file && pair.cosine < DUPLICATE_COSINE_WITHIN_A_FILE;
+        // Sections of one file often follow one template, each for another thing.
+        let are_sections = !pair.own.is_whole_note && !pair.theirs.is_whole_note;
+        let is_loose = pair.cosine < DUPLICATE_COSINE_WITHIN_A_FILE;
+        let is_restatement = is_within_a_file && (are_sections || is_loose);
         Self {
             longer,
             shorter,

@@ -84,10 +84,12 @@ const RULES: &str = "\
 - The manifest has a name field
 - The folder's name is in lowercase
 - There is a test for each command
+- The folder has a README
 
 ## Checklist for themes
 - The manifest has a name field
-- A screenshot is included
+- The folder's name is in lowercase
+- The folder has a README
 - The colours pass the contrast check
 ";
 
