@@ -43,6 +43,7 @@ pub enum NestedFiles {
     OnDemand,
     /// The agent loads the file only if it was started in the file's folder or below it.
     AtStart,
+    Never,
 }
 
 impl Agent {

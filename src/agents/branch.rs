@@ -66,6 +66,8 @@ pub(crate) struct Tree {
     /// This quick test must pass for each prompt, and for whatever else may follow a rewind.
     pub may_begin_branch: fn(&[u8]) -> bool,
     pub is_prompt: fn(&Value) -> bool,
+    /// Returns whether a record is a message of the agent's.
+    pub is_agents: fn(&Value) -> bool,
     pub is_compaction: fn(&[u8]) -> bool,
 }
 
@@ -231,7 +233,7 @@ impl Tree {
                 if (self.is_prompt)(&record) {
                     start = Some(earlier.position());
                 }
-            } else if start.is_some() || record["type"] == "assistant" {
+            } else if start.is_some() || (self.is_agents)(&record) {
                 return Some(start?..end);
             } else {
                 parent = Some(record[self.parent_key].as_str()?.to_owned());

@@ -17,7 +17,7 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, EventReader, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Package, ServerFile,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Package, Server, ServerFile,
     ServerFormat, Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, field_of_each, items, mentions, text_of};
@@ -60,6 +60,7 @@ pub static DESCRIPTION: Description = Description {
     },
     folder: UserFolder {
         name: ".claude",
+        in_home: ".claude",
         moved_by: FolderVariable::Folder("CLAUDE_CONFIG_DIR"),
     },
     autoload: Autoload {
@@ -103,8 +104,10 @@ pub static DESCRIPTION: Description = Description {
             ],
             package: Some(Package::ClaudePlugin),
         }),
-        server_file: ServerFile::InHomeUnlessMoved(".claude.json"),
-        server_format: ServerFormat::Json(JsonSyntax::Strict),
+        server: Server::InSettings(
+            ServerFile::InHomeUnlessMoved(".claude.json"),
+            ServerFormat::Json(JsonSyntax::Strict),
+        ),
         rule_file: "CLAUDE.md",
         may_have_cmr: true,
         advice: Advice::RESTART,
@@ -122,6 +125,7 @@ const TREE: Tree = Tree {
     parent_key: "parentUuid",
     may_begin_branch,
     is_prompt,
+    is_agents: |record| record["type"] == "assistant",
     is_compaction,
 };
 
@@ -270,7 +274,7 @@ fn action(name: &str, input: &Value) -> Action {
         "Grep" => tools::search_code(text("pattern"), text("path"), text("glob")),
         "Glob" | "LS" => tools::list_files(text("pattern"), text("path")),
         "Task" | "Agent" => tools::delegate(text("description"), text("prompt")),
-        "TodoWrite" => tools::update_todos(&[&current_todos(items(&input["todos"]))]),
+        "TodoWrite" => tools::update_todos(&[&tools::current_todos(items(&input["todos"]))]),
         "TaskCreate" | "TaskUpdate" => tools::update_todos(&[text("subject"), text("status")]),
         "ExitPlanMode" => tools::propose_plan(text("plan")),
         "AskUserQuestion" => tools::ask_user(&field_of_each(&input["questions"], "question")),
@@ -280,19 +284,6 @@ fn action(name: &str, input: &Value) -> Action {
         "BashOutput" | "TaskOutput" => tools::read_process_output(),
         _ => tools::call_other(name, input),
     }
-}
-
-/// Returns the todos that are in progress, or all of them if none is.
-fn current_todos(todos: &[Value]) -> String {
-    let is_started = |todo: &Value| todo["status"] == "in_progress";
-    let any_started = todos.iter().any(is_started);
-
-    let shown: Vec<_> = todos
-        .iter()
-        .filter(|todo| !any_started || is_started(todo))
-        .filter_map(|todo| todo["content"].as_str())
-        .collect();
-    shown.join("; ")
 }
 
 /// Returns a prompt without what the client wrapped around it, or `None` if a program wrote it.

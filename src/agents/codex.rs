@@ -16,15 +16,15 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat,
-    Setup, SwitchFile, TimeUnit,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Server, ServerFile,
+    ServerFormat, Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, mentions, text_of};
 use crate::load_settings::{LoadSettings, Loading};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
 use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
-use crate::{tools, wire};
+use crate::{patch, tools, wire};
 
 pub static DESCRIPTION: Description = Description {
     name: "codex",
@@ -60,6 +60,7 @@ pub static DESCRIPTION: Description = Description {
     },
     folder: UserFolder {
         name: ".codex",
+        in_home: ".codex",
         moved_by: FolderVariable::Folder("CODEX_HOME"),
     },
     autoload: Autoload {
@@ -103,8 +104,7 @@ pub static DESCRIPTION: Description = Description {
             ],
             package: None,
         }),
-        server_file: ServerFile::InFolder("config.toml"),
-        server_format: ServerFormat::Toml,
+        server: Server::InSettings(ServerFile::InFolder("config.toml"), ServerFormat::Toml),
         rule_file: "AGENTS.md",
         may_have_cmr: false,
         advice: Advice {
@@ -198,7 +198,7 @@ fn action(name: &str, input: &Value) -> Action {
 /// Returns an action for each file of a patch, and one action for any other call.
 fn actions(name: &str, input: &Value) -> Vec<Action> {
     let mut actions = match name {
-        "apply_patch" => patch_actions(&script_of(input)),
+        "apply_patch" => patch::actions(&script_of(input)),
         "Bash" | "shell" | "shell_command" | "exec_command" => {
             vec![tools::run(&script_of(input), "")]
         }
@@ -224,38 +224,6 @@ fn script_of(input: &Value) -> String {
         [_, "-lc" | "-c", script] => script.to_owned(),
         _ => words.join(" "),
     }
-}
-
-pub(crate) fn patch_actions(patch: &str) -> Vec<Action> {
-    let mut actions = Vec::new();
-    for line in patch.lines() {
-        if let Some(action) = action_of_patch_header(line) {
-            actions.push(action);
-        } else if let Some(action) = actions.last_mut() {
-            add_patch_line(action, line);
-        }
-    }
-    actions
-}
-
-fn action_of_patch_header(line: &str) -> Option<Action> {
-    let (verb, path) = line.strip_prefix("*** ")?.split_once(": ")?;
-    match verb {
-        "Add File" => Some(tools::write(path.trim(), "")),
-        "Update File" | "Move to" | "Delete File" => Some(tools::edit(path.trim(), "", "")),
-        _ => None,
-    }
-}
-
-fn add_patch_line(action: &mut Action, line: &str) {
-    let text = match (action, line.chars().next()) {
-        (Action::Write { content, .. }, Some('+')) => content,
-        (Action::Edit { new, .. }, Some('+')) => new,
-        (Action::Edit { old, .. }, Some('-')) => old,
-        _ => return,
-    };
-    text.push_str(&line[1..]);
-    text.push('\n');
 }
 
 /// Returns a prompt without what the client wrapped around it, or `None` if a program wrote it.
@@ -361,7 +329,7 @@ fn recorded_change(path: &str, change: &Value) -> Action {
 
     let mut action = tools::edit(path, "", "");
     for line in field(change, "unified_diff").lines() {
-        add_patch_line(&mut action, line);
+        patch::add_line(&mut action, line);
     }
     action
 }

@@ -14,14 +14,14 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat,
-    Setup, SwitchFile, TimeUnit,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Server, ServerFile,
+    ServerFormat, Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, items, mentions};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
 use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
-use crate::{Agent, codex, tools, wire};
+use crate::{Agent, patch, tools, wire};
 
 pub static DESCRIPTION: Description = Description {
     name: "copilot",
@@ -66,6 +66,7 @@ pub static DESCRIPTION: Description = Description {
     },
     folder: UserFolder {
         name: ".copilot",
+        in_home: ".copilot",
         moved_by: FolderVariable::Folder("COPILOT_HOME"),
     },
     autoload: Autoload {
@@ -104,8 +105,10 @@ pub static DESCRIPTION: Description = Description {
             }],
             package: None,
         }),
-        server_file: ServerFile::InFolder("mcp-config.json"),
-        server_format: ServerFormat::Json(JsonSyntax::Strict),
+        server: Server::InSettings(
+            ServerFile::InFolder("mcp-config.json"),
+            ServerFormat::Json(JsonSyntax::Strict),
+        ),
         rule_file: "copilot-instructions.md",
         may_have_cmr: false,
         advice: Advice::RESTART,
@@ -224,7 +227,7 @@ fn actions(name: &str, input: &Value) -> Vec<Action> {
     let mut actions = Vec::new();
     if matches!(name, "Edit" | "apply_patch") {
         let patch = input.get("input").or(input.get("patch")).unwrap_or(input);
-        actions = codex::patch_actions(patch.as_str().unwrap_or_default());
+        actions = patch::actions(patch.as_str().unwrap_or_default());
     }
     if actions.is_empty() {
         actions.push(single_action(name, input));

@@ -16,7 +16,7 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Package, ServerFile,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Package, Server, ServerFile,
     ServerFormat, Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, items, mentions, text_of};
@@ -64,6 +64,7 @@ pub static DESCRIPTION: Description = Description {
     },
     folder: UserFolder {
         name: ".gemini",
+        in_home: ".gemini",
         moved_by: FolderVariable::Parent("GEMINI_CLI_HOME"),
     },
     autoload: Autoload {
@@ -102,8 +103,10 @@ pub static DESCRIPTION: Description = Description {
             }],
             package: Some(Package::GeminiExtension),
         }),
-        server_file: ServerFile::InFolder("settings.json"),
-        server_format: ServerFormat::Json(JsonSyntax::WithComments),
+        server: Server::InSettings(
+            ServerFile::InFolder("settings.json"),
+            ServerFormat::Json(JsonSyntax::WithComments),
+        ),
         rule_file: "GEMINI.md",
         may_have_cmr: false,
         advice: Advice::RESTART,

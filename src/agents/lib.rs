@@ -6,12 +6,15 @@
 pub mod autoload;
 mod branch;
 mod collector;
+mod database;
 mod description;
 pub mod folder;
 pub mod install;
 mod json;
 pub mod load_settings;
+mod patch;
 mod playback;
+mod plugin;
 pub mod reply;
 mod reverse_lines;
 mod tool_names;
@@ -20,9 +23,13 @@ mod transcript;
 mod wire;
 
 mod claude;
+mod cline;
 mod codex;
 mod copilot;
 mod gemini;
+mod kilo;
+mod opencode;
+mod pi;
 mod qwen;
 
 use std::fmt;
@@ -47,12 +54,16 @@ pub struct Agent(&'static Description);
 
 impl Agent {
     /// The first is the default, which a hook with no `--agent` serves.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 9] = [
         Self(&claude::DESCRIPTION),
         Self(&codex::DESCRIPTION),
         Self(&gemini::DESCRIPTION),
         Self(&qwen::DESCRIPTION),
         Self(&copilot::DESCRIPTION),
+        Self(&opencode::DESCRIPTION),
+        Self(&kilo::DESCRIPTION),
+        Self(&pi::DESCRIPTION),
+        Self(&cline::DESCRIPTION),
     ];
 
     /// The name that `--agent` takes, which is also that of the agent's program.

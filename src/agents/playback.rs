@@ -27,9 +27,14 @@ pub struct UnroutedResult {
 }
 
 impl Playback {
-    /// Reads the transcript of whichever agent wrote it.
+    /// Reads the transcript of whichever agent wrote it. A database gives its latest conversation.
     pub fn read(transcript: &Path) -> Result<Self> {
-        for agent in Agent::ALL {
+        // A fork of an agent writes the same format, and only the path can tell the two apart.
+        let mut agents = Agent::ALL;
+        let database = transcript.parent().and_then(Path::file_stem);
+        agents.sort_by_key(|agent| database != Some(agent.name().as_ref()));
+
+        for agent in agents {
             let turns = agent.turns(transcript, 0..u64::MAX);
             if !turns.is_empty() {
                 return Self::of_agent(agent, transcript, turns);
@@ -41,7 +46,16 @@ impl Playback {
             .metadata()
             .with_context(|| format!("cannot read {name}"))?;
         ensure!(metadata.is_file(), "{name} is not a plain file");
-        bail!("{name} has no conversation of an agent that oncue knows")
+
+        let database = transcript.canonicalize().ok();
+        let is_inside = |listed: &Transcript| {
+            let holder = listed.path.parent();
+            holder.and_then(|path| path.canonicalize().ok()) == database
+        };
+        match Transcript::all().into_iter().find(is_inside) {
+            Some(latest) => Self::of(&latest),
+            None => bail!("{name} has no conversation of an agent that oncue knows"),
+        }
     }
 
     /// Reads a conversation that its agent has listed. It may have no event.

@@ -14,8 +14,8 @@ use crate::collector::{Output, TurnCollector};
 use crate::description::{Description, HookEvent};
 use crate::folder::{FolderVariable, UserFolder};
 use crate::install::{
-    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, ServerFile, ServerFormat,
-    Setup, SwitchFile, TimeUnit,
+    Advice, HookLayout, HookSettings, Hooks, JsonSyntax, OffSwitch, Server, ServerFile,
+    ServerFormat, Setup, SwitchFile, TimeUnit,
 };
 use crate::json::{self, field, field_of_each, items, mentions, text_of};
 use crate::load_settings::LoadSettings;
@@ -60,6 +60,7 @@ pub static DESCRIPTION: Description = Description {
     },
     folder: UserFolder {
         name: ".qwen",
+        in_home: ".qwen",
         moved_by: FolderVariable::Folder("QWEN_HOME"),
     },
     autoload: Autoload {
@@ -95,8 +96,10 @@ pub static DESCRIPTION: Description = Description {
             }],
             package: None,
         }),
-        server_file: ServerFile::InFolder("settings.json"),
-        server_format: ServerFormat::Json(JsonSyntax::WithComments),
+        server: Server::InSettings(
+            ServerFile::InFolder("settings.json"),
+            ServerFormat::Json(JsonSyntax::WithComments),
+        ),
         rule_file: "QWEN.md",
         may_have_cmr: false,
         advice: Advice::RESTART,
@@ -108,6 +111,7 @@ const TREE: Tree = Tree {
     parent_key: "parentUuid",
     may_begin_branch: |line| may_be_prompt(line) || mentions(line, "\"rewind\""),
     is_prompt: |record| record["type"] == "user",
+    is_agents: |record| record["type"] == "assistant",
     is_compaction,
 };
 

@@ -9,6 +9,8 @@ const REMARK_START: &str = "(oncue) ";
 /// The first line of a reply that makes the agent go on.
 pub const CONTINUATION_HEADING: &str =
     "Saved notes for the end of this turn (from oncue). Act on any that you have not yet followed:";
+/// The first line of a reply that refuses a call.
+pub const REFUSAL_HEADING: &str = "oncue held this call back once, because of a saved note:\n";
 /// A reply needs this much room around a note, for its heading and the note's label.
 const ROOM_AROUND_HINT: usize = 500;
 
@@ -99,6 +101,11 @@ pub(crate) fn before_reply(output: &str) -> &str {
         length += line.len();
     }
     output
+}
+
+/// Some agents report a call that a guard refused as one that failed.
+pub(crate) fn is_refusal(error: &str) -> bool {
+    error.starts_with(REFUSAL_HEADING)
 }
 
 fn permission_denial(event_name: &str, reason: &str) -> Value {

@@ -60,6 +60,19 @@ pub(crate) fn update_todos(details: &[&str]) -> Action {
     other("updating the todo list:", details)
 }
 
+/// Returns the todos that are in progress, or all of them if none is.
+pub(crate) fn current_todos(todos: &[Value]) -> String {
+    let is_started = |todo: &Value| todo["status"] == "in_progress";
+    let any_started = todos.iter().any(is_started);
+
+    let shown: Vec<_> = todos
+        .iter()
+        .filter(|todo| !any_started || is_started(todo))
+        .filter_map(|todo| todo["content"].as_str())
+        .collect();
+    shown.join("; ")
+}
+
 pub(crate) fn propose_plan(plan: &str) -> Action {
     other("proposing a plan:", &[plan])
 }

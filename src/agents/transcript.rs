@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
-use oncue_conversation::event::Turn;
+use oncue_conversation::event::{History, Turn};
 
 use crate::branch::{Branching, CurrentBranch};
 use crate::collector::TurnCollector;
@@ -21,6 +21,7 @@ const OPENING_BYTES: u64 = 1 << 20;
 #[derive(Clone, Debug)]
 pub struct Transcript {
     pub agent: Agent,
+    /// A conversation in a database has a path below the database's own.
     pub path: PathBuf,
     pub modified: SystemTime,
 }
@@ -39,6 +40,8 @@ pub(crate) struct TranscriptFormat {
 pub(crate) enum Listing {
     /// They are the files that match this glob, in the agent's folder.
     Files(&'static str),
+    /// This function finds them.
+    Own(fn(Agent) -> Vec<Transcript>),
 }
 
 /// Where the folder that a conversation began in is recorded.
@@ -53,6 +56,9 @@ pub(crate) enum CwdRecord {
 pub(crate) enum TurnReader {
     /// The transcript grows by lines, and its length is counted in bytes.
     Lines(fn(CurrentBranch, &mut TurnCollector)),
+    /// The transcript is rewritten as it grows, so its length is a time instead: the milliseconds
+    /// since 1970. The function gets the transcript and the times whose turns are wanted.
+    Timed(fn(&Path, Range<u64>, &mut TurnCollector)),
 }
 
 /// How the events of a past conversation are rebuilt.
@@ -82,7 +88,7 @@ impl Transcript {
         self.agent.turns(&self.path, 0..u64::MAX)
     }
 
-    fn of_file(agent: Agent, path: PathBuf) -> Option<Self> {
+    pub(crate) fn of_file(agent: Agent, path: PathBuf) -> Option<Self> {
         let metadata = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
         Some(Self {
             agent,
@@ -100,6 +106,7 @@ impl Agent {
         };
         match self.0.transcript.listing {
             Listing::Files(pattern) => self.transcripts_matching(&folder, pattern),
+            Listing::Own(list) => list(self),
         }
     }
 
@@ -113,6 +120,7 @@ impl Agent {
                     collect(lines, &mut collector);
                 }
             }
+            TurnReader::Timed(collect) => collect(transcript, 0..length, &mut collector),
         }
         collector.oldest_first()
     }
@@ -126,6 +134,7 @@ impl Agent {
                     collect(lines, &mut collector);
                 }
             }
+            TurnReader::Timed(collect) => collect(transcript, lengths, &mut collector),
         }
         collector.oldest_first()
     }
@@ -139,15 +148,25 @@ impl Agent {
     }
 
     fn transcripts_matching(self, folder: &Path, pattern: &str) -> Vec<Transcript> {
-        let folder = glob::Pattern::escape(&folder.to_string_lossy());
-        let Ok(paths) = glob::glob(&format!("{folder}/{pattern}")) else {
-            return Vec::new();
-        };
-        paths
-            .flatten()
+        files_matching(folder, pattern)
+            .into_iter()
             .filter_map(|path| Transcript::of_file(self, path))
             .collect()
     }
+}
+
+/// Returns the history that a transcript with a `TurnReader::Timed` has now.
+pub(crate) fn timed_history(path: PathBuf) -> History {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let length = now.as_millis() as u64;
+    History::Transcript { path, length }
+}
+
+/// Returns the paths in the folder that match a glob.
+pub(crate) fn files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    let paths = glob::glob(&format!("{folder}/{pattern}"));
+    paths.into_iter().flatten().flatten().collect()
 }
 
 /// Returns the first path that one of the transcript's opening lines has at this JSON pointer.

@@ -84,7 +84,7 @@ pub fn windows(text: &str, size: usize, most: usize) -> Vec<String> {
         .collect()
 }
 
-/// The text less each `<TAG>…</TAG>`.
+/// The text less each `<TAG>…</TAG>`. The opening tag may have attributes.
 pub fn without_elements(text: &str, tags: &[&str]) -> String {
     let mut text = text.to_owned();
     for tag in tags {
@@ -95,13 +95,21 @@ pub fn without_elements(text: &str, tags: &[&str]) -> String {
 
 /// An element that is never closed loses only its opening tag.
 fn without_element(text: &str, tag: &str) -> String {
-    let open = format!("<{tag}>");
+    let open = format!("<{tag}");
     let close = format!("</{tag}>");
 
     let mut pieces = text.split(&open);
     let mut kept = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        kept += piece.split_once(&close).map_or(piece, |(_, after)| after);
+        let opening = piece.split_once('>');
+        let Some((_, content)) = opening.filter(|_| piece.starts_with(['>', ' '])) else {
+            kept += &open;
+            kept += piece;
+            continue;
+        };
+        kept += content
+            .split_once(&close)
+            .map_or(content, |(_, after)| after);
     }
     kept
 }

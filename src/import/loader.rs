@@ -63,8 +63,15 @@ fn loaders_of(file: &Path) -> Vec<Loader> {
     let real_path = resolve(file);
     let by_name = Agent::that_loads(file);
 
+    // Several agents read an AGENTS.md, but none reads the one in another's own folder.
+    let owner = Agent::ALL.into_iter().find(|agent| {
+        let folder = agent.folder().path().map(|folder| resolve(&folder));
+        folder.is_ok_and(|folder| file.parent().map(resolve) == Some(folder))
+    });
+    let agents = owner.map_or(Agent::ALL.to_vec(), |owner| vec![owner]);
+
     let mut loaders = Vec::new();
-    for agent in Agent::ALL {
+    for agent in agents {
         let is_rule_or_index =
             by_name == Some(agent) && !agent.autoload().is_instruction_file(file);
         let leads_here = |entry: &PathBuf| {
@@ -189,11 +196,12 @@ impl Loader {
         let mut within = project_of(file).ok()?;
 
         let folder = governed_folder(file);
-        if within.is_some()
-            && agent.autoload().nested_files == NestedFiles::AtStart
-            && Location::of(folder).top() != folder
-        {
-            within = Some(folder.to_owned());
+        if within.is_some() && Location::of(folder).top() != folder {
+            match agent.autoload().nested_files {
+                NestedFiles::OnDemand => {}
+                NestedFiles::AtStart => within = Some(folder.to_owned()),
+                NestedFiles::Never => return None,
+            }
         }
         Some(Self {
             agent,

@@ -153,7 +153,7 @@ pub fn governed_folder(file: &Path) -> &Path {
 pub fn tool_folder(file: &Path) -> Option<&Path> {
     for folder in file.ancestors().skip(1) {
         let name = lower_case_name(folder);
-        if tool_folder_names().any(|tool| name.starts_with(tool)) {
+        if tool_folder_names().any(|tool| is_named_after(&name, tool)) {
             return Some(folder);
         }
         if folder.join(".git").exists() {
@@ -161,6 +161,12 @@ pub fn tool_folder(file: &Path) -> Option<&Path> {
         }
     }
     None
+}
+
+/// A tool's folder may have a longer name, such as `.clinerules-code` or `.claude.work`.
+fn is_named_after(name: &str, tool: &str) -> bool {
+    let rest = name.strip_prefix(tool);
+    rest.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
 }
 
 pub fn tool_folder_names() -> impl Iterator<Item = &'static str> {

@@ -23,6 +23,7 @@ mod models;
 mod moving_house;
 mod notes;
 mod patterns;
+mod plugins;
 mod random_play;
 mod recorded;
 mod repeats;

@@ -36,6 +36,8 @@ class Client:
     mcp: Callable[[str, Json], Call] | None = None
     # Whether a hook can make the client go on at the end of its turn.
     prolongs_turn: bool = True
+    # The glob of the files in the home that hold the conversations, if no event names them.
+    histories: str | None = None
     # Installs oncue in the client, in place of `oncue init`.
     install: Callable[[Workspace], None] | None = None
     # Whether the rule is in every request. A Claude Code plugin can only offer it as a skill.

@@ -109,7 +109,7 @@ def drive_all(options: argparse.Namespace, root: Path) -> list[str]:
             if not has_passed:
                 failed.append(name)
             elif options.record and client.install is None:
-                recording.save(space, name)
+                recording.save(space, name, client.histories)
             saved_note = note if has_passed else None
     finally:
         store.run(options.bin, "daemon", "stop")

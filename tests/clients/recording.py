@@ -5,10 +5,13 @@ Run as a program, this file stands in for `oncue hook`: it notes the event, and 
 
 import json
 import os
+import re
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from workspace import CHECKOUT, Workspace, write
@@ -22,6 +25,7 @@ LONGEST_TEXT = 300
 REPLY_MARKS = ["(from oncue)", "oncue held this call back"]
 # So much of a longer text stays, to tell what it was.
 KEPT_START = 30
+CONVERSATION_TABLE = re.compile(r'(CREATE TABLE|INSERT INTO) [`"](session|message|part)[`"]')
 
 
 def put_on_path(space: Workspace, oncue: Path) -> None:
@@ -45,7 +49,7 @@ def start(space: Workspace, oncue: Path) -> None:
     script.chmod(0o755)
 
 
-def save(space: Workspace, name: str) -> None:
+def save(space: Workspace, name: str, histories: str | None) -> None:
     """Writes the events and the transcript to `tests/recorded`, without this machine's paths."""
     events = (space.root / "events.jsonl").read_text()
     write(RECORDED / name / "events.jsonl", scrub(events, space))
@@ -53,6 +57,25 @@ def save(space: Workspace, name: str) -> None:
     paths = [json.loads(line)["event"].get("transcript_path") for line in events.splitlines()]
     if transcript := next((Path(path) for path in reversed(paths) if path), None):
         write(RECORDED / name / "transcript.jsonl", scrub(transcript.read_text(), space))
+
+    if histories:
+        shutil.rmtree(RECORDED / name / "home", ignore_errors=True)
+        for file in space.home.glob(histories):
+            save_history(file, RECORDED / name / "home" / file.relative_to(space.home), space)
+
+
+def save_history(file: Path, copy: Path, space: Workspace) -> None:
+    """A database becomes the SQL that makes its tables of conversations again."""
+    if file.suffix != ".db":
+        write(copy, scrub(json.dumps(json.loads(file.read_text())), space))
+        return
+
+    statements = []
+    with closing(sqlite3.connect(file)) as database:
+        for statement in database.iterdump():
+            if CONVERSATION_TABLE.match(statement):
+                statements.append(statement.replace(str(space.root), NEUTRAL_ROOT))
+    write(copy.with_suffix(".sql"), "\n".join(statements) + "\n")
 
 
 def scrub(lines: str, space: Workspace) -> str:

@@ -19,6 +19,8 @@ pub struct FileChange {
     /// The changed text, in the same form as `before`.
     after: String,
     needs_backup: bool,
+    /// Whether the file goes once it is empty, even with no record that oncue created it.
+    is_removed_once_empty: bool,
 }
 
 impl FileChange {
@@ -35,7 +37,14 @@ impl FileChange {
             after: before.clone(),
             before,
             needs_backup: false,
+            is_removed_once_empty: false,
         })
+    }
+
+    /// Marks a file that is all oncue's, and that the agent would complain of if it were empty.
+    pub(super) fn removed_once_empty(mut self) -> Self {
+        self.is_removed_once_empty = true;
+        self
     }
 
     /// Parses the text with the changes so far. An error names the file.
@@ -105,7 +114,8 @@ impl FileChange {
         } else {
             None
         };
-        if is_blank(&self.after) && created.contains(&self.path) && !self.path.is_symlink() {
+        let is_ours = self.is_removed_once_empty || created.contains(&self.path);
+        if is_blank(&self.after) && is_ours && !self.path.is_symlink() {
             fs::remove_file(&self.path)
                 .with_context(|| format!("cannot remove {}", self.path.display()))?;
             created.remove(&self.path)?;
@@ -116,7 +126,7 @@ impl FileChange {
     }
 }
 
-/// The record of the agents' files that did not exist before `init`.
+/// The record of the agents' files and folders that did not exist before `init`.
 struct CreatedFiles {
     record: PathBuf,
     files: Vec<PathBuf>,
@@ -135,13 +145,22 @@ impl CreatedFiles {
         self.files.iter().any(|file| file == path)
     }
 
+    /// Records a file that is about to be written, and the folders that it needs.
     fn add(&mut self, path: &Path) -> Result<()> {
-        self.files.push(path.to_owned());
+        let missing = path.ancestors().take_while(|path| !path.exists());
+        self.files.extend(missing.map(Path::to_owned));
         self.save()
     }
 
+    /// Forgets a file that is gone, and removes the folders that were made for it, if now empty.
     fn remove(&mut self, path: &Path) -> Result<()> {
         self.files.retain(|file| file != path);
+        for folder in path.ancestors().skip(1) {
+            if !self.contains(folder) || fs::remove_dir(folder).is_err() {
+                break;
+            }
+            self.files.retain(|file| file != folder);
+        }
         self.save()
     }
 

@@ -7,10 +7,7 @@ use oncue_base::environment::{HOME_VARIABLE, MODELS_VARIABLE};
 use oncue_base::paths::Paths;
 
 use crate::description::HookMode;
-use crate::folder::path_variable;
-
-/// Where this is set, the default folders follow it.
-const DATA_VARIABLE: &str = "XDG_DATA_HOME";
+use crate::folder::{DATA_VARIABLE, path_variable};
 
 pub struct Launch {
     pub(super) binary: String,
@@ -61,21 +58,37 @@ impl Launch {
 
     /// Returns a hook's shell command, without the ending that is the agent's own.
     pub(super) fn hook_command(&self, mode: HookMode) -> String {
-        let mut command = String::new();
-        for Variable { name, value } in &self.variables {
-            command += &format!("{name}={} ", quote(value));
-        }
-
-        command += &quote(&self.binary);
-        command += " hook --offline";
-        if mode == HookMode::Submit {
-            command += " --submit";
-        }
-        command
+        let variables = self.variables.iter();
+        let variables = variables.map(|variable| (variable.name, variable.value.as_str()));
+        shell_command(variables, &self.binary, &hook_arguments(mode))
     }
 }
 
-fn as_text(path: &Path) -> Result<String> {
+/// Returns a hook's arguments, without those that name the agent.
+pub(super) fn hook_arguments(mode: HookMode) -> Vec<String> {
+    let mut arguments = vec!["hook".to_owned(), "--offline".to_owned()];
+    if mode == HookMode::Submit {
+        arguments.push("--submit".to_owned());
+    }
+    arguments
+}
+
+/// Returns the line that runs a program with these variables, each given by its name and value.
+pub(super) fn shell_command<'a>(
+    variables: impl Iterator<Item = (&'a str, &'a str)>,
+    program: &str,
+    arguments: &[String],
+) -> String {
+    let mut words = Vec::new();
+    for (name, value) in variables {
+        words.push(format!("{}={}", quote(name), quote(value)));
+    }
+    words.push(quote(program));
+    words.extend(arguments.iter().map(|argument| quote(argument)));
+    words.join(" ")
+}
+
+pub(super) fn as_text(path: &Path) -> Result<String> {
     let text = path
         .to_str()
         .with_context(|| format!("{} is not UTF-8", path.display()))?;

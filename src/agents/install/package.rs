@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{AgentConfigFiles, FileChange, HookSettings, Hooks, InstalledHook, Launch, RULE};
+use super::{
+    AgentConfigFiles, FileChange, HookSettings, Hooks, InstalledHook, Launch, RULE, ServerFormat,
+};
 use crate::Agent;
 
 /// The folder that has a package for each agent, in a checkout and in a bundle.
@@ -87,8 +89,10 @@ impl AgentConfigFiles {
 
 impl Agent {
     fn hook_settings(self) -> Option<&'static HookSettings> {
-        let Hooks::Commands(settings) = &self.0.setup.hooks;
-        Some(settings)
+        match &self.0.setup.hooks {
+            Hooks::Commands(settings) => Some(settings),
+            Hooks::Plugin(_) => None,
+        }
     }
 }
 
@@ -97,7 +101,7 @@ impl Package {
         let launch = Launch::from_path();
         let hooks = settings.set("", &settings.wanted(agent, &launch))?;
         let hooks = settings.syntax.read(&hooks)?;
-        let server = agent.0.setup.server_format.set("", Some(&launch))?;
+        let server = ServerFormat::Json(settings.syntax).set("", Some(&launch))?;
 
         let mut manifest = json!({
             "name": "oncue",

@@ -12,6 +12,15 @@ const SERVER: &str = "oncue";
 const JSON_SECTION: &str = "mcpServers";
 const TOML_SECTION: &str = "mcp_servers";
 
+/// How an agent learns of oncue's MCP server.
+pub enum Server {
+    InSettings(ServerFile, ServerFormat),
+    /// oncue's plugin tells the agent.
+    InPlugin,
+    /// The agent gets no server, and runs oncue's commands instead.
+    None,
+}
+
 /// Where an agent lists its MCP servers.
 pub enum ServerFile {
     /// The file of this name is in the agent's folder.
@@ -24,6 +33,9 @@ pub enum ServerFile {
 pub enum ServerFormat {
     /// The servers are under `mcpServers`.
     Json(JsonSyntax),
+    /// The servers are under `mcpServers`, and the model sees the tools only of those that have
+    /// the `exposure` "direct".
+    JsonExposed,
     /// The servers are under `mcp_servers`.
     Toml,
 }
@@ -36,6 +48,15 @@ impl ServerFormat {
             Self::Json(syntax) => {
                 syntax.change_section(text, JSON_SECTION, |servers| set_json(servers, launch))
             }
+            Self::JsonExposed => JsonSyntax::Strict.change_section(text, JSON_SECTION, |servers| {
+                set_json(servers, launch)?;
+                if let Some(server) = servers.object_value(SERVER)
+                    && server.get("exposure").is_none()
+                {
+                    server.append("exposure", "direct".into());
+                }
+                Ok(())
+            }),
             Self::Toml => set_toml(text, launch),
         }
     }
@@ -48,6 +69,7 @@ impl ServerFormat {
                 let program = settings[JSON_SECTION][SERVER]["command"].as_str();
                 Ok(program.map(str::to_owned))
             }
+            Self::JsonExposed => Self::Json(JsonSyntax::Strict).program(text),
             Self::Toml => {
                 let settings: DocumentMut = text.parse()?;
                 let program = settings

@@ -71,11 +71,10 @@ fn check_settings(files: &AgentConfigFiles, paths: &Paths, report: &mut Report) 
     if !hooks.is_empty() {
         let outcome = check_hooks(files, &files.hooks, &hooks, paths);
         report.record(&name, outcome, RUN_INIT);
-        report.record(
-            &format!("{title} MCP server"),
-            check_server(files),
-            RUN_INIT,
-        );
+        if let Some(servers) = &files.servers {
+            let name = format!("{title} MCP server");
+            report.record(&name, check_server(files, servers), RUN_INIT);
+        }
     }
     true
 }
@@ -102,6 +101,7 @@ fn check_hooks(
     hooks: &[InstalledHook],
     paths: &Paths,
 ) -> Result<String> {
+    files.check_plugin()?;
     for hook in hooks {
         probe::try_hook(files.agent, hook, paths)
             .with_context(|| format!("the {} hook, `{}`", hook.event, hook.command))?;
@@ -117,10 +117,10 @@ fn check_hooks(
     Ok(format!("all {} answered an event", hooks.len()))
 }
 
-fn check_server(files: &AgentConfigFiles) -> Result<String> {
+fn check_server(files: &AgentConfigFiles, servers: &Path) -> Result<String> {
     let program = files
         .installed_server()?
-        .with_context(|| format!("it is not in {}", files.servers.display()))?;
+        .with_context(|| format!("it is not in {}", servers.display()))?;
 
     ensure!(
         which::which(&program).is_ok(),

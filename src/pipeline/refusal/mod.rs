@@ -5,6 +5,7 @@
 //! each attempt arrives twice, and the agent's id for the attempt tells that from a retry. Where
 //! the agent gives no id, or reuses one, each registration counts its own attempts.
 
+use oncue_agents::reply::REFUSAL_HEADING;
 use oncue_base::text::{fingerprint, printable};
 use oncue_conversation::action::Action;
 use oncue_conversation::event::{Event, EventKind};
@@ -14,7 +15,6 @@ use oncue_conversation::outcome::Obstacle;
 use crate::draft::{Draft, DueNote};
 use crate::{Context, Decision, Reply, ReplyKind};
 
-const OPENING: &str = "oncue held this call back once, because of a saved note:\n";
 const CLOSING: &str = "\nIf the call is still right, make it again unchanged.";
 const WARNING: &str = "oncue could not hold this call back, since it found no disk to record that \
     on. A saved note guards against the call:\n";
@@ -124,13 +124,13 @@ impl<'a> Attempt<'a> {
 
 /// Ends a draft whose guards have refused the call.
 pub fn decision(draft: Draft) -> Decision {
-    let reason = format!("{OPENING}{}{CLOSING}", draft.notes_in_lines());
+    let reason = format!("{REFUSAL_HEADING}{}{CLOSING}", draft.notes_in_lines());
     draft.finish(ReplyKind::Refusal, reason)
 }
 
 /// Turns a refusal into a warning. A refusal that cannot be recorded would meet every retry too.
 pub fn as_warning(refusal: &Reply, event: &Event) -> Reply {
-    let notes = refusal.text.trim_start_matches(OPENING);
+    let notes = refusal.text.trim_start_matches(REFUSAL_HEADING);
     let warning = format!("{WARNING}{}", notes.trim_end_matches(CLOSING));
 
     let (kind, text) = if event.takes_context {

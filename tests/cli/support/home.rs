@@ -12,15 +12,19 @@ use walkdir::WalkDir;
 use super::{Arguments, BINARY, Run, stderr_of, succeeded, text_of, with};
 
 /// Variables that start like these could lead a command to the files of whoever runs the tests.
-const USERS_VARIABLES: [&str; 9] = [
+const USERS_VARIABLES: [&str; 13] = [
     "CLAUDE_",
+    "CLINE_",
     "CODEX_",
     "GEMINI_",
     "GIT_",
     "HF_HOME",
     "HF_HUB_CACHE",
     "HUGGINGFACE_",
+    "KILO_",
     "ONCUE_",
+    "OPENCODE_",
+    "PI_CODING_",
     "XDG_",
 ];
 
