@@ -57,7 +57,8 @@ impl Matches {
             return matches;
         }
         let prompt = event.kind.prompt().unwrap_or_default();
-        let input = TriggerInput::new(location, &event.cwd, prompt, &event.actions);
+        let input = TriggerInput::new(location, &event.cwd, prompt, &event.actions)
+            .with_home(context.paths);
         let tool_names = context.agent.unwrap_or_default().tool_names(event);
         let patterns = PatternInput::new(location, event, tool_names);
         let audience_here = Audience::at(location.clone(), context.agent.map(Agent::id));

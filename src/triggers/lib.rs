@@ -5,6 +5,7 @@ mod command;
 mod files;
 mod glob;
 mod keyword;
+mod locator;
 mod path;
 mod pattern;
 mod shell;
@@ -12,6 +13,7 @@ mod shell;
 use std::cell::OnceCell;
 use std::path::Path;
 
+use oncue_base::paths::Paths;
 use oncue_conversation::action::Action;
 use oncue_notes::note::Triggers;
 use oncue_notes::project::{Location, resolve};
@@ -21,6 +23,7 @@ pub use pattern::PatternInput;
 use command::Pattern;
 use files::Files;
 use keyword::Haystack;
+use locator::Locator;
 use shell::{Effects, NamedFile, Outline, Reach};
 
 const LARGE_CALL_BYTES: usize = 64 << 10;
@@ -35,6 +38,7 @@ pub struct TriggerInput<'a> {
     scripts: Vec<Script<'a>>,
     files: OnceCell<Files>,
     text: OnceCell<Haystack>,
+    locator: Locator<'a>,
 }
 
 struct Script<'a> {
@@ -66,7 +70,14 @@ impl<'a> TriggerInput<'a> {
             scripts: scripts.collect(),
             files: OnceCell::new(),
             text: OnceCell::new(),
+            locator: Locator::default(),
         }
+    }
+
+    /// Lets a call that reaches into another clone of a repository meet that repository's notes.
+    pub fn with_home(mut self, paths: &'a Paths) -> Self {
+        self.locator.paths = Some(paths);
+        self
     }
 
     /// Returns where a note of this project applies, if a command, file or keyword matches one of
@@ -127,7 +138,8 @@ impl<'a> TriggerInput<'a> {
         if self.location.may_admit(project) {
             return folders.next().map(|_| self.location.clone());
         }
-        let mut locations = folders.take(files::MOST_FOLDERS).map(Location::of);
+        let folders = folders.take(files::MOST_FOLDERS);
+        let mut locations = folders.map(|folder| self.locator.locate(folder));
         locations.find(|location| location.may_admit(project))
     }
 
@@ -136,7 +148,7 @@ impl<'a> TriggerInput<'a> {
             return None;
         }
         let files = self.files.get_or_init(|| Files::new(self.named_files()));
-        files.find(globs, project, self.location)
+        files.find(globs, project, self.location, &self.locator)
     }
 
     fn named_files(&self) -> Vec<NamedFile> {

@@ -145,6 +145,17 @@ fn two_repositories_that_have_had_one_path_keep_their_notes_and_imports_apart() 
 }
 
 #[test]
+fn a_guard_holds_for_a_call_that_reaches_into_a_second_clone() {
+    let home = Home::after(
+        "r shop; r blog; clone shop a; o shop write No --command 'git push' --guard --project",
+    );
+    assert!(home.refuses_in("blog", "cd ../a && git push"));
+
+    home.script("mv shop old; r other; mv other shop");
+    assert!(!home.refuses_in("blog", "cd ../shop && git push"));
+}
+
+#[test]
 fn a_credential_in_a_remote_is_not_stored() {
     let home = Home::after(
         "r shop; git -C shop remote add origin https://dev:hunter2@example.com/shop?key=hunter2

@@ -12,6 +12,7 @@ use std::rc::Rc;
 use oncue_notes::project::{Location, resolve};
 
 use crate::glob::{self, Roots};
+use crate::locator::Locator;
 use crate::path::checkouts_of;
 use crate::shell::{NamedFile, Reach};
 
@@ -70,6 +71,7 @@ impl Files {
         globs: &[String],
         project: Option<&Path>,
         here: &Location,
+        locator: &Locator,
     ) -> Option<Location> {
         let applies_here = here.may_admit(project);
         for file in &self.files {
@@ -77,7 +79,7 @@ impl Files {
                 return Some(here.clone());
             }
             if let Some(project) = project
-                && let Some(location) = file.find_from_outside(globs, project)
+                && let Some(location) = file.find_from_outside(globs, project, locator)
             {
                 return Some(location.clone());
             }
@@ -107,9 +109,14 @@ impl File {
     }
 
     /// Matches the globs in the file's own project, wherever the agent stands.
-    fn find_from_outside(&self, globs: &[String], project: &Path) -> Option<&Location> {
+    fn find_from_outside(
+        &self,
+        globs: &[String],
+        project: &Path,
+        locator: &Locator,
+    ) -> Option<&Location> {
         let folder = self.folder.as_ref()?;
-        let location = folder.location.get_or_init(|| Location::of(&folder.path));
+        let location = folder.location.get_or_init(|| locator.locate(&folder.path));
         if !location.may_admit(Some(project)) {
             return None;
         }
