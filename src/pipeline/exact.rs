@@ -79,6 +79,10 @@ impl Matches {
             }
 
             let applies_here = location.may_admit(rule.project.as_deref());
+            // A conversation that is played in another project leaves its own notes behind.
+            if !applies_here && event.played_at.is_some() {
+                continue;
+            }
             let is_always_on = applies_here && rule.triggers.always;
             let has_pattern_match = applies_here
                 && rule.triggers.has_patterns()
