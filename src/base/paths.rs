@@ -85,6 +85,11 @@ impl Paths {
         self.home.join("state/journal")
     }
 
+    /// For each note, when it was changed and when it fired.
+    pub fn histories(&self) -> PathBuf {
+        self.home.join("state/history")
+    }
+
     pub fn feedback(&self) -> PathBuf {
         self.home.join("feedback")
     }

@@ -11,6 +11,7 @@ mod commands;
 mod hook;
 mod mcp;
 mod output;
+mod table;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use oncue_base::text::{counted, printable};
 use oncue_notes::note::Note;
 use oncue_operations::saving::Saved;
@@ -26,6 +28,12 @@ pub fn probability(probability: Option<f32>) -> String {
         Some(probability) => format!("{probability:.2}"),
         None => "exact".to_owned(),
     }
+}
+
+/// The time on the user's own clock, to the minute.
+pub fn local_time(time: Timestamp) -> String {
+    let local = time.to_zoned_datetime(TimeZone::system());
+    local.strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 /// Prints one line of JSON.

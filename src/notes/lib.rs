@@ -5,6 +5,7 @@
 
 pub mod clauses;
 pub mod eligibility;
+pub mod history;
 pub mod note;
 pub mod project;
 pub mod repository;

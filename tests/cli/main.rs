@@ -16,6 +16,7 @@ mod guard_wording;
 mod guards;
 mod hook;
 mod install;
+mod inventory;
 mod layers;
 mod limits;
 mod mcp;

@@ -79,9 +79,9 @@ enum Command {
 enum Everyday {
     /// Save a note
     Write(Box<write::Write>),
-    /// List notes, newest first
+    /// List notes, newest first, with how often each has fired
     List(list::List),
-    /// Print one note
+    /// Print one note, and its history
     Show(show::Show),
     /// Find the notes nearest to a query, by text as well as by condition
     Search(search::Search),

@@ -11,6 +11,7 @@ use oncue_conversation::event::{ConversationId, Event, EventKind};
 use oncue_conversation::journal::{EventId, EventReference, Journal, Line};
 use oncue_conversation::ledger::{self, Change, Ledger};
 use oncue_daemon::{Client, DaemonVerdicts};
+use oncue_notes::history::{Happening, History};
 use oncue_notes::project::Location;
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_pipeline::{
@@ -92,6 +93,9 @@ impl Answering<'_> {
             ));
         }
         journal.append(&lines);
+        for given in decision.given() {
+            History::of(paths, &given.note.id).record(Happening::Fired);
+        }
 
         // A user who has only exact triggers never starts a daemon, which would do this too.
         if event.kind == EventKind::Started {

@@ -291,22 +291,26 @@ impl Note {
         Some(self.created?.strftime("%Y-%m-%d").to_string())
     }
 
-    /// A hint names the note by its id and date. The start of a UUID is enough to find it by.
+    /// A hint names the note by its id and date.
     pub fn label(&self) -> String {
+        let id = self.short_id();
+        match self.date() {
+            Some(date) => format!("{id}, {date}"),
+            None => id.to_owned(),
+        }
+    }
+
+    /// The start of a UUID is enough to find its note by.
+    pub fn short_id(&self) -> &str {
         let is_uuid = self.id.len() == UUID_LENGTH
             && self
                 .id
                 .chars()
                 .all(|letter| letter.is_ascii_hexdigit() || letter == '-');
-        let id = if is_uuid {
+        if is_uuid {
             &self.id[..UUID_START]
         } else {
             &self.id
-        };
-
-        match self.date() {
-            Some(date) => format!("{id}, {date}"),
-            None => id.to_owned(),
         }
     }
 

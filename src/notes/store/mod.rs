@@ -139,6 +139,13 @@ impl Store {
             .map(spelled_as_on_disk)
     }
 
+    /// The files among the forgotten notes that this id has had.
+    pub fn earlier_versions(&self, id: &str) -> Vec<PathBuf> {
+        let bin = self.bin();
+        let numbered = (1..).map_while(|number| bin.existing(&format!("{id}~{number}")));
+        numbered.chain(bin.existing(id)).collect()
+    }
+
     /// The file that has this id, or else the one that a new note with it would get.
     pub(crate) fn path_for(&self, id: &str) -> PathBuf {
         self.existing(id)

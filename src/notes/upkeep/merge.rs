@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::clauses::may_have_exception;
 use crate::eligibility::{Audience, Corrections, Eligibility, Exclusion};
+use crate::history::Happening;
 use crate::note::{CONDITION_START, MOST_CUES, Metadata, Note, Triggers};
 use crate::project::Location;
 use crate::secrets::SecretPolicy;
@@ -43,6 +44,9 @@ pub fn merge(writer: &mut Writer, here: &Location, keep: &str, other: &str) -> R
     let kept = merged(keep, &other, here)?;
     let kept = super::save(writer, here, kept, SecretPolicy::Refuse)?;
     super::forget(writer, here, std::slice::from_ref(&other.id))?;
+    writer.history(&kept.id).record(Happening::Merged {
+        other: other.id.clone(),
+    });
 
     Ok(Merged {
         became_global: had_project && kept.project.is_none(),

@@ -123,9 +123,7 @@ pub fn outdated_texts(store: &Store, note: &Note) -> Vec<TextKey> {
         .collect();
 
     if note.metadata.confirmed.is_some() {
-        let bin = store.bin();
-        files.extend(bin.existing(&note.id));
-        files.extend((1..).map_while(|number| bin.existing(&format!("{}~{number}", note.id))));
+        files.extend(store.earlier_versions(&note.id));
     }
 
     let notes = files.iter().filter_map(|file| store::read(file).ok());

@@ -50,8 +50,11 @@ impl Writer<'_> {
 
             match check_is_file_of(&path, &note).and_then(|()| store::read(&path)) {
                 Ok(old) if old.says_the_same(&note) => report.unchanged += 1,
-                Ok(_) => match self.replace_keeping_copy(&path, &text) {
-                    Ok(()) => report.updated += 1,
+                Ok(old) => match self.replace_keeping_copy(&path, &text) {
+                    Ok(()) => {
+                        report.updated += 1;
+                        self.history(&note.id).record_update(&old, &note);
+                    }
                     Err(error) => report.errors.push(error),
                 },
                 Err(error) => {

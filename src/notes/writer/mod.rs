@@ -24,6 +24,7 @@ use oncue_base::version;
 
 pub use batch::Imported;
 
+use crate::history::{Happening, History};
 use crate::note::Note;
 use crate::repository;
 use crate::store::{self, Store, format};
@@ -107,6 +108,7 @@ impl<'a> Writer<'a> {
             // The note that this id was first derived from has been edited since.
             note.id.push('x');
         }
+        self.history(&note.id).start_afresh();
         Ok(Added::New(note))
     }
 
@@ -131,13 +133,21 @@ impl<'a> Writer<'a> {
     /// Writes `text`, which holds `note`, over a file of the store.
     pub(crate) fn overwrite(&mut self, path: &Path, note: &Note, text: &str) -> Result<()> {
         let old = version::readable_or_broken(store::read(path))?;
-        let loses_nothing = old.is_some_and(|old| old.has_wording_of(note));
+        let loses_nothing = old.as_ref().is_some_and(|old| old.has_wording_of(note));
         if !loses_nothing && path.is_file() {
             self.keep_copy(path)?;
         }
 
         self.renewal.require_refresh();
-        files::replace(path, text.as_bytes())
+        files::replace(path, text.as_bytes())?;
+        if let Some(old) = &old {
+            self.history(&note.id).record_edit(old, note);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn history(&self, id: &str) -> History {
+        History::of(self.paths, id)
     }
 
     /// Moves a note's file to the forgotten notes, and returns its id.
@@ -145,6 +155,7 @@ impl<'a> Writer<'a> {
         version::spare_newer(store::read(path))?;
         let id = self.keep_copy(path)?;
         self.remove(path)?;
+        self.history(&id).record(Happening::Forgotten);
         Ok(id)
     }
 
@@ -178,6 +189,7 @@ impl<'a> Writer<'a> {
         }
 
         fs::remove_file(&source).with_context(|| format!("cannot remove {}", source.display()))?;
+        self.history(id).record(Happening::Restored);
         Ok(id.to_owned())
     }
 

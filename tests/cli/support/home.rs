@@ -110,6 +110,25 @@ impl Home {
         command
     }
 
+    /// Runs a command that must succeed at a terminal of 80 columns, at which `typed` is typed.
+    /// Returns what the terminal showed.
+    #[track_caller]
+    pub fn at_terminal(&self, arguments: impl Arguments, typed: &str) -> String {
+        let words = arguments.words();
+        let words = std::iter::once(BINARY).chain(words.iter().map(String::as_str));
+        let line = format!("stty cols 80 rows 24; {}", shlex::try_join(words).unwrap());
+
+        let mut command = if cfg!(target_os = "linux") {
+            self.command_of("script", &["-qec", &line, "/dev/null"])
+        } else {
+            self.command_of("script", &["-q", "/dev/null", "sh", "-c", &line])
+        };
+        command
+            .env("SHELL", "/bin/sh")
+            .pipe(typed)
+            .replace('\r', "")
+    }
+
     /// Runs a command that may succeed or fail.
     pub fn attempt(&self, arguments: impl Arguments) -> Output {
         self.command(arguments).output().unwrap()
