@@ -15,7 +15,7 @@ pub const MOST_HINTS: usize = 5;
 pub const MOST_THREADS: usize = 256;
 const MAX_STRICTNESS: f64 = 3.0;
 const MAX_FILE_BYTES: u64 = 1 << 20;
-pub(crate) const MAX_DEADLINE_MS: u64 = 600_000;
+pub const MAX_DEADLINE_MS: u64 = 600_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase", try_from = "String")]

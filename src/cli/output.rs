@@ -1,6 +1,6 @@
 //! Printing, for people and for programs.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -71,13 +71,29 @@ pub fn fail_with(mut errors: Vec<anyhow::Error>) -> Result<()> {
     last.map_or(Ok(()), Err)
 }
 
+/// Whether a person both sees what is printed and can answer.
+pub fn is_dialogue() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
 /// Returns the answer in lower case, or None at the end of input.
 pub fn ask(question: &str) -> Result<Option<String>> {
-    write!(io::stdout(), "{question}")?;
+    Ok(ask_for_text(question)?.map(|answer| answer.to_lowercase()))
+}
+
+/// Returns the answer as it was typed, or None at the end of input.
+pub fn ask_for_text(question: &str) -> Result<Option<String>> {
+    write!(io::stdout(), "{}", printable(question))?;
     io::stdout().flush()?;
 
     let answer = io::stdin().lines().next().transpose()?;
-    Ok(answer.map(|answer| answer.trim().to_lowercase()))
+    Ok(answer.map(|answer| answer.trim().to_owned()))
+}
+
+/// Asks a question to which a bare Enter means yes, and the end of input no.
+pub fn confirm(question: &str) -> Result<bool> {
+    let answer = ask(&format!("{question} [Y/n] "))?;
+    Ok(matches!(answer.as_deref(), Some("" | "y" | "yes")))
 }
 
 /// Prints the notes, with a blank line between them.

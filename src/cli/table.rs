@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 use oncue_base::text::{printable, squeeze};
 
-/// This stands for the width of a terminal that does not tell its own, and of a pipe.
+/// This stands for the width of a terminal that does not tell its own.
 const USUAL_WIDTH: usize = 100;
 /// No column but the last takes more than this share of the width.
 const WIDEST_SHARE: usize = 5;
@@ -14,7 +14,8 @@ const NEVER_CUT: usize = 10;
 const GAP: &str = "  ";
 const ELLIPSIS: &str = "…";
 
-/// Prints the rows under the headings. The last column gets the width that the others leave.
+/// Prints the rows under the headings. The last column gets the width that the others leave. Into a
+/// pipe, nothing is cut.
 pub fn print<const N: usize>(headings: [&str; N], rows: Vec<[String; N]>) -> io::Result<()> {
     for line in lines(headings, rows, terminal_width()) {
         crate::output::line(&line)?;
@@ -28,6 +29,9 @@ pub fn is_for_person() -> bool {
 }
 
 fn terminal_width() -> usize {
+    if !is_for_person() {
+        return usize::MAX;
+    }
     let size = Term::stdout().size_checked();
     size.map_or(USUAL_WIDTH, |(_, columns)| columns.into())
 }

@@ -22,6 +22,9 @@ pub struct Example {
     /// Whether the note should have been given.
     pub holds: bool,
     pub moment: Moment,
+    /// The taught cue that the note got with this example.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cue: Option<String>,
     pub created: Timestamp,
 }
 
@@ -41,6 +44,7 @@ impl Example {
             note: note.to_owned(),
             holds,
             moment,
+            cue: None,
             created: Timestamp::now(),
         }
     }

@@ -66,7 +66,7 @@ pub struct EventReference {
 }
 
 /// An event's kind, without its text.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EventLabel {
     Prompt,
@@ -114,6 +114,12 @@ impl Journal {
             .into_iter()
             .map(|entry| Self { path: entry.path() })
             .collect()
+    }
+
+    /// Returns the conversation's id as text.
+    pub fn name(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default();
+        name.to_string_lossy().into_owned()
     }
 
     /// Errors are ignored: a journal that cannot be written must cost no hint.

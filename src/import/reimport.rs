@@ -18,6 +18,7 @@ pub fn merge(incoming: Note, stored: &Note, file_ids: &[String]) -> Note {
         when,
         or_when: _,
         cues: _,
+        taught_cues: _,
         at_end: _,
         repeat,
         triggers,
@@ -67,6 +68,11 @@ pub fn merge(incoming: Note, stored: &Note, file_ids: &[String]) -> Note {
     } else {
         Vec::new()
     };
+    let taught_cues = if when.is_empty() {
+        Vec::new()
+    } else {
+        stored.taught_cues.clone()
+    };
     let at_end = stored.at_end && !when.is_empty() && triggers == Triggers::default();
 
     Note {
@@ -75,6 +81,7 @@ pub fn merge(incoming: Note, stored: &Note, file_ids: &[String]) -> Note {
         when,
         or_when: stored.or_when.clone(),
         cues,
+        taught_cues,
         at_end,
         repeat,
         triggers,

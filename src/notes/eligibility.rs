@@ -217,6 +217,17 @@ impl Audience {
     }
 }
 
+impl Eligibility<'_> {
+    /// Says why the note itself does not go out, unless it does.
+    pub fn obstacle(&self) -> Option<String> {
+        match self {
+            Self::InForce => None,
+            Self::ReplacedBy(correction) => Some(format!("{} replaces it", correction.id)),
+            Self::NotInForce(exclusion) => Some(exclusion.to_string()),
+        }
+    }
+}
+
 impl Corrections {
     pub fn among<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Self {
         let mut corrections = Self::default();

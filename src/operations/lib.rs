@@ -7,6 +7,7 @@ pub mod cues;
 pub mod doctor;
 pub mod health;
 pub mod inventory;
+pub mod mending;
 pub mod projects;
 pub mod review;
 pub mod saving;

@@ -132,7 +132,7 @@ fn origin_of(note: &Note) -> String {
     let metadata = &note.metadata;
     let mut origin = match (&metadata.source, &metadata.team) {
         (Some(source), _) => format!("imported from {}", source.display()),
-        (None, Some(team)) => format!("written, and shared in the team's {}", team.file),
+        (None, Some(team)) => format!("written, and shared in the team's {}", team.file.display()),
         (None, None) => "written".to_owned(),
     };
     if !metadata.replaces.is_empty() {

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::fmt;
 
 use oncue_base::paths::Paths;
-use oncue_conversation::journal::EventRecord;
+use oncue_conversation::journal::{EventLabel, EventRecord};
 use oncue_conversation::outcome::{Fate, Obstacle, Outcome, Route, Score};
-use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
+use oncue_notes::eligibility::{Audience, Corrections};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use serde::Serialize;
@@ -56,12 +56,14 @@ pub fn explain_event(record: &EventRecord) -> Vec<Explanation> {
 /// Explains one note at the last of the records.
 ///
 /// The record names only notes that matched or were near the moment. For any other note,
-/// `judge_now` is asked how it would have scored.
+/// `judge_now` is asked how it would have scored. `is_triggered` says whether the note's triggers
+/// are known to match the event.
 pub fn explain_note(
     paths: &Paths,
     note: &Note,
     corrections: &Corrections,
     records: &[EventRecord],
+    is_triggered: bool,
     judge_now: impl FnOnce() -> Option<Score>,
 ) -> Explanation {
     let record = records.last().expect("there is an event to explain");
@@ -78,49 +80,54 @@ pub fn explain_note(
         Location::find(paths, &record.event.cwd),
         Some(record.event.agent.clone()),
     );
-    let mut scores = None;
-    let (stage, reason) = match audience.eligibility(note, corrections) {
-        Eligibility::NotInForce(exclusion) => (Stage::Scope, exclusion.to_string()),
-        Eligibility::ReplacedBy(correction) => {
-            (Stage::Scope, format!("{} replaces it", correction.id))
-        }
-        Eligibility::InForce
-            if note
-                .created
-                .is_some_and(|created| created > record.event.at) =>
-        {
-            (Stage::Scope, "it was written after this event".to_owned())
-        }
-        Eligibility::InForce
-            if !note.repeat && records.iter().any(|earlier| earlier.gave(&note.id)) =>
-        {
-            (Stage::Ledger, "the conversation got it earlier".to_owned())
-        }
-        Eligibility::InForce if note.triggers.always => describe_obstacle(Obstacle::AlreadyHeld),
-        Eligibility::InForce if note.triggers.narrows() => (
+    let missed = |stage, reason: &str| Explanation::missed(&note.id, stage, reason);
+    let is_turn_end = record.event.kind == EventLabel::Stop;
+
+    if let Some(reason) = audience.eligibility(note, corrections).obstacle() {
+        missed(Stage::Scope, &reason)
+    } else if note.created > Some(record.event.at) {
+        missed(Stage::Scope, "it was written after this event")
+    } else if !note.repeat && records.iter().any(|earlier| earlier.gave(&note.id)) {
+        missed(Stage::Ledger, "the conversation got it earlier")
+    } else if note.triggers.always {
+        let (stage, reason) = describe_obstacle(Obstacle::AlreadyHeld);
+        missed(stage, &reason)
+    } else if note.at_end != is_turn_end {
+        let (stage, reason) = describe_obstacle(Obstacle::WrongEvent);
+        missed(stage, &reason)
+    } else if is_triggered && note.fires_on_trigger() {
+        missed(
             Stage::Trigger,
-            format!("no trigger matched this event: {}", note.firing_rule()),
-        ),
-        Eligibility::InForce if record.scores.is_none() => (Stage::Daemon, NEVER_JUDGED.to_owned()),
-        Eligibility::InForce => {
-            scores = judge_now();
-            let sequel = if scores.is_some() {
-                "; judged now, it scores"
-            } else {
-                ""
-            };
-            (
-                Stage::Search,
-                format!("it was not among the notes nearest to the moment{sequel}"),
-            )
+            "its triggers match now, but did not at this event",
+        )
+    } else if note.triggers.narrows() && !is_triggered {
+        let reason = format!("no trigger matched this event: {}", note.firing_rule());
+        missed(Stage::Trigger, &reason)
+    } else if record.scores.is_none() {
+        missed(Stage::Daemon, NEVER_JUDGED)
+    } else {
+        let mut explanation = missed(
+            Stage::Search,
+            "it was not among the notes nearest to the moment",
+        );
+        explanation.scores = judge_now();
+        if explanation.scores.is_some() {
+            explanation.reason += "; judged now, it scores";
         }
-    };
-    Explanation {
-        id: note.id.clone(),
-        given: false,
-        stage,
-        reason,
-        scores,
+        explanation
+    }
+}
+
+impl Explanation {
+    /// Explains a note that was not given, and has no scores.
+    pub fn missed(id: &str, stage: Stage, reason: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            given: false,
+            stage,
+            reason: reason.to_owned(),
+            scores: None,
+        }
     }
 }
 

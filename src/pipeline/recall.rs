@@ -1,12 +1,16 @@
 //! Finds the past conversation and event that `log`, `why`, `wrong` and `missed` are about.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, ensure};
 use oncue_agents::Agent;
 use oncue_base::paths::Paths;
-use oncue_conversation::event::{ConversationId, Event, EventKind, History, Turn};
+use oncue_conversation::event::{ConversationId, Event, EventKind, History, ToolStatus, Turn};
 use oncue_conversation::journal::{EventLabel, EventRecord, EventReference, Journal, content_hash};
 use oncue_conversation::moment::Moment;
+use oncue_notes::note::Note;
 use oncue_notes::project::Location;
+use oncue_router::is_about_turn_end;
 
 use crate::moment_of;
 
@@ -19,37 +23,49 @@ const LAG_BYTES: u64 = 8 << 20;
 /// A conversation's journal. Users number its events from 1, and the methods here index them from
 /// 0.
 pub struct PastConversation {
+    /// The name of its journal, which `--session` takes too.
+    pub id: String,
     /// Oldest first, and never empty.
     pub records: Vec<EventRecord>,
 }
 
 impl PastConversation {
+    /// `session` is the agent's own id for it, or else the conversation's.
     pub fn of_session(paths: &Paths, session: &str) -> Result<Self> {
-        let records = Journal::of(paths, ConversationId::new(session, "")).records();
-        ensure!(
-            !records.is_empty(),
-            "no event of the session {session} is recorded"
-        );
-        Ok(Self { records })
+        let by_own_id = || {
+            let journals = Journal::all(paths);
+            Self::of(journals.iter().find(|journal| journal.name() == session)?)
+        };
+        Self::of(&Journal::of(paths, ConversationId::new(session, "")))
+            .or_else(by_own_id)
+            .with_context(|| format!("no event of the session {session} is recorded"))
     }
 
     pub fn latest_in(paths: &Paths, location: &Location) -> Result<Self> {
-        let is_here = |records: &Vec<EventRecord>| {
-            records
-                .last()
-                .is_some_and(|last| Location::of(&last.event.cwd).is_in(Some(&location.project)))
-        };
-        let records = Journal::all(paths)
-            .iter()
-            .map(Journal::records)
-            .find(is_here);
-        let records = records.with_context(|| {
+        Self::all_in(paths, location).next().with_context(|| {
             format!(
                 "no conversation in {} is recorded yet",
                 location.project.display()
             )
-        })?;
-        Ok(Self { records })
+        })
+    }
+
+    /// Returns the conversations of the location's project, the latest first.
+    pub fn all_in(paths: &Paths, location: &Location) -> impl Iterator<Item = Self> {
+        let is_here = |conversation: &Self| {
+            let last = conversation.records.last();
+            last.is_some_and(|last| Location::of(&last.event.cwd).is_in(Some(&location.project)))
+        };
+        let journals = Journal::all(paths).into_iter();
+        journals
+            .filter_map(|journal| Self::of(&journal))
+            .filter(is_here)
+    }
+
+    fn of(journal: &Journal) -> Option<Self> {
+        let records = journal.records();
+        let id = journal.name();
+        (!records.is_empty()).then_some(Self { id, records })
     }
 
     /// The index of the event with this number.
@@ -77,8 +93,16 @@ impl PastConversation {
     }
 
     /// Since the last prompt, the event at which the note came nearest to going out. If it was
-    /// never near, that prompt.
-    pub fn nearest_miss(&self, id: &str) -> usize {
+    /// never near, that prompt. For a note about the end of a turn, it is the last such end.
+    pub fn nearest_miss(&self, note: &Note) -> usize {
+        let is_turn_end = |record: &EventRecord| record.event.kind == EventLabel::Stop;
+        if (note.at_end || is_about_turn_end(&note.when))
+            && let Some(index) = self.records.iter().rposition(is_turn_end)
+        {
+            return index;
+        }
+
+        let id = &note.id;
         let first_recent = self.records.len().saturating_sub(RECENT_EVENTS);
         let last_prompt = self
             .records
@@ -107,6 +131,54 @@ impl PastConversation {
             .map(|(index, _)| index)
             .or(last_prompt)
             .unwrap_or_else(|| self.last_routed())
+    }
+}
+
+/// Returns the event of each record that the transcript still has. The transcript is read once.
+///
+/// Failures of one command are told apart only by their order.
+pub fn rebuild_kinds(records: &[EventRecord]) -> Vec<Option<EventKind>> {
+    let mut events = HashMap::new();
+    let mut failures: HashMap<_, Vec<EventKind>> = HashMap::new();
+    for turn in turns_around(records).unwrap_or_default() {
+        if matches!(&turn, Turn::Tool(result) if result.status == ToolStatus::Failed) {
+            let failure = kind_of(turn.clone(), true);
+            failures
+                .entry(content_hash(&failure))
+                .or_default()
+                .push(failure);
+        }
+        let kind = kind_of(turn, false);
+        events.insert((EventLabel::of(&kind), content_hash(&kind)), kind);
+    }
+
+    let mut kinds = Vec::new();
+    for EventRecord { event, .. } in records.iter().rev() {
+        kinds.push(match event.kind {
+            EventLabel::Failure => failures.get_mut(&event.hash).and_then(Vec::pop),
+            label => events.get(&(label, event.hash)).cloned(),
+        });
+    }
+    kinds.reverse();
+    kinds
+}
+
+fn turns_around(records: &[EventRecord]) -> Option<Vec<Turn>> {
+    let events = records.iter().map(|record| &record.event);
+    let last = events.clone().rfind(|event| event.transcript.is_some())?;
+    let start = events.map(|event| event.length).min()?;
+
+    let lengths = start.saturating_sub(LAG_BYTES)..last.length + LAG_BYTES;
+    Some(Agent::with_id(&last.agent)?.turns(last.transcript.as_deref()?, lengths))
+}
+
+/// A tool's turn stands for its call, and for its failure too.
+fn kind_of(turn: Turn, is_failure: bool) -> EventKind {
+    match turn {
+        Turn::User(words) => EventKind::Prompt(words),
+        Turn::Tool(result) if is_failure => EventKind::Failure(result),
+        Turn::Tool(result) => EventKind::Call(result.action),
+        Turn::Agent(words) => EventKind::TurnEnd(words),
     }
 }
 
@@ -147,16 +219,13 @@ pub fn rebuild_moment(paths: &Paths, reference: &EventReference) -> Option<Momen
 
 /// Returns the event of the reference's kind that this turn would have made.
 fn event_of(turn: Turn, reference: &EventReference) -> Event {
-    let of_kind = |kind| Event::new(kind, reference.cwd.clone());
-    match turn {
-        Turn::User(words) => of_kind(EventKind::Prompt(words)),
-        Turn::Tool(result) if reference.kind == EventLabel::Failure => {
-            of_kind(EventKind::Failure(result))
-        }
-        Turn::Tool(result) => Event {
-            actions: result.actions(),
-            ..of_kind(EventKind::Call(result.action))
-        },
-        Turn::Agent(words) => of_kind(EventKind::TurnEnd(words)),
+    let actions = match &turn {
+        Turn::Tool(result) if reference.kind != EventLabel::Failure => result.actions(),
+        _ => Vec::new(),
+    };
+    let kind = kind_of(turn, reference.kind == EventLabel::Failure);
+    Event {
+        actions,
+        ..Event::new(kind, reference.cwd.clone())
     }
 }

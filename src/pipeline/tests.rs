@@ -304,6 +304,7 @@ fn why_gives_the_recorded_reason_and_not_a_guess() {
             &conversation.note("a"),
             &Corrections::default(),
             &records,
+            false,
             || None,
         );
         (explanation.stage, explanation.reason)

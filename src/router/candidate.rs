@@ -16,7 +16,7 @@ pub struct Candidate {
     /// What would go out: the note that was found, or its correction.
     pub note: Arc<Note>,
     pub(crate) found: Arc<Note>,
-    /// Which of the found note's conditions this is.
+    /// Which of the found note's conditions and taught cues this is.
     pub(crate) condition_index: usize,
     pub has_exception: bool,
     pub features: Features,
@@ -54,7 +54,7 @@ pub enum CaseKind {
 impl Candidate {
     /// The condition as the judges read it.
     pub fn condition(&self) -> String {
-        condition_line(self.found.conditions()[self.condition_index])
+        condition_line(self.found.judged_texts()[self.condition_index])
     }
 
     /// The text of the nearest case of this kind.
@@ -75,7 +75,7 @@ impl Candidate {
 
     /// What kind of case the condition's clauses are.
     pub fn clause_kind(&self) -> CaseKind {
-        if is_description(self.found.conditions()[self.condition_index]) {
+        if is_description(self.found.judged_texts()[self.condition_index]) {
             CaseKind::Sentence
         } else {
             CaseKind::Clause
@@ -107,6 +107,14 @@ impl Candidate {
         self.log_odds.map(probability)
     }
 
+    /// Returns the taught cue that this candidate is, or the cue that the judges read beside it.
+    fn cue_read(&self) -> Option<String> {
+        if self.condition_index >= self.found.conditions().len() {
+            return Some(self.condition());
+        }
+        self.case(CaseKind::Cue).filter(|_| !self.has_exception)
+    }
+
     /// The figures that the journal keeps.
     pub fn score(&self) -> Score {
         let rounded = |value: f32| (value * 1000.0).round() / 1000.0;
@@ -114,7 +122,7 @@ impl Candidate {
             note: self.note.id.clone(),
             fate: self.fate,
             retrieval: rounded(probability(self.retrieval)),
-            cue: self.case(CaseKind::Cue).filter(|_| !self.has_exception),
+            cue: self.cue_read(),
             judge_logits: self.logits.iter().copied().map(rounded).collect(),
             large_judge_logit: self.large_logit.map(rounded),
             probability: self.probability().map(rounded),

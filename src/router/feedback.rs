@@ -28,6 +28,9 @@ const DOUBTFUL: Range<f32> = 0.25..0.9;
 const LEAST_SUM: f32 = 3.7;
 /// With no judge, the cosine decides alone.
 const LEAST_COSINE: f32 = 0.56;
+/// An example that has given its note a cue decides only from this cosine on, which is to say at
+/// its own moment. The cue tells like cases from others better than the example can.
+const SAME_MOMENT: f32 = 0.98;
 /// Brings cosines into the range of logits.
 const COSINE_SCALE: f32 = 10.0;
 /// The log-odds that an example gives. They are past the threshold at any strictness.
@@ -39,6 +42,7 @@ pub struct Feedback(HashMap<String, Vec<EmbeddedExample>>);
 
 struct EmbeddedExample {
     holds: bool,
+    has_cue: bool,
     prefix: Prefix,
     parts: Vec<EmbeddedPart>,
 }
@@ -177,6 +181,7 @@ impl Feedback {
                 .or_default()
                 .push(EmbeddedExample {
                     holds: example.holds,
+                    has_cue: example.cue.is_some(),
                     prefix: example.moment.prefix(0),
                     parts: parts
                         .map(|(&(part, text), vector)| EmbeddedPart::new(part, text, vector))
@@ -222,7 +227,7 @@ impl EmbeddedExample {
             .max_by(|a, b| nearness(a).total_cmp(&nearness(b)))
         {
             Some(nearest) if !self.holds && !nearest.part.is_event() => vec![nearest.part],
-            _ => vec![Part::Prompt, Part::Action],
+            _ => vec![Part::Prompt, Part::Action, Part::Ending],
         }
     }
 }
@@ -240,6 +245,9 @@ impl<'a> Nearest<'a> {
             for example_part in example.parts.iter().filter(is_telling) {
                 for moment_part in moment.iter().filter(is_telling) {
                     let cosine = dot(&example_part.vector, &moment_part.vector);
+                    if example.has_cue && cosine < SAME_MOMENT {
+                        continue;
+                    }
                     pairs.push(Self {
                         example,
                         example_part,

@@ -71,7 +71,7 @@ impl Index {
             self.guard_ids.insert(note.id.clone());
         }
         let first_id = self.next_entry_id;
-        self.next_entry_id += note.conditions().len();
+        self.next_entry_id += note.judged_texts().len();
         self.entry_ids
             .insert(note.id.clone(), first_id..self.next_entry_id);
 

@@ -81,7 +81,7 @@ pub struct Query {
     pub max_hints: usize,
     /// Added to the threshold's log-odds.
     pub strictness: f32,
-    /// For `why`: the one note to judge, however far it is from the moment.
+    /// For `why`: the one note to judge, however far it is from the moment, and even if it is off.
     pub forced: Option<String>,
 }
 

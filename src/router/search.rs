@@ -45,7 +45,8 @@ impl Router {
         for id in self.feedback.missed_notes().chain(&query.forced) {
             for entry in self.index.entries_of(id) {
                 let is_new = !entries.iter().any(|other| std::ptr::eq(*other, entry));
-                if is_new && is_wanted(entry) {
+                let is_forced = query.forced.as_ref() == Some(id);
+                if is_new && (is_forced || is_wanted(entry)) {
                     entries.push(entry);
                 }
             }

@@ -71,7 +71,8 @@ impl Views<View> {
 }
 
 impl Views<String> {
-    /// The views of each of the note's conditions. The first has the note's cues.
+    /// The views of each of the note's conditions, and then of its taught cues. The first has the
+    /// note's other cues.
     pub fn of_note(note: &Note) -> Vec<Self> {
         let conditions = note.conditions();
         let views = |when: &&str| {
@@ -89,6 +90,12 @@ impl Views<String> {
         };
         let mut views: Vec<Self> = conditions.iter().map(views).collect();
         views[0].cues.clone_from(&note.cues);
+        for cue in &note.taught_cues {
+            views.push(Self {
+                clauses: Vec::new(),
+                ..Self::new(cue, &note.content)
+            });
+        }
         views
     }
 

@@ -20,6 +20,7 @@ mod inventory;
 mod layers;
 mod limits;
 mod mcp;
+mod mending;
 mod models;
 mod moving_house;
 mod notes;

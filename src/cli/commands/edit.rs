@@ -38,7 +38,7 @@ pub struct Edit {
     when: Option<String>,
     #[command(flatten)]
     fields: NoteFlags,
-    /// Remove the cues that it has. Any --cue takes their place too
+    /// Remove the cues that it has, taught ones too. Any --cue takes the place of the untaught ones
     #[arg(long, conflicts_with = "cue")]
     no_cues: bool,
     /// Judge it at prompts and tool calls again, and not at the end of a turn
@@ -90,6 +90,7 @@ impl Edit {
 
         if self.no_cues {
             changes.cues = Some(Vec::new());
+            changes.taught_cues = Some(Vec::new());
         }
         if self.no_at_end {
             changes.at_end = Some(false);

@@ -48,6 +48,7 @@ impl Eval {
         if self.no_cues {
             for note in suites.iter_mut().flat_map(|suite| &mut suite.notes) {
                 note.cues.clear();
+                note.taught_cues.clear();
             }
         }
         let mut settings = environment.settings()?;

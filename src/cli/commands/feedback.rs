@@ -9,6 +9,7 @@ use oncue_base::text::{counted, excerpt};
 use oncue_conversation::feedback::{self, Example};
 use oncue_evaluation::export::write_suite;
 use oncue_notes::store::Store;
+use oncue_operations::mending::teaching;
 use serde_json::json;
 
 use crate::output;
@@ -64,8 +65,11 @@ impl Feedback {
 
 /// Removes the latest of the examples that are meant.
 pub fn undo(paths: &Paths, is_meant: impl Fn(&Example) -> bool) -> Result<()> {
-    let example = feedback::remove_latest(paths, is_meant)?;
+    let example = teaching::undo(paths, is_meant)?;
     say!("Removed example {} for {}", example.id(), example.note);
+    if let Some(cue) = &example.cue {
+        say!("Took back its cue: {cue}");
+    }
     Ok(())
 }
 
@@ -93,6 +97,7 @@ fn print_json(examples: &[Example]) -> Result<()> {
             "verdict": verdict(example),
             "moment": example.moment.to_string(),
             "further_texts": example.further_texts(),
+            "cue": example.cue,
             "created": example.created,
         })
     });

@@ -42,8 +42,6 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use oncue_base::environment::{Environment, GlobalFlags};
 use oncue_base::settings::DeviceChoice;
 
-use teach::Lesson;
-
 /// Saves notes with a plain-language condition, and hands each to your coding agent when it holds.
 #[derive(Parser)]
 #[command(name = "oncue", version)]
@@ -118,14 +116,14 @@ enum Setup {
 
 #[derive(Subcommand)]
 enum Tuning {
-    /// Show the hints of this directory's latest conversation
+    /// Show the hints, or all events, of this directory's latest conversation
     Log(log::Log),
-    /// Say why a note was or was not given at a recent event
+    /// Say why a note was or was not given at a recent event, and how to change that
     Why(why::Why),
     /// Say that a hint was wrong, so that the note stays quiet at such moments
     Wrong(teach::Teach),
     /// Say that a note should have been given, so that it is at such moments
-    Missed(teach::Teach),
+    Missed(teach::Missed),
     /// List, undo or export the examples from `wrong` and `missed`
     Feedback(feedback::Feedback),
     /// Show where notes would have fired in a past conversation
@@ -260,8 +258,8 @@ impl Tuning {
         match self {
             Self::Log(command) => command.run(environment),
             Self::Why(command) => command.run(environment),
-            Self::Wrong(command) => command.run(environment, Lesson::Wrong),
-            Self::Missed(command) => command.run(environment, Lesson::Missed),
+            Self::Wrong(command) => command.wrong(environment),
+            Self::Missed(command) => command.run(environment),
             Self::Feedback(command) => command.run(environment),
             Self::Replay(command) => command.run(environment),
         }

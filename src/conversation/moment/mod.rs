@@ -3,6 +3,7 @@
 //! The models were tuned on this form and on these sizes, so a change needs a new training run.
 
 mod course;
+mod cue;
 mod output;
 mod prompt;
 
@@ -13,6 +14,7 @@ use oncue_base::text::{excerpt, head, windows};
 use serde::{Deserialize, Serialize};
 
 pub use course::COUNTED_STEPS;
+pub use cue::{Focus, command_in_focus};
 pub use prompt::stands_alone;
 
 use crate::action::{Action, relative};

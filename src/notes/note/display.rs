@@ -17,6 +17,9 @@ impl fmt::Display for Note {
         for cue in &self.cues {
             writeln!(out, "  cue: {cue}")?;
         }
+        for cue in &self.taught_cues {
+            writeln!(out, "  taught cue: {cue}")?;
+        }
         if let Some(project) = &self.project {
             writeln!(out, "  project: {}", project.display())?;
         }

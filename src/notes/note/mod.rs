@@ -61,6 +61,10 @@ pub struct Note {
     /// Short concrete situations, each of which implies the condition.
     #[serde(deserialize_with = "lenient::list", skip_serializing_if = "is_default")]
     pub cues: Vec<String>,
+    /// Situations in which the user said that the note was missed. Each is judged by itself, since
+    /// the judge has already failed to see the condition in it.
+    #[serde(deserialize_with = "lenient::list", skip_serializing_if = "is_default")]
+    pub taught_cues: Vec<String>,
     /// Whether the condition is judged on the agent's last words in a turn, and at no other event.
     #[serde(deserialize_with = "lenient::flag", skip_serializing_if = "is_default")]
     pub at_end: bool,
@@ -103,8 +107,9 @@ impl Note {
         self.check_further_conditions()?;
         self.check_limits()?;
         self.cues = cues::tidied(&self.cues)?;
+        self.taught_cues = cues::tidied(&self.taught_cues)?;
         ensure!(
-            self.cues.is_empty() || !self.when.is_empty(),
+            (self.cues.is_empty() && self.taught_cues.is_empty()) || !self.when.is_empty(),
             "cues are cases of a condition (`when`), and the note has none"
         );
         ensure!(
@@ -199,6 +204,7 @@ impl Note {
             when,
             or_when,
             cues: _,
+            taught_cues: _,
             at_end,
             repeat,
             triggers,
@@ -227,6 +233,7 @@ impl Note {
             when,
             or_when,
             cues,
+            taught_cues,
             at_end,
             repeat,
             triggers,
@@ -240,6 +247,7 @@ impl Note {
             && self.when == *when
             && self.or_when == *or_when
             && self.cues.iter().all(|cue| cues.contains(cue))
+            && self.taught_cues.iter().all(|cue| taught_cues.contains(cue))
             && self.at_end == *at_end
             && self.repeat == *repeat
             && self.triggers == *triggers
@@ -258,6 +266,13 @@ impl Note {
         };
         conditions.extend(self.or_when.iter().map(String::as_str));
         conditions
+    }
+
+    /// Returns all that is judged by itself: the conditions, and then the taught cues.
+    pub fn judged_texts(&self) -> Vec<&str> {
+        let mut texts = self.conditions();
+        texts.extend(self.taught_cues.iter().map(String::as_str));
+        texts
     }
 
     /// Where the note's anchor is for someone who works `here`.

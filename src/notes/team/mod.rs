@@ -248,6 +248,7 @@ impl<'a> Folder<'a> {
             when: theirs.when,
             or_when: theirs.or_when,
             cues: theirs.cues,
+            taught_cues: theirs.taught_cues,
             at_end: theirs.at_end,
             repeat: theirs.repeat,
             triggers: theirs.triggers,

@@ -148,6 +148,7 @@ fn for_repository(own: Note) -> Note {
         when: own.when,
         or_when: own.or_when,
         cues: own.cues,
+        taught_cues: own.taught_cues,
         at_end: own.at_end,
         repeat: own.repeat,
         triggers: own.triggers,

@@ -23,6 +23,7 @@ pub struct Edit {
     pub when: Option<String>,
     /// These take the place of the note's own.
     pub cues: Option<Vec<String>>,
+    pub taught_cues: Option<Vec<String>>,
     pub at_end: Option<bool>,
     pub repeat: Option<bool>,
     pub clears_triggers: bool,
@@ -126,9 +127,13 @@ impl Edit {
         }
         if note.when.is_empty() {
             note.cues.clear();
+            note.taught_cues.clear();
         }
         if let Some(cues) = self.cues {
             note.cues = cues;
+        }
+        if let Some(cues) = self.taught_cues {
+            note.taught_cues = cues;
         }
         if let Some(at_end) = self.at_end {
             note.at_end = at_end;

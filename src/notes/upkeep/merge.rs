@@ -73,6 +73,7 @@ pub fn merged(mut keep: Note, other: &Note, here: &Location) -> Result<Note> {
         when: keep.when,
         or_when: keep.or_when,
         cues: merged_cues(keep.cues, &other.cues),
+        taught_cues: merged_cues(keep.taught_cues, &other.taught_cues),
         at_end: keep.at_end,
         repeat: keep.repeat || other.repeat,
         triggers: merged_triggers(keep.triggers, &other.triggers),

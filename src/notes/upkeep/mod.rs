@@ -85,6 +85,7 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
             when,
             or_when,
             cues,
+            taught_cues,
             at_end,
             repeat,
             mut triggers,
@@ -97,6 +98,7 @@ pub fn complete_correction(store: &Store, note: &mut Note) -> Result<()> {
         if note.when.is_empty() && !note.triggers.is_exact() && !note.triggers.always {
             note.when = when;
             note.or_when = or_when;
+            note.taught_cues = taught_cues;
             if note.cues.is_empty() {
                 note.cues = cues;
             }

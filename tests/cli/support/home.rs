@@ -129,6 +129,15 @@ impl Home {
             .replace('\r', "")
     }
 
+    /// Runs a command, and then pastes the last line that it printed into a shell.
+    #[track_caller]
+    pub fn run_remedy(&self, arguments: impl Arguments) {
+        let printed = self.run(arguments);
+        let (_, remedy) = printed.rsplit_once(":\n  oncue ").expect(&printed);
+        let script = format!("oncue() {{ \"$0\" \"$@\"; }}; oncue {remedy}");
+        self.shell(&script).succeeds();
+    }
+
     /// Runs a command that may succeed or fail.
     pub fn attempt(&self, arguments: impl Arguments) -> Output {
         self.command(arguments).output().unwrap()

@@ -15,6 +15,7 @@ mod formats;
 mod hook;
 mod judged_guards;
 mod large_judge;
+mod mending;
 mod models;
 mod odd_text;
 mod quality;
