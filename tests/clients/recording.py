@@ -23,9 +23,9 @@ NEUTRAL_ROOT = "/recorded"
 LONGEST_TEXT = 300
 # A text that has one of these holds a hook's reply, and is kept whole.
 REPLY_MARKS = ["(from oncue)", "oncue held this call back"]
-# So much of a longer text stays, to tell what it was.
-KEPT_START = 30
 CONVERSATION_TABLE = re.compile(r'(CREATE TABLE|INSERT INTO) [`"](session|message|part)[`"]')
+# So much stays at each end of a longer text, to tell what it was.
+KEPT_LENGTH = 30
 
 
 def put_on_path(space: Workspace, oncue: Path) -> None:
@@ -79,21 +79,22 @@ def save_history(file: Path, copy: Path, space: Workspace) -> None:
 
 
 def scrub(lines: str, space: Workspace) -> str:
-    records = [shorten(json.loads(line)) for line in lines.splitlines()]
-    text = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
     for variable in ["ONCUE_HOME", "ONCUE_MODELS"]:
-        text = text.replace(space.variables[variable], f"{NEUTRAL_ROOT}/{variable.lower()}")
+        lines = lines.replace(space.variables[variable], f"{NEUTRAL_ROOT}/{variable.lower()}")
 
     # Some clients name a folder after the project's path, with dashes for its punctuation.
     slug = "".join(letter if letter.isalnum() else "-" for letter in str(space.root))
-    text = text.replace(slug, NEUTRAL_ROOT.replace("/", "-"))
-    return text.replace(str(space.root), NEUTRAL_ROOT)
+    lines = lines.replace(slug, NEUTRAL_ROOT.replace("/", "-"))
+    lines = lines.replace(str(space.root), NEUTRAL_ROOT)
+
+    records = [shorten(json.loads(line)) for line in lines.splitlines()]
+    return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
 
 
 def shorten(value: object) -> object:
     if isinstance(value, str):
         is_kept = len(value) <= LONGEST_TEXT or any(mark in value for mark in REPLY_MARKS)
-        return value if is_kept else f"{value[:KEPT_START]}..."
+        return value if is_kept else f"{value[:KEPT_LENGTH]}...{value[-KEPT_LENGTH:]}"
     if isinstance(value, list):
         return [shorten(item) for item in value]
     if isinstance(value, dict):
