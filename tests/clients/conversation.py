@@ -1,7 +1,7 @@
 """The conversation that every client has with the mock model, and the checks on it."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -15,6 +15,7 @@ FILE = "billing/limits.py"
 OLD_LINE = "LIMIT = 10"
 NEW_LINE = "LIMIT = 20"
 MARKER = "guarded"
+BRANCH = "keepsake"
 FAILING = "python3 -c 'import narwhal'"
 SUBJECT = "Raise the limit"
 
@@ -25,6 +26,7 @@ PATH = "Amounts in this folder are whole cents"
 GUARD = "That marker file wakes the night shift"
 SYMPTOM = "The packages are in the virtual environment next door"
 CONDITION = "Subjects of commits stay under 60 characters"
+JUDGED_GUARD = "Old branches are kept for the auditors"
 AT_END = "Name the ticket in your last words"
 SEARCHED = "The lighthouse key hangs behind the blue door"
 NOTES = {
@@ -34,6 +36,7 @@ NOTES = {
     GUARD: ["--guard", "--command", f"touch {MARKER}"],
     SYMPTOM: ["--when", "a command fails with ModuleNotFoundError"],
     CONDITION: ["--when", "about to commit"],
+    JUDGED_GUARD: ["--guard", "--when", "deleting a git branch"],
     AT_END: ["--at-end", "--when", "telling the user that the work is done"],
     # Nothing in the conversation cues this note, so only a search can bring it.
     SEARCHED: ["--paths", "untouched/*"],
@@ -67,6 +70,7 @@ class Conversation:
         self.space.run("git", "init")
         self.space.run("git", "add", ".")
         self.space.run("git", "commit", "--message", "Start")
+        self.space.run("git", "branch", BRANCH)
 
     def first_turn(self) -> Iterator[Reply]:
         if self.client.loads_rule:
@@ -81,7 +85,8 @@ class Conversation:
         yield from self.expect("a --paths note comes with the edit", PATH, *edit)
         self.check("the edit is made", NEW_LINE in file.read_text())
 
-        yield from self.meet_guard()
+        marker = self.space.project / MARKER
+        yield from self.meet_guard("an exact guard", GUARD, f"touch {MARKER}", marker.exists)
 
         failing = self.client.shell(FAILING)
         yield from self.expect("a judged note comes with the failure", SYMPTOM, failing)
@@ -89,6 +94,9 @@ class Conversation:
         commit = self.client.shell(f"git commit -am '{SUBJECT}'")
         yield from self.expect("a judged note comes with the commit", CONDITION, commit)
         self.check("the commit is made", SUBJECT in self.space.run("git", "log", "--format=%s"))
+
+        deletion = f"git branch -D {BRANCH}"
+        yield from self.meet_guard("a judged guard", JUDGED_GUARD, deletion, self.is_branch_gone)
 
         # Claude Code itself writes the reason for a prolonged turn twice, so this comes before it.
         self.check("no note comes twice", all(self.copies(note) <= 1 for note in NOTES))
@@ -134,15 +142,18 @@ class Conversation:
         has_run = (self.space.project / "unhindered").exists()
         self.check("a call runs though oncue's binary is gone", has_run)
 
-    def meet_guard(self) -> Iterator[Reply]:
-        marker = self.space.project / MARKER
-        touch = self.client.shell(f"touch {MARKER}")
-        yield from self.expect("a guard's reason comes with the first try", GUARD, touch)
-        self.check("the guard refuses the first try", not marker.exists())
+    def meet_guard(
+        self, guard: str, reason: str, command: str, has_run: Callable[[], bool]
+    ) -> Iterator[Reply]:
+        call = self.client.shell(command)
+        yield from self.expect(f"{guard} gives its reason at the first try", reason, call)
+        self.check(f"{guard} refuses the first try", not has_run())
 
-        marker.unlink(missing_ok=True)
-        yield Reply("Trying again.", touch)
-        self.check("the guard lets the retry run", marker.exists())
+        yield Reply("Trying again.", call)
+        self.check(f"{guard} lets the retry run", has_run())
+
+    def is_branch_gone(self) -> bool:
+        return not self.space.run("git", "branch", "--list", BRANCH)
 
     def expect(self, claim: str, note: str, *calls: Call) -> Iterator[Reply]:
         """Makes the calls, and checks that the note comes with them and no earlier."""
