@@ -197,8 +197,7 @@ fn init_and_doctor_name_a_setting_that_switches_hooks_off() {
     }
 }
 
-#[test]
-fn doctor_and_uninstall_know_an_install_that_is_by_plugin_only() {
+fn user_of_the_plugin() -> Home {
     let home = Home::new();
     let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/claude");
     let installed = json!({ "plugins": { "oncue@oncue": [{ "installPath": plugin }] } });
@@ -210,7 +209,32 @@ fn doctor_and_uninstall_know_an_install_that_is_by_plugin_only() {
         ".claude/settings.json",
         r#"{"enabledPlugins": {"oncue@oncue": true}}"#,
     );
+    home
+}
 
+#[test]
+fn doctor_names_a_marketplace_that_is_gone() {
+    let home = user_of_the_plugin();
+    let known = json!({ "oncue": { "installLocation": home.at("stick") } });
+    home.file(".claude/plugins/known_marketplaces.json", known.to_string());
+    assert_contains(stdout_of(&home.attempt("doctor")), "stick, is gone");
+}
+
+#[test]
+fn doctor_names_an_extension_that_is_disabled() {
+    let home = Home::new();
+    let switches = json!({ "oncue": { "overrides": ["!/*", "/elsewhere/*"] } });
+    home.file(".gemini/extensions/oncue/gemini-extension.json", "{}");
+    home.file(
+        ".gemini/extensions/extension-enablement.json",
+        switches.to_string(),
+    );
+    assert_contains(stdout_of(&home.attempt("doctor")), "it is disabled");
+}
+
+#[test]
+fn doctor_and_uninstall_know_an_install_that_is_by_plugin_only() {
+    let home = user_of_the_plugin();
     let report = stdout_of(&home.attempt("doctor"));
     assert_contains(&report, "Claude Code plugin");
     assert_lacks(&report, "no agent has oncue's hooks");

@@ -28,7 +28,7 @@ pub(crate) use json_settings::JsonSyntax;
 pub use launch::Launch;
 pub(crate) use off_switch::{OffSwitch, SwitchFile};
 pub(crate) use package::Package;
-pub use package::{InstalledPackage, PackageFile, package_files};
+pub use package::{InstalledPackage, Obstacle, PackageFile, package_files};
 pub(crate) use plugin::Plugin;
 pub(crate) use server::{Server, ServerFile, ServerFormat};
 

@@ -46,6 +46,13 @@ pub struct InstalledPackage {
     pub hooks_file: PathBuf,
     /// The agent's command that removes it.
     pub removal: &'static str,
+    /// What keeps the agent from loading it, if anything does.
+    pub obstacle: Option<Obstacle>,
+}
+
+pub struct Obstacle {
+    pub cause: String,
+    pub remedy: &'static str,
 }
 
 /// Returns the files of every package.
@@ -64,19 +71,10 @@ pub fn package_files() -> Result<Vec<PackageFile>> {
 impl AgentConfigFiles {
     /// Returns oncue's package, if the user has installed it in this agent.
     pub fn installed_package(&self) -> Option<InstalledPackage> {
-        let package = match self.agent.hook_settings()?.package? {
-            Package::ClaudePlugin => InstalledPackage {
-                kind: "plugin",
-                hooks_file: enabled_plugin(&self.folder)?.join(HOOKS_FILE),
-                removal: "claude plugin uninstall oncue",
-            },
-            Package::GeminiExtension => InstalledPackage {
-                kind: "extension",
-                hooks_file: installed_extension(&self.folder)?.join(HOOKS_FILE),
-                removal: "gemini extensions uninstall oncue",
-            },
-        };
-        Some(package)
+        match self.agent.hook_settings()?.package? {
+            Package::ClaudePlugin => enabled_plugin(&self.folder),
+            Package::GeminiExtension => installed_extension(&self.folder),
+        }
     }
 
     pub fn hooks_of_package(&self, package: &InstalledPackage) -> Result<Vec<InstalledHook>> {
@@ -159,26 +157,68 @@ fn marketplace(plugin: &Path) -> PackageFile {
     PackageFile::json(".claude-plugin/marketplace.json".into(), &list)
 }
 
-/// Returns the plugin's folder, if the user has enabled it for every project, from any marketplace.
-fn enabled_plugin(agents_folder: &Path) -> Option<PathBuf> {
+/// Returns the plugin, if the user has enabled it for every project, from any marketplace.
+fn enabled_plugin(agents_folder: &Path) -> Option<InstalledPackage> {
     let settings = read_json(&agents_folder.join("settings.json"))?;
     let mut switches = settings["enabledPlugins"].as_object()?.iter();
     let (name, _) = switches.find(|(name, is_on)| name.starts_with("oncue@") && **is_on == true)?;
 
     let installed = read_json(&agents_folder.join("plugins/installed_plugins.json"))?;
-    installed["plugins"][name][0]["installPath"]
-        .as_str()
-        .map(PathBuf::from)
+    let folder = Path::new(installed["plugins"][name][0]["installPath"].as_str()?);
+    Some(InstalledPackage {
+        kind: "plugin",
+        hooks_file: folder.join(HOOKS_FILE),
+        removal: "claude plugin uninstall oncue",
+        obstacle: missing_marketplace(agents_folder, name),
+    })
 }
 
-/// Returns the extension's folder. One that is only linked stays where it was.
-fn installed_extension(agents_folder: &Path) -> Option<PathBuf> {
-    let folder = agents_folder.join("extensions/oncue");
+/// Claude Code copies a plugin, and yet loads it only while its marketplace is there.
+fn missing_marketplace(agents_folder: &Path, plugin: &str) -> Option<Obstacle> {
+    let (_, marketplace) = plugin.split_once('@')?;
+    let known = read_json(&agents_folder.join("plugins/known_marketplaces.json"))?;
+    let folder = known[marketplace]["installLocation"].as_str()?;
+
+    (!Path::new(folder).exists()).then(|| Obstacle {
+        cause: format!("its marketplace, {folder}, is gone"),
+        remedy: "put that folder back, or uninstall the plugin and run `oncue init`",
+    })
+}
+
+/// An extension that is only linked stays where it was.
+fn installed_extension(agents_folder: &Path) -> Option<InstalledPackage> {
+    let mut folder = agents_folder.join("extensions/oncue");
     let origin = read_json(&folder.join(".gemini-extension-install.json")).unwrap_or_default();
     if origin["type"] == "link" {
-        return origin["source"].as_str().map(PathBuf::from);
+        folder = origin["source"].as_str()?.into();
     }
-    folder.is_dir().then_some(folder)
+
+    folder.is_dir().then(|| InstalledPackage {
+        kind: "extension",
+        hooks_file: folder.join(HOOKS_FILE),
+        removal: "gemini extensions uninstall oncue",
+        obstacle: disabled_extension(agents_folder),
+    })
+}
+
+/// The last rule that covers the current folder decides, and one that begins with `!` disables.
+fn disabled_extension(agents_folder: &Path) -> Option<Obstacle> {
+    let switches = read_json(&agents_folder.join("extensions/extension-enablement.json"))?;
+    let here = std::env::current_dir().ok()?;
+
+    let rules = switches["oncue"]["overrides"].as_array()?.iter();
+    let rule = rules.filter_map(Value::as_str).rfind(|rule| {
+        let folder = rule.trim_start_matches('!');
+        match folder.strip_suffix('*') {
+            Some(top) => here.starts_with(top),
+            None => here == Path::new(folder),
+        }
+    })?;
+
+    rule.starts_with('!').then(|| Obstacle {
+        cause: "it is disabled in this folder".to_owned(),
+        remedy: "run `gemini extensions enable oncue`",
+    })
 }
 
 fn read_json(path: &Path) -> Option<Value> {

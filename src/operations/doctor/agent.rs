@@ -86,13 +86,17 @@ fn check_package(
     paths: &Paths,
     report: &mut Report,
 ) {
+    let kind = package.kind;
+    let name = format!("{} {kind}", files.agent.title());
+    if let Some(obstacle) = &package.obstacle {
+        return report.fail(&name, &obstacle.cause, obstacle.remedy);
+    }
+
     let outcome = files
         .hooks_of_package(package)
         .and_then(|hooks| check_hooks(files, &package.hooks_file, &hooks, paths));
-
-    let kind = package.kind;
     let remedy = format!("put oncue on the PATH, and update the {kind}");
-    report.record(&format!("{} {kind}", files.agent.title()), outcome, &remedy);
+    report.record(&name, outcome, &remedy);
 }
 
 fn check_hooks(
