@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use oncue_base::text::{fingerprint, without_elements};
 use oncue_conversation::action::Action;
-use oncue_conversation::event::{Event, EventKind, ToolStatus};
+use oncue_conversation::event::{Event, EventKind, ToolStatus, Turn};
 use serde_json::{Value, json};
 
 use crate::autoload::{Autoload, NestedFiles};
@@ -24,7 +24,7 @@ use crate::load_settings::{LoadSettings, Loading};
 use crate::reply::{ReplyFormat, ReplyLimit, SizeUnit};
 use crate::reverse_lines::ReverseLines;
 use crate::transcript::{CwdRecord, Listing, PlaybackMethod, TranscriptFormat, TurnReader};
-use crate::{tools, wire};
+use crate::{Agent, tools, wire};
 
 pub static DESCRIPTION: Description = Description {
     name: "gemini",
@@ -182,8 +182,18 @@ fn read_result(wire: &Value, event: &mut Event) {
     event.takes_context = !has_error;
 }
 
+/// The event has all that the agent said in the turn. The transcript tells where its last words
+/// begin.
 fn read_turn_end(wire: &Value, event: &mut Event) {
     wire::read_turn_end(wire, "prompt_response", event);
+
+    if let EventKind::TurnEnd(words) = &mut event.kind
+        && let Some(path) = event.history.transcript()
+        && let Some(Turn::Agent(last)) = Agent(&DESCRIPTION).history(path, u64::MAX).pop()
+        && words.trim_end().ends_with(last.trim_end())
+    {
+        *words = last;
+    }
 }
 
 /// Notes the call's action and folder in the event, and returns the action. The event after a call
@@ -389,11 +399,11 @@ pub(crate) fn apply_load_settings(text: &str, loading: &mut Loading) -> Option<(
 
 #[cfg(test)]
 mod tests {
-    use oncue_conversation::event::{ToolResult, Turn};
+    use oncue_conversation::event::ToolResult;
 
     use super::*;
+    use crate::Playback;
     use crate::tests::transcript_of;
-    use crate::{Agent, Playback};
 
     fn prompt(id: &str, text: &str) -> Value {
         json!({ "id": id, "type": "user", "content": [{ "text": text }] })
@@ -452,5 +462,16 @@ mod tests {
             users_words("System: Potential loop detected. Details"),
             None
         );
+    }
+
+    #[test]
+    fn a_turn_ends_with_its_last_message_alone() {
+        let file = transcript_of(&[json!({ "id": "1", "type": "gemini", "content": "All done." })]);
+        let wire =
+            json!({ "transcript_path": file.path(), "prompt_response": "On it.\nAll done." });
+
+        let event =
+            Agent(&DESCRIPTION).parse_event(wire.to_string().as_bytes(), Some("AfterAgent"));
+        assert_eq!(event.unwrap().kind, EventKind::TurnEnd("All done.".into()));
     }
 }
