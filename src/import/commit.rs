@@ -4,7 +4,8 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use oncue_notes::store::Listing;
+use oncue_notes::note::Note;
+use oncue_notes::store::{Listing, Store};
 use oncue_notes::writer::Writer;
 
 use crate::Report;
@@ -74,13 +75,16 @@ fn commit_own_ids(
 
 /// Saves the new and changed notes, forgets the removed ones, and completes the report.
 fn save_notes(writer: &mut Writer, report: &mut Report) -> Result<()> {
+    let is_as_stored = |note: &&Note| differs_only_in_further_loaders(writer.store(), note);
+    let as_stored = report.notes.iter().filter(is_as_stored).count();
+
     let saved = writer.import(Listing {
         notes: report.notes.clone(),
         errors: Vec::new(),
     })?;
     report.added = saved.added;
-    report.updated = saved.updated;
-    report.unchanged += saved.unchanged;
+    report.updated = saved.updated.saturating_sub(as_stored);
+    report.unchanged += saved.unchanged + saved.updated - report.updated;
     report.errors.extend(saved.errors);
 
     for note in &report.removed {
@@ -89,4 +93,18 @@ fn save_notes(writer: &mut Writer, report: &mut Report) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// That another agent loads a note's file is no change that the user would look for.
+fn differs_only_in_further_loaders(store: &Store, note: &Note) -> bool {
+    let Ok(mut stored) = store.get(&note.id) else {
+        return false;
+    };
+    let (Some(old), Some(new)) = (&mut stored.metadata.loaded, &note.metadata.loaded) else {
+        return false;
+    };
+
+    let has_other_loaders = old.also != new.also;
+    old.also = new.also.clone();
+    has_other_loaders && stored.says_the_same(note)
 }
