@@ -15,5 +15,7 @@ pub mod moment;
 pub mod outcome;
 mod packages;
 pub mod pieces;
+mod pasted;
 pub mod shell;
+pub mod statements;
 mod telling_lines;
