@@ -339,7 +339,9 @@ fn collect_turns(lines: CurrentBranch, collector: &mut TurnCollector) {
             continue;
         };
 
-        collect_record(&record, &mut outputs, collector);
+        if record["isSidechain"] != true || collector.takes_subagents() {
+            collect_record(&record, &mut outputs, collector);
+        }
         if collector.has_enough() {
             return;
         }

@@ -240,6 +240,9 @@ fn users_words(prompt: &str) -> Option<String> {
 fn collect_turns(lines: CurrentBranch, collector: &mut TurnCollector) {
     let mut outputs = HashMap::new();
     for line in lines {
+        if !collector.takes_subagents() && opens_subagents_transcript(&line) {
+            return collector.drop_turns();
+        }
         // This quick test spares parsing most lines.
         let is_needed = if collector.needs_only_prompts() {
             mentions(&line, "\"user\"")
@@ -262,6 +265,12 @@ fn collect_turns(lines: CurrentBranch, collector: &mut TurnCollector) {
             return;
         }
     }
+}
+
+fn opens_subagents_transcript(line: &[u8]) -> bool {
+    mentions(line, "\"session_meta\"")
+        && json::parse(line)
+            .is_ok_and(|record| record.pointer("/payload/source/subagent").is_some())
 }
 
 /// `outputs` holds the results whose calls have not been reached yet, by the call's id.

@@ -23,6 +23,8 @@ pub struct TurnCollector {
 enum Extent {
     Moment,
     All,
+    /// All but a subagent's turns, whose prompts are another agent's words.
+    MainChain,
 }
 
 /// What a tool call gave.
@@ -52,6 +54,20 @@ impl TurnCollector {
     /// Takes every turn, even a call that has no output yet.
     pub fn for_all() -> Self {
         Self::new(Extent::All)
+    }
+
+    /// Takes every turn that is not a subagent's.
+    pub fn for_main_chain() -> Self {
+        Self::new(Extent::MainChain)
+    }
+
+    pub fn takes_subagents(&self) -> bool {
+        self.extent != Extent::MainChain
+    }
+
+    /// Drops the turns so far, which have turned out to be a subagent's.
+    pub fn drop_turns(&mut self) {
+        self.turns.clear();
     }
 
     fn new(extent: Extent) -> Self {

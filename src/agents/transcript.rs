@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Result;
 use oncue_conversation::event::{History, Turn};
+use anyhow::{Context, Result, bail};
 
 use crate::branch::{Branching, CurrentBranch};
 use crate::collector::TurnCollector;
@@ -78,6 +78,33 @@ impl Transcript {
         transcripts
     }
 
+    /// Returns the transcript at this path, of whichever agent wrote it.
+    pub fn at(path: &Path) -> Result<Self> {
+        let is_author = |agent: &Agent| !agent.history(path, u64::MAX).is_empty();
+        let author = Agent::ALL.into_iter().find(is_author);
+        let file = path.ancestors().find(|file| file.is_file());
+        if let Some((agent, file)) = author.zip(file) {
+            return Ok(Self {
+                agent,
+                path: path.to_owned(),
+                modified: file.metadata()?.modified()?,
+            });
+        }
+
+        let name = path.display();
+        // Opening a pipe would block.
+        if !path.exists() || path.is_file() {
+            File::open(path).with_context(|| format!("cannot read {name}"))?;
+        }
+        bail!("{name} has no conversation of an agent that oncue knows")
+    }
+
+    /// Returns the turns between two lengths, without those of any subagent.
+    pub fn main_turns(&self, lengths: Range<u64>) -> Vec<Turn> {
+        let collector = TurnCollector::for_main_chain();
+        self.agent.collect(&self.path, lengths, collector)
+    }
+
     /// Returns the folder that the conversation began in, if that is recorded.
     pub fn cwd(&self) -> Option<PathBuf> {
         self.agent.first_cwd(&self.path)
@@ -127,7 +154,15 @@ impl Agent {
 
     /// Returns every turn that a transcript gained between two lengths. The oldest comes first.
     pub fn turns(self, transcript: &Path, lengths: Range<u64>) -> Vec<Turn> {
-        let mut collector = TurnCollector::for_all();
+        self.collect(transcript, lengths, TurnCollector::for_all())
+    }
+
+    fn collect(
+        self,
+        transcript: &Path,
+        lengths: Range<u64>,
+        mut collector: TurnCollector,
+    ) -> Vec<Turn> {
         match self.0.transcript.collect_turns {
             TurnReader::Lines(collect) => {
                 if let Some(lines) = CurrentBranch::within(self, transcript, lengths) {

@@ -81,6 +81,16 @@ impl Paths {
         self.home.join("state/guards")
     }
 
+    /// The scores that `learn` has given to what was said in each transcript.
+    pub fn learn_cache(&self) -> PathBuf {
+        self.cache().join("learn")
+    }
+
+    /// The hashes of the proposals that `learn` is not to make again.
+    pub fn rejections(&self) -> PathBuf {
+        self.home.join("rejected")
+    }
+
     pub fn journals(&self) -> PathBuf {
         self.home.join("state/journal")
     }

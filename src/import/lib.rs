@@ -45,6 +45,7 @@ use regex::Regex;
 pub use follow::follow;
 pub use input::Input;
 pub use journey::exported_records;
+pub use markdown::condition::derive as derive_condition;
 pub use moving::{adopt, follow_moves};
 pub use origin::Scope;
 pub use source::{LoadedNotes, SourceFile};

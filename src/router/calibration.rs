@@ -177,7 +177,8 @@ mod tests {
         let parse = |json| serde_json::from_str::<Value>(json).unwrap();
         let calibration = parse(Calibration::JSON);
         let pairs = parse(include_str!("../../models/pairs.json"));
-        for fitted in [&calibration, &calibration["guards"], &pairs] {
+        let lessons = parse(crate::regression::JSON);
+        for fitted in [&calibration, &calibration["guards"], &pairs, &lessons] {
             for model in Model::ALL {
                 let checksum = format!("{:08x}", crc32fast::hash(model.adapter()));
                 assert_eq!(

@@ -7,6 +7,8 @@ mod dataset;
 mod features;
 mod guards;
 mod judge;
+mod lessons;
+mod messages;
 mod pairs;
 
 use std::io::Write;
@@ -27,6 +29,10 @@ enum Command {
     Guards(guards::Guards),
     /// Print a judge's logits for the moments and conditions on standard input
     Judge(judge::Judge),
+    /// Print what the detector of lessons reads of each statement on standard input
+    Lessons(lessons::Lessons),
+    /// Print the user's messages in a transcript, with their lines and statements
+    Messages(messages::Messages),
     /// Print what the heads for contradictions and duplicates are fitted on
     #[command(subcommand)]
     Pairs(pairs::Pairs),
@@ -39,6 +45,8 @@ fn main() -> Result<()> {
         Command::Features(command) => command.run(&environment),
         Command::Guards(command) => command.run(&environment),
         Command::Judge(command) => command.run(&environment),
+        Command::Lessons(command) => command.run(&environment),
+        Command::Messages(command) => command.run(),
         Command::Pairs(command) => command.run(&environment),
     }
 }

@@ -18,6 +18,7 @@ mod hook;
 mod install;
 mod inventory;
 mod layers;
+mod learning;
 mod limits;
 mod mcp;
 mod mending;

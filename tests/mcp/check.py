@@ -17,6 +17,8 @@ from mcp.types import TextContent
 # Variables that start like these could lead the server to the files of whoever runs the check.
 USERS_VARIABLES = ("CLAUDE_", "CODEX_", "GEMINI_", "ONCUE_", "XDG_")
 TOOLS = {
+    "propose_memories",
+    "dismiss_proposals",
     "search_memories",
     "write_memory",
     "read_memory",
@@ -82,6 +84,7 @@ async def check(home: Home) -> None:
         listing = await shop.list_tools()
         names = {tool.name for tool in listing.tools}
         assert names == TOOLS
+        assert "propose_memories" in str((await shop.get_prompt("learn")).messages)
 
         await check_writing_and_finding(shop)
         await check_adding_cues(shop)

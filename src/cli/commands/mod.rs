@@ -17,6 +17,7 @@ mod forget;
 mod hook;
 mod import;
 mod init;
+pub mod learn;
 mod list;
 mod log;
 mod manual;
@@ -101,6 +102,8 @@ enum Setup {
     Init(init::Init),
     /// Add notes from other tools' memory and rule files, or from JSONL
     Import(import::Import),
+    /// Propose notes from what you said in past conversations
+    Learn(learn::Learn),
     /// Check the hooks, models, daemon and notes, and say how to fix each problem
     Doctor(doctor::Doctor),
     /// Show or change settings
@@ -244,6 +247,7 @@ impl Setup {
             Self::Demo(command) => command.run(environment),
             Self::Init(command) => command.run(environment),
             Self::Import(command) => command.run(environment),
+            Self::Learn(command) => command.run(environment),
             Self::Doctor(command) => command.run(environment),
             Self::Config(command) => command.run(environment),
             Self::Models(command) => command.run(environment),

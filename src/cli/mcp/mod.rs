@@ -4,6 +4,7 @@
 
 mod arguments;
 mod input;
+mod learn;
 
 use std::path::PathBuf;
 
@@ -19,12 +20,15 @@ use oncue_notes::topics;
 use oncue_notes::writer::Writer;
 use oncue_operations::saving::{self, Destination};
 use oncue_operations::{cues, search};
-use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
+use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext, ToolRouter};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolRequestParams, CallToolResponse};
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::service::RequestContext;
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt, prompt_handler, tool, tool_handler,
+    tool_router,
+};
 use serde::Deserialize;
 
 const MOST_NOTES: usize = 50;
@@ -165,7 +169,7 @@ pub fn serve(environment: Environment) -> Result<()> {
     served
 }
 
-#[tool_router]
+#[tool_router(router = note_tools)]
 impl Server {
     #[tool(
         description = "Search the saved notes by meaning and by words. \
@@ -247,6 +251,7 @@ impl Server {
                     a correction or a hard-won fact, with a plain-English condition for when it \
                     matters."
 )]
+#[prompt_handler]
 impl ServerHandler for Server {
     /// Brings the arguments into the form of the tool's schema, before the tool reads them.
     async fn call_tool(
@@ -272,6 +277,10 @@ impl ServerHandler for Server {
 }
 
 impl Server {
+    fn tool_router() -> ToolRouter<Self> {
+        Self::note_tools() + Self::learning_tools()
+    }
+
     /// Runs a tool off the protocol's thread, since it may wait for the daemon or the writer.
     async fn answer<Request: Send + 'static>(
         &self,

@@ -4,7 +4,7 @@
 //! whose tags are read (`tags`) and whose corrections are linked (`corrections`). The blocks are
 //! grouped into notes (`split`), and each note gets a derived condition (`condition`).
 
-mod condition;
+pub mod condition;
 mod corrections;
 pub mod frontmatter;
 mod outline;

@@ -62,6 +62,19 @@ pub fn lines_before(text: &str) -> Option<usize> {
     Some(text[..start].matches('\n').count())
 }
 
+/// Returns the text with `[secret]` in the place of each secret.
+pub fn redacted(text: &str) -> String {
+    let mut secrets: Vec<&str> = find(text).iter().map(|secret| secret.text).collect();
+    // One secret may be a part of another.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+
+    let mut redacted = text.to_owned();
+    for secret in secrets {
+        redacted = redacted.replace(secret, "[secret]");
+    }
+    redacted
+}
+
 /// The fields come from the note's serde form, so that a new field is checked too.
 fn fields_of(note: &Note) -> Vec<Field> {
     let mut fields = Vec::new();

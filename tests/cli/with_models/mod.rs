@@ -16,6 +16,7 @@ mod hook;
 mod judged_guards;
 mod large_judge;
 mod mending;
+mod learning;
 mod models;
 mod odd_text;
 mod quality;

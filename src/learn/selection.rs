@@ -1,0 +1,140 @@
+//! Which past conversations to read.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use oncue_agents::Transcript;
+use oncue_notes::project::{Location, resolve};
+use walkdir::WalkDir;
+
+/// Within a folder, only files with these extensions are taken for transcripts.
+const EXTENSIONS: [&str; 2] = ["jsonl", "json"];
+
+pub enum Selection {
+    /// Every agent's conversations that began in the current project.
+    Project,
+    /// Every agent's conversations.
+    All,
+    /// These transcripts, and those in these folders.
+    Paths(Vec<PathBuf>),
+}
+
+/// Counts the conversations that `oncue learn` would read here. This loads no model.
+pub fn count_conversations(here: &Location) -> usize {
+    of_project(here).len()
+}
+
+impl Selection {
+    /// Returns the transcripts, latest first, and adds an error for each path that gives none.
+    pub(crate) fn transcripts(
+        &self,
+        here: &Location,
+        errors: &mut Vec<anyhow::Error>,
+    ) -> Vec<Transcript> {
+        match self {
+            Self::Project => of_project(here),
+            Self::All => Transcript::all(),
+            Self::Paths(paths) => at_paths(paths, errors),
+        }
+    }
+}
+
+fn of_project(here: &Location) -> Vec<Transcript> {
+    let is_here = |cwd: PathBuf| {
+        let there = Location::of(&cwd);
+        there.is_in(Some(&here.project)) || here.is_project(&there.project)
+    };
+    let mut transcripts = Transcript::all();
+    transcripts.retain(|transcript| transcript.cwd().is_some_and(is_here));
+    transcripts
+}
+
+fn at_paths(paths: &[PathBuf], errors: &mut Vec<anyhow::Error>) -> Vec<Transcript> {
+    let mut seen = HashSet::new();
+    let mut transcripts = Vec::new();
+    for path in paths {
+        let found = if path.is_dir() {
+            in_folder(&resolve(path))
+        } else {
+            vec![Transcript::at(&resolve(path))]
+        };
+
+        for transcript in found {
+            match transcript {
+                Ok(transcript) if seen.insert(transcript.path.clone()) => {
+                    transcripts.push(transcript);
+                }
+                Ok(_) => {}
+                Err(error) => errors.push(error),
+            }
+        }
+    }
+    transcripts.sort_by_key(|transcript| Reverse(transcript.modified));
+    transcripts
+}
+
+/// What a subagent is told are its parent's words, so its transcript is passed over.
+fn in_folder(folder: &Path) -> Vec<Result<Transcript>> {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    let mut found = Vec::new();
+    for entry in entries.filter_entry(|entry| entry.file_name() != "subagents") {
+        match entry.with_context(|| format!("cannot read all of {}", folder.display())) {
+            Ok(entry) if has_extension(entry.path()) && !entry.file_type().is_dir() => {
+                found.push(Transcript::at(entry.path()));
+            }
+            Ok(_) => {}
+            Err(error) => found.push(Err(error)),
+        }
+    }
+
+    if found.is_empty() {
+        found.push(Err(anyhow!("{} holds no transcript", folder.display())));
+    }
+    found
+}
+
+fn has_extension(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| extension == *known)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    const TRANSCRIPT: &str = r#"{"type":"user","message":{"content":"use pnpm"}}"#;
+
+    #[test]
+    fn a_folder_gives_each_main_transcript_once_and_names_what_is_none() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = resolve(folder.path());
+        fs::create_dir_all(top.join("a/subagents")).unwrap();
+        fs::write(top.join("a/subagents/agent-1.jsonl"), TRANSCRIPT).unwrap();
+        fs::write(top.join("a.jsonl"), TRANSCRIPT).unwrap();
+        fs::write(top.join("broken.jsonl"), [0xff, 0, 1]).unwrap();
+        fs::write(top.join("notes.md"), "# Notes").unwrap();
+
+        let mut errors = Vec::new();
+        let found = at_paths(&[top.clone(), top.join("a.jsonl")], &mut errors);
+
+        let paths: Vec<_> = found.into_iter().map(|found| found.path).collect();
+        assert_eq!(paths, [top.join("a.jsonl")]);
+        assert_eq!(errors.len(), 1);
+        assert!(errors[0].to_string().contains("broken.jsonl"));
+    }
+
+    #[test]
+    fn a_missing_path_and_an_empty_folder_are_errors() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut errors = Vec::new();
+        at_paths(
+            &[folder.path().into(), "/no/such.jsonl".into()],
+            &mut errors,
+        );
+        assert_eq!(errors.len(), 2);
+    }
+}
