@@ -52,6 +52,8 @@ pub enum Mark {
     TurnProlonged,
     /// The user has been told that the budget is spent.
     BudgetNoticeShown,
+    /// This one of the nudges that may come in a row has been used.
+    NudgeUsed(u8),
     OpeningGiven,
     /// The session's start took no text, so its opening lines wait for an event that does.
     OpeningPutOff,
@@ -138,6 +140,7 @@ impl Mark {
             Self::Compaction(id) | Self::Rewind(id) => TextKey(*id),
             Self::TurnProlonged => TextKey::of("(oncue) turn prolonged"),
             Self::BudgetNoticeShown => TextKey::of("(oncue) budget notice"),
+            Self::NudgeUsed(number) => TextKey::of(&format!("(oncue) nudge {number}")),
             Self::OpeningGiven => TextKey::of("(oncue) opening"),
             Self::OpeningPutOff => TextKey::of("(oncue) opening, put off"),
         }

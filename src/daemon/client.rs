@@ -13,6 +13,7 @@ use oncue_conversation::journal::EventId;
 use oncue_conversation::moment::Moment;
 use oncue_conversation::outcome::Score;
 use oncue_inference::Backend;
+use oncue_inference::models::{Model, Models};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
 use oncue_pipeline::Verdicts;
@@ -100,6 +101,17 @@ impl<'a> Client<'a> {
     pub fn conflicts(&self, note: &Note, give_up_at: Instant) -> Result<Vec<Conflict>> {
         match self.run_task(Task::Conflicts(note.clone().into()), give_up_at)? {
             Response::Conflicts(conflicts) => Ok(conflicts),
+            _ => bail!(WRONG_RESPONSE),
+        }
+    }
+
+    /// Whether the prompt holds a correction or a preference. Without models, no daemon is started.
+    pub(crate) fn holds_lesson(&self, prompt: &str, give_up_at: Instant) -> Result<bool> {
+        let models = Models::at(self.environment.paths.models.clone());
+        ensure!(models.is_present(Model::Embedder), "there are no models");
+
+        match self.run_task(Task::Lesson(prompt.to_owned()), give_up_at)? {
+            Response::Lesson(holds_lesson) => Ok(holds_lesson),
             _ => bail!(WRONG_RESPONSE),
         }
     }

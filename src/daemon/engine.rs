@@ -317,6 +317,7 @@ impl Engine {
                 count,
             } => Response::Nearest(router.nearest(&query, &location, count)?),
             Task::Conflicts(note) => Response::Conflicts(router.conflicts(&note)?),
+            Task::Lesson(prompt) => Response::Lesson(router.holds_lesson(&prompt)?),
             Task::Score(query) => {
                 let mut routing = router.route(&query)?;
                 // If the large judge makes way for an event, the score shows only the small one's.

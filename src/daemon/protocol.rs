@@ -81,6 +81,8 @@ pub enum Task {
         count: usize,
     },
     Conflicts(Box<Note>),
+    /// Whether this prompt holds a correction or a preference.
+    Lesson(String),
     /// The score of the query's forced note.
     Score(Box<Query>),
 }
@@ -91,6 +93,7 @@ pub enum Response {
     /// Notes' ids, each with a cosine.
     Nearest(Vec<(String, f32)>),
     Conflicts(Vec<Conflict>),
+    Lesson(bool),
     Score(Option<Score>),
     Moment(Option<Box<Moment>>),
     Status(Status),

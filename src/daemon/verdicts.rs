@@ -92,6 +92,18 @@ impl VerdictSource for DaemonVerdicts<'_> {
             .verdicts(&Request::Guard(request.into()), give_up_at)
     }
 
+    /// A hook gives the nudge a quarter of the time that it has left, or half if the models must
+    /// load first.
+    fn holds_lesson(&mut self, prompt: &str) -> Option<bool> {
+        let Waiting::Briefly { verdicts_by, .. } = self.waiting else {
+            return None;
+        };
+        let time_left = verdicts_by?.checked_duration_since(Instant::now())?;
+        let share = if self.client.is_running() { 4 } else { 2 };
+        let give_up_at = Instant::now() + time_left / share;
+        self.client.holds_lesson(prompt, give_up_at).ok()
+    }
+
     fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts> {
         // With nothing to route, a daemon is not worth starting.
         if request.query.is_none() && !self.client.is_running() {

@@ -12,6 +12,7 @@ pub mod explain;
 mod judged_guards;
 pub mod nudge;
 mod opening;
+mod phrases;
 pub mod recall;
 mod refusal;
 mod repeat;
@@ -101,7 +102,6 @@ pub fn decide(
         draft.add_note(due);
     }
 
-    let nudge = nudge::remark(context.settings.nudge, event, &mut draft);
     let opening = opening::remark(context, event, &location, &mut draft);
 
     if let Some(mut request) =
@@ -119,6 +119,8 @@ pub fn decide(
         );
     }
 
+    // The notes come first, so that no verdict waits for the nudge.
+    let nudge = nudge::remark(context, event, &mut draft, source);
     for remark in opening.into_iter().chain(nudge) {
         draft.add_remark(remark);
     }

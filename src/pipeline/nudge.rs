@@ -1,104 +1,63 @@
 //! The nudge: a line that suggests saving a note, at the moments when something was just learnt.
 
 use oncue_base::settings::Nudge;
-use oncue_base::text::{head, squeeze};
 use oncue_conversation::action::Action;
 use oncue_conversation::event::{Event, EventKind};
 use oncue_conversation::ledger::{Change, Mark};
 use oncue_notes::note::TextKey;
 
 use crate::draft::{Draft, Remark};
+use crate::{Context, VerdictSource, phrases};
 
-const CORRECTED: &str =
-    "(oncue) The user just corrected something. If that will hold in later sessions,";
+const CORRECTED: &str = "(oncue) The user just corrected something or stated a preference. \
+    If that will hold in later sessions,";
 const FIXED: &str =
     "(oncue) A command that failed now works. If the cause was not obvious and may come back,";
 const ANY_CALL: &str = "(oncue) If this step showed something worth knowing in later sessions,";
 const HOW_TO_SAVE: &str = "it can be saved with oncue's write_memory tool, or \
     `oncue write TEXT --when CONDITION --project`. This is optional.";
 
-/// A correction starts with one of these, unless it starts with one of the polite forms.
-const OPENINGS: [&str; 14] = [
-    "no ",
-    "nope ",
-    "wrong ",
-    "stop ",
-    "don't ",
-    "dont ",
-    "do not ",
-    "never ",
-    "always ",
-    "not that ",
-    "not like that ",
-    "actually no ",
-    "actually we ",
-    "remember ",
-];
-const POLITE: [&str; 9] = [
-    "no problem",
-    "no worries",
-    "no thanks",
-    "no need",
-    "no idea",
-    "no rush",
-    "never mind",
-    "don't worry",
-    "stop the ",
-];
-/// One of these makes a prompt a correction wherever it stands.
-const PHRASES: [&str; 14] = [
-    " i told you ",
-    " i already said ",
-    " i said ",
-    " that's wrong ",
-    " that is wrong ",
-    " that's not right ",
-    " that's not what ",
-    " not what i asked ",
-    " you should have ",
-    " you shouldn't have ",
-    " you keep ",
-    " from now on ",
-    " we never ",
-    " we don't use ",
-];
+/// So many corrections in a row get a nudge. Each prompt that gets none earns one back.
+const MOST_IN_A_ROW: u8 = 4;
 
 /// The nudge for this event, if one is due. This also keeps track of which commands have failed.
-pub(crate) fn remark(setting: Nudge, event: &Event, draft: &mut Draft) -> Option<Remark> {
+pub(crate) fn remark(
+    context: &Context,
+    event: &Event,
+    draft: &mut Draft,
+    source: &mut dyn VerdictSource,
+) -> Option<Remark> {
     let failure_mark = |action: &Action| match action {
         Action::Run { .. } => action.summary(&event.cwd).map(Mark::FailedCommand),
         _ => None,
     };
-    let occasion = match (setting, &event.kind) {
-        (Nudge::Off, _) => return None,
+    match (context.settings.nudge, &event.kind) {
+        (Nudge::Off, _) => None,
         (Nudge::Always, EventKind::Success(_) | EventKind::Failure(_)) => {
-            return after_any_call(&event.kind).map(|text| Remark { text, mark: None });
+            after_any_call(&event.kind).map(|text| Remark { text, mark: None })
+        }
+        (_, EventKind::Prompt(words)) => {
+            at_users_words(words, draft, || is_lesson(context, words, source))
         }
         // A reason for refusing a call is a correction, however it is worded.
-        (
-            _,
-            EventKind::Results {
-                refusal: Some(_), ..
-            },
-        ) => CORRECTED,
-        (_, EventKind::Prompt(words)) if is_correction(words) => CORRECTED,
-        (_, EventKind::Success(result))
-            if draft
+        (_, EventKind::Results { refusal, .. }) => {
+            at_users_words(refusal.as_ref()?, draft, || true)
+        }
+        (_, EventKind::Success(result)) => {
+            let has_failed = draft
                 .state_before_reply()
-                .has(&failure_mark(&result.action)?) =>
-        {
-            FIXED
+                .has(&failure_mark(&result.action)?);
+            has_failed.then(|| Remark {
+                text: format!("{FIXED} {HOW_TO_SAVE}"),
+                mark: Some(Mark::Said(TextKey::of(FIXED))),
+            })
         }
         (_, EventKind::Failure(result)) => {
             draft.change(Change::Add(failure_mark(&result.action)?));
-            return None;
+            None
         }
-        _ => return None,
-    };
-    Some(Remark {
-        text: format!("{occasion} {HOW_TO_SAVE}"),
-        mark: Some(Mark::Said(TextKey::of(occasion))),
-    })
+        _ => None,
+    }
 }
 
 /// The nudge that `nudge = "always"` gives after each tool call other than oncue's own.
@@ -109,42 +68,39 @@ pub fn after_any_call(kind: &EventKind) -> Option<String> {
     (!result.action.calls_oncue()).then(|| format!("{ANY_CALL} {HOW_TO_SAVE}"))
 }
 
-fn is_correction(prompt: &str) -> bool {
-    let plain = head(prompt, 600).to_lowercase().replace('’', "'");
-    let words = squeeze(&plain.replace([',', '.', '!', ':', ';', '-', '—'], " ")) + " ";
-    let starts_with_any = |starts: &[&str]| starts.iter().any(|start| words.starts_with(start));
-
-    // A bare "no" answers a question, and teaches nothing.
-    let says_more = words.split_whitespace().count() > 2;
-    if says_more && starts_with_any(&OPENINGS) && !starts_with_any(&POLITE) {
-        return true;
+/// The same words get the nudge only once.
+fn at_users_words(
+    words: &str,
+    draft: &mut Draft,
+    is_lesson: impl FnOnce() -> bool,
+) -> Option<Remark> {
+    let state = draft.state_before_reply();
+    let mark = Mark::Said(TextKey::of(&format!("(oncue) nudged at: {words}")));
+    if state.has(&mark) {
+        return None;
     }
-    let words = format!(" {words}");
-    PHRASES.iter().any(|phrase| words.contains(phrase))
+
+    let is_used = |&number: &u8| state.has(&Mark::NudgeUsed(number));
+    let used = (0..MOST_IN_A_ROW).take_while(is_used).count() as u8;
+    if used < MOST_IN_A_ROW && is_lesson() {
+        draft.change(Change::Add(Mark::NudgeUsed(used)));
+        return Some(Remark {
+            text: format!("{CORRECTED} {HOW_TO_SAVE}"),
+            mark: Some(mark),
+        });
+    }
+
+    if let Some(last) = used.checked_sub(1) {
+        draft.change(Change::Remove(Mark::NudgeUsed(last)));
+    }
+    None
 }
 
-#[cfg(test)]
-mod tests {
-    use super::is_correction;
-
-    #[test]
-    fn a_correction_is_told_from_a_request() {
-        let corrections = [
-            "No, use pnpm here",
-            "Don’t touch the lockfile!",
-            "ugh, I told you: staging first",
-            "That's wrong.",
-        ];
-        let others = [
-            "no",
-            "No problem, go on",
-            "Now add a node",
-            "stop the dev server",
-            "why is the total wrong?",
-        ];
-        assert_eq!(
-            (corrections.map(is_correction), others.map(is_correction)),
-            ([true; 4], [false; 5])
-        );
+/// A user whose notes need no daemon gets one only once a prompt may well be a lesson.
+fn is_lesson(context: &Context, prompt: &str, source: &mut dyn VerdictSource) -> bool {
+    if !context.has_conditions() && !phrases::may_be_lesson(prompt) {
+        return false;
     }
+    let by_models = source.holds_lesson(prompt);
+    by_models.unwrap_or_else(|| phrases::is_correction(prompt))
 }

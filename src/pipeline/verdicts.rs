@@ -18,6 +18,12 @@ pub trait VerdictSource {
     /// Returns, as hints, the judged guards that a call of the conversation breaks.
     fn broken_guards(&mut self, conversation: ConversationId, call: GuardQuery)
     -> Result<Verdicts>;
+
+    /// Returns whether the prompt corrects the agent or states a preference, if the models can
+    /// tell in time.
+    fn holds_lesson(&mut self, _prompt: &str) -> Option<bool> {
+        None
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]

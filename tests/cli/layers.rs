@@ -269,6 +269,15 @@ fn the_nudge_follows_a_correction_once() {
 }
 
 #[test]
+fn the_nudge_follows_each_new_correction_and_slows_down_in_a_long_row() {
+    let home = Home::new();
+    let nudged = |number| is_nudged(&home, &prompt("s", &format!("Never touch file {number}")));
+
+    let expected = [true, true, true, true, false, true, false];
+    assert_eq!([1, 2, 3, 4, 5, 6, 7].map(nudged), expected);
+}
+
+#[test]
 fn the_nudge_follows_a_refused_call() {
     let refusal = "The user doesn't want to proceed with this tool use. \
         To tell you how to proceed, the user said: use make";

@@ -1,6 +1,7 @@
 //! Has the pipeline decide on one event, and carries the decision out: it prints the reply, and
 //! writes the ledger and the journal.
 
+use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -42,6 +43,7 @@ struct AskOnce<'a> {
     daemon: DaemonVerdicts<'a>,
     verdicts: Option<Verdicts>,
     broken_guards: Option<Verdicts>,
+    holds_lesson: OnceCell<Option<bool>>,
     /// Why there are no verdicts.
     error: Option<anyhow::Error>,
 }
@@ -246,6 +248,7 @@ impl<'a> AskOnce<'a> {
             daemon,
             verdicts: None,
             broken_guards: None,
+            holds_lesson: OnceCell::new(),
             error,
         }
     }
@@ -268,6 +271,14 @@ impl VerdictSource for AskOnce<'_> {
             ..Verdicts::default()
         };
         Ok(self.broken_guards.clone().unwrap_or_else(unanswered))
+    }
+
+    fn holds_lesson(&mut self, prompt: &str) -> Option<bool> {
+        if self.error.is_some() {
+            return None;
+        }
+        let ask = || self.daemon.holds_lesson(prompt);
+        *self.holds_lesson.get_or_init(ask)
     }
 
     /// An error is kept for the hook's report, and counts here as no verdicts.
