@@ -26,7 +26,7 @@ DATA = MODELS / "data/lessons"
 DIMENSIONS, FOLDS = 384, 5
 EMBEDDER_RIDGE, JUDGE_RIDGE, PAIR_RIDGE = 0.003, 0.001, 0.001
 REAL_LESSON_WEIGHT, LIKENESS_WEIGHT = 3, 10
-KEPT_BY_EMBEDDER, PROPOSED, KEPT_BY_LIKENESS = 0.99, 0.9, 0.85
+KEPT_BY_EMBEDDER, PROPOSED, NUDGED, KEPT_BY_LIKENESS = 0.99, 0.9, 0.7, 0.85
 """The share of the lessons, or of the pairs that make one point, that each limit lets through."""
 
 
@@ -157,10 +157,10 @@ def fit_head(
     return unscaled(head, mean, spread), scores[real] * slope + shift
 
 
-def best_limit(holds: Flags, scores: Floats, recall_weight: float) -> float:
-    """The limit with the best F-score, which is F1 for a weight of 1 and F0.5 for 0.25."""
+def best_limit(holds: Flags, scores: Floats) -> float:
+    """The limit with the best F0.5, since to join two points hides one of them."""
     right, found, limits = precision_recall_curve(holds, scores)
-    merits = (1 + recall_weight) * right * found / (recall_weight * right + found + 1e-9)
+    merits = right * found / (0.25 * right + found + 1e-9)
     return float(limits[merits[:-1].argmax()])
 
 
@@ -190,7 +190,7 @@ def fit_detector(workspace: Workspace, features: Features) -> Json:
     limits = {
         "least_to_judge": float(np.quantile(guesses[holds], 1 - KEPT_BY_EMBEDDER, method="lower")),
         "least_to_propose": float(np.quantile(verdicts[holds], 1 - PROPOSED)),
-        "least_to_nudge": best_limit(holds, verdicts, 1),
+        "least_to_nudge": float(np.quantile(verdicts[holds], 1 - NUDGED)),
     }
     for name, least in limits.items():
         report(name, holds, guesses if name == "least_to_judge" else verdicts, least)
@@ -225,8 +225,8 @@ def fit_sameness(features: Features) -> Json:
         part = regression(inputs[rest], same[judged][rest], PAIR_RIDGE)
         own = (np.sort(folds) == unseen).all(1)
         scores[own] = log_odds(part, inputs[own])
-    least_sameness = best_limit(same[judged], scores, 0.25)
-    report("likeness", same[judged], likeness[judged], best_limit(same, likeness, 0.25))
+    least_sameness = best_limit(same[judged], scores)
+    report("likeness", same[judged], likeness[judged], best_limit(same, likeness))
     report("least_sameness", same[judged], scores, least_sameness)
 
     sameness_head = unscaled(regression(inputs, same[judged], PAIR_RIDGE), mean, spread)

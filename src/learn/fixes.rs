@@ -77,7 +77,7 @@ pub fn find(
 }
 
 impl<'a> Struggle<'a> {
-    /// Returns the struggle that begins with the first of the turns, if there is one that ends well.
+    /// Returns the struggle that begins with the first of the turns, if it ends well.
     fn at(turns: &'a [Turn]) -> Option<Self> {
         let Turn::Tool(first) = &turns[0] else {
             return None;

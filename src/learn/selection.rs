@@ -9,6 +9,8 @@ use oncue_agents::Transcript;
 use oncue_notes::project::{Location, resolve};
 use walkdir::WalkDir;
 
+use crate::turns;
+
 /// Within a folder, only files with these extensions are taken for transcripts.
 const EXTENSIONS: [&str; 2] = ["jsonl", "json"];
 
@@ -46,9 +48,24 @@ fn of_project(here: &Location) -> Vec<Transcript> {
         let there = Location::of(&cwd);
         there.is_in(Some(&here.project)) || here.is_project(&there.project)
     };
-    let mut transcripts = Transcript::all();
-    transcripts.retain(|transcript| transcript.cwd().is_some_and(is_here));
-    transcripts
+    let mut own = Vec::new();
+    let mut without_folder = Vec::new();
+    for transcript in Transcript::all() {
+        match transcript.cwd().map(is_here) {
+            Some(true) => own.push(transcript),
+            Some(false) => {}
+            None => without_folder.push(transcript),
+        }
+    }
+
+    // A damaged transcript tells no project, so it is taken for one of its neighbours'.
+    for transcript in without_folder {
+        let is_beside = |other: &Transcript| other.path.parent() == transcript.path.parent();
+        if own.iter().any(is_beside) && turns::is_damaged(&transcript.path) {
+            own.push(transcript);
+        }
+    }
+    own
 }
 
 fn at_paths(paths: &[PathBuf], errors: &mut Vec<anyhow::Error>) -> Vec<Transcript> {

@@ -85,11 +85,15 @@ fn an_agent_gets_the_proposals_and_can_dismiss_one() {
 fn a_damaged_transcript_is_named_and_the_rest_is_read() {
     let home = home_in_shop();
     let whole = converse(&home, "a", "shop", SECOND_WORDING);
-    let damaged = home.file("damaged.jsonl", [0xff, 0xfe, 0]);
+    let damaged = home.file(".claude/projects/a/damaged.jsonl", [0xff, 0xfe, 0]);
 
-    let output = home.attempt(&["learn", &damaged, &whole]);
-    assert_contains(stderr_of(&output), "damaged.jsonl");
-    assert_contains(succeeded(output), SECOND_WORDING);
+    for output in [
+        home.attempt("learn"),
+        home.attempt(&["learn", &damaged, &whole]),
+    ] {
+        assert_contains(stderr_of(&output), "damaged.jsonl");
+        assert_contains(succeeded(output), SECOND_WORDING);
+    }
 }
 
 #[test]
