@@ -16,7 +16,8 @@ const CONJUNCTIONS: [&str; 6] = [
 /// People say these words in a correction, and they are no part of its subject.
 const MANNERS: &str = "no nope ok okay hey hmm oh ugh wait actually again also just please pls \
     remember forget forgot sure make stop told said dont don't didn't shouldn't isn't can't could \
-    would why how let's lets i'd i'm rather here btw fyi really anything way";
+    would why how let's lets i'd i'm rather here btw fyi really anything way ensure however \
+    yes yeah fine wrong incorrect";
 const CLAUSE_CHARACTERS: usize = 120;
 
 pub fn of(finding: &Finding) -> String {

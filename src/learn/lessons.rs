@@ -16,6 +16,14 @@ use crate::evidence::{Finding, Kind};
 /// A finding shows so many statements before it and after it.
 const CONTEXT_STATEMENTS: usize = 2;
 const CONTEXT_CHARACTERS: usize = 600;
+/// A statement of this length does not match an earlier text by chance.
+const LEAST_QUOTED_BYTES: usize = 50;
+/// The models read English only, so their word on any other text counts this much.
+const FOREIGN_TRUST: f32 = 0.4;
+/// An English sentence of so many words nearly always has one of the common words.
+const LEAST_WORDS_TO_TELL: usize = 8;
+const COMMON_WORDS: &str = "the to and is it we you i not in of on for with that this be are our \
+    my or use don t s should always never please can when before from at by all";
 
 /// Neighbouring statements that make one point.
 struct Passage {
@@ -46,16 +54,22 @@ pub fn find(
 
         for passage in passages(&scores) {
             let text = squeeze(&texts[passage.statements.clone()].join(" "));
+            let gist = texts[passage.gist];
+            if is_quoted_from(&turns[..index], gist) {
+                continue;
+            }
+
             let score = scores[passage.gist];
+            let trust = if is_english(gist) { 1.0 } else { FOREIGN_TRUST };
             findings.push(Finding {
                 kind: if score.is_preference() {
                     Kind::Preference
                 } else {
                     Kind::Correction
                 },
-                gist: texts[passage.gist].to_owned(),
+                gist: gist.to_owned(),
                 context: context(&texts, &passage),
-                worth: score.worth(),
+                worth: trust * score.worth(),
                 failed_command: None,
                 cues: cues::before(&turns[..index], &text, cwd),
                 turn: index,
@@ -68,6 +82,27 @@ pub fn find(
 
 fn follows_refusal(earlier: &[Turn]) -> bool {
     matches!(earlier.last(), Some(Turn::Tool(result)) if result.status == ToolStatus::Refused)
+}
+
+/// Returns whether the user has copied the statement from the agent's words or a tool's output.
+fn is_quoted_from(earlier: &[Turn], statement: &str) -> bool {
+    // The agent may itself have repeated what the user said first.
+    let first_use = earlier.iter().find(|turn| match turn {
+        Turn::User(words) | Turn::Agent(words) => words.contains(statement),
+        Turn::Tool(result) => result.output.contains(statement),
+    });
+    let is_others = first_use.is_some_and(|turn| !matches!(turn, Turn::User(_)));
+    is_others && statement.len() >= LEAST_QUOTED_BYTES
+}
+
+/// A short statement is given the benefit of the doubt.
+fn is_english(statement: &str) -> bool {
+    let is_common = |word: &str| {
+        let mut common = COMMON_WORDS.split(' ');
+        common.any(|one| word.eq_ignore_ascii_case(one))
+    };
+    let mut words = statement.split(|letter: char| !letter.is_alphabetic());
+    statement.split_whitespace().count() < LEAST_WORDS_TO_TELL || words.any(is_common)
 }
 
 /// A run of lessons is one passage, but each lasting statement in it makes a point of its own.
@@ -162,6 +197,23 @@ mod tests {
             ran_with_output("cat README", rule),
         ];
         assert!(found_in(&turns).is_empty());
+    }
+
+    #[test]
+    fn what_the_user_has_copied_from_an_output_is_no_evidence() {
+        let warning = "This macro is built in, and should never be imported by hand.";
+        let turns = [ran_with_output("make", warning), user(warning)];
+        assert!(found_in(&turns).is_empty());
+    }
+
+    #[test]
+    fn a_sentence_in_another_language_is_told_from_english() {
+        assert!(is_english(
+            "Scripts under tools must run without any network at all"
+        ));
+        assert!(!is_english(
+            "kannst du bitte noch einmal alle Tests laufen lassen?"
+        ));
     }
 
     #[test]
