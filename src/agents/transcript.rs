@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use oncue_conversation::event::{History, Turn};
 use anyhow::{Context, Result, bail};
+use oncue_conversation::event::{History, Turn};
 
 use crate::branch::{Branching, CurrentBranch};
 use crate::collector::TurnCollector;

@@ -1,6 +1,7 @@
 //! A first condition for a proposal, which the user or an agent may better.
 
 use oncue_base::text::excerpt;
+use oncue_base::words::words;
 
 use crate::evidence::Finding;
 
@@ -24,12 +25,40 @@ pub fn of(finding: &Finding) -> String {
     if let Some(command) = &finding.failed_command {
         return format!("running {command}");
     }
-    own_clause(&finding.gist).unwrap_or_else(|| topics(&finding.gist))
+    if let Some(clause) = own_clause(&finding.gist) {
+        return clause;
+    }
+
+    let mut condition = topics(&finding.gist);
+    for word in words_of_calls(finding) {
+        if !condition.to_lowercase().contains(&word) {
+            condition += &format!(", or {word}");
+        }
+    }
+    condition
+}
+
+/// Returns the user's words that the agent's calls had too. Even an everyday word is a topic then,
+/// as "requests" is after `requests.get(url)`.
+fn words_of_calls(finding: &Finding) -> Vec<String> {
+    let mut in_calls = Vec::new();
+    for cue in &finding.cues {
+        // A cue's first word only says what kind of call it is.
+        in_calls.extend(words(cue).into_iter().skip(1));
+    }
+
+    let mut shared = words(&finding.gist);
+    shared.retain(|word| in_calls.contains(word) && !is_manner(word));
+    shared
+}
+
+fn is_manner(word: &str) -> bool {
+    MANNERS.split(' ').any(|one| word.eq_ignore_ascii_case(one))
 }
 
 /// Returns the part in which the words themselves say when they hold: "before committing".
-fn own_clause(words: &str) -> Option<String> {
-    let lower_case = format!(" {}", words.to_lowercase());
+fn own_clause(text: &str) -> Option<String> {
+    let lower_case = format!(" {}", text.to_lowercase());
     let starts = CONJUNCTIONS.map(|conjunction| lower_case.find(&format!(" {conjunction}")));
     let start = starts.into_iter().flatten().min()? + 1;
 
@@ -48,12 +77,11 @@ fn own_clause(words: &str) -> Option<String> {
     has_verb.then(|| excerpt(clause, CLAUSE_CHARACTERS, 0))
 }
 
-fn topics(words: &str) -> String {
+fn topics(text: &str) -> String {
     let mut plain = String::new();
-    for word in words.replace('’', "'").split_whitespace() {
+    for word in text.replace('’', "'").split_whitespace() {
         let bare = word.trim_matches(|letter: char| !letter.is_alphanumeric());
-        let is_manner = MANNERS.split(' ').any(|one| bare.eq_ignore_ascii_case(one));
-        plain += if is_manner { "," } else { word };
+        plain += if is_manner(bare) { "," } else { word };
         plain += " ";
     }
     oncue_import::derive_condition(&[], &[&plain])
@@ -86,5 +114,12 @@ mod tests {
             condition("No, don't use npm, we use pnpm here"),
             "anything related to npm, or pnpm"
         );
+    }
+
+    #[test]
+    fn a_word_that_the_call_had_too_is_a_topic() {
+        let mut finding = said("use our wrapper, not requests", "a", "/shop").finding;
+        finding.cues = vec!["editing a.py: requests.get(url)".to_owned()];
+        assert_eq!(of(&finding), "anything related to wrapper, or requests");
     }
 }

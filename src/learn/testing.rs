@@ -45,6 +45,7 @@ fn run(script: &str, output: &str, status: ToolStatus) -> Turn {
     };
     Turn::Tool(ToolResult {
         action,
+        other_files: Vec::new(),
         output: output.to_owned(),
         status,
     })
@@ -57,6 +58,7 @@ pub fn edited(path: &str) -> Turn {
     };
     Turn::Tool(ToolResult {
         action,
+        other_files: Vec::new(),
         output: String::new(),
         status: ToolStatus::Succeeded,
     })
