@@ -27,6 +27,7 @@ pub mod record;
 mod reimport;
 mod slim;
 mod source;
+mod starting_points;
 pub mod undo;
 mod walk;
 
@@ -49,6 +50,7 @@ pub use markdown::condition::derive as derive_condition;
 pub use moving::{adopt, follow_moves};
 pub use origin::Scope;
 pub use source::{LoadedNotes, SourceFile};
+pub use starting_points::{StartingPoint, starting_points};
 
 use plan::Plan;
 

@@ -12,7 +12,7 @@ use oncue_notes::project::{Location, resolve};
 use crate::format::lower_case_name;
 
 /// Gemini keeps what is private to a project in `.gemini/tmp/NAME`, and names the project here.
-const PROJECT_ROOT_FILE: &str = ".project_root";
+pub const PROJECT_ROOT_FILE: &str = ".project_root";
 const PRIVATE_PROJECTS_FOLDER: &str = ".gemini/tmp";
 const GLOB_SYNTAX: [char; 8] = ['*', '?', '[', ']', '{', '}', '!', '\\'];
 
@@ -209,7 +209,7 @@ fn folders_with_slug(parent: &Path, slug: &str) -> Vec<PathBuf> {
     found
 }
 
-fn slug_of(folder: &Path) -> String {
+pub fn slug_of(folder: &Path) -> String {
     let is_punctuation = |character: char| !character.is_ascii_alphanumeric();
     folder.to_string_lossy().replace(is_punctuation, "-")
 }

@@ -34,7 +34,7 @@ use oncue_router::Router;
 
 pub use evidence::{Kind, Place};
 pub use proposal::{Proposal, Scope};
-pub use selection::{Selection, count_conversations};
+pub use selection::Selection;
 
 use coverage::Coverage;
 use evidence::Evidence;

@@ -23,18 +23,9 @@ pub enum Selection {
     Paths(Vec<PathBuf>),
 }
 
-/// Counts the conversations that `oncue learn` would read here. This loads no model.
-pub fn count_conversations(here: &Location) -> usize {
-    of_project(here).len()
-}
-
 impl Selection {
     /// Returns the transcripts, latest first, and adds an error for each path that gives none.
-    pub(crate) fn transcripts(
-        &self,
-        here: &Location,
-        errors: &mut Vec<anyhow::Error>,
-    ) -> Vec<Transcript> {
+    pub fn transcripts(&self, here: &Location, errors: &mut Vec<anyhow::Error>) -> Vec<Transcript> {
         match self {
             Self::Project => of_project(here),
             Self::All => Transcript::all(),

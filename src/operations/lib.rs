@@ -9,6 +9,7 @@ pub mod health;
 pub mod inventory;
 pub mod mending;
 pub mod projects;
+pub mod replay;
 pub mod review;
 pub mod saving;
 pub mod search;

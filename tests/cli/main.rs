@@ -11,6 +11,7 @@ mod cues;
 mod curation;
 mod docs;
 mod explaining;
+mod first_notes;
 mod formats;
 mod guard_wording;
 mod guards;

@@ -16,10 +16,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 
 import agents
+import new_user
 import recording
 from client import Client, Launch
 from conversation import NOTES, PROMPT, SECOND_PROMPT, Conversation
@@ -34,6 +36,9 @@ CLIENTS: dict[str, Client] = {
 # This runs the command that follows it in a new network namespace.
 ISOLATE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
+# A scenario adds its checks to the conversation. It is given oncue's binary.
+Scenario = Callable[[Conversation, Path], None]
+
 
 def main() -> int:
     options = parse_options()
@@ -43,7 +48,8 @@ def main() -> int:
         return subprocess.call([*ISOLATE, sys.executable, *sys.argv, "--no-namespace"])
 
     root = Path(tempfile.mkdtemp(prefix="oncue-")).resolve()
-    failed = drive_all(options, root)
+    drive_each = walk_as_new_user if options.new_user else drive_all
+    failed = drive_each(options, root)
 
     print(f"Failed: {', '.join(failed)}" if failed else "All passed.")
     if failed or options.keep:
@@ -64,8 +70,11 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--keep", action="store_true", help="keep the files of a passing run too")
     parser.add_argument("--record", action="store_true", help="renew the files in tests/recorded")
     parser.add_argument("--no-namespace", action="store_true", help="use this machine's network")
+    parser.add_argument("--new-user", action="store_true", help="walk the README's path instead")
     options = parser.parse_args()
 
+    if options.new_user and not options.names:
+        options.names = ["claude"]
     options.names = options.names or list(CLIENTS)
     if unknown := set(options.names) - CLIENTS.keys():
         parser.error(f"there is no client named {', '.join(sorted(unknown))}")
@@ -104,7 +113,7 @@ def drive_all(options: argparse.Namespace, root: Path) -> list[str]:
             print(f"{name}: {client.package}", flush=True)
             with MockModel() as model:
                 conversation = Conversation(client, model, space, note, saved_note)
-                has_passed = drive(conversation, options.bin)
+                has_passed = drive(conversation, options.bin, set_up_and_play)
 
             if not has_passed:
                 failed.append(name)
@@ -113,6 +122,22 @@ def drive_all(options: argparse.Namespace, root: Path) -> list[str]:
             saved_note = note if has_passed else None
     finally:
         store.run(options.bin, "daemon", "stop")
+    return failed
+
+
+def walk_as_new_user(options: argparse.Namespace, root: Path) -> list[str]:
+    """Gives each client an empty store of its own, and returns the names of those that fail."""
+    failed = []
+    for name in options.names:
+        client = CLIENTS[name]
+        program = options.clients / client.agent / client.program
+        space = Workspace(root / name, program, environment(options.bin, root / name))
+
+        print(f"{name}, as a new user: {client.package}", flush=True)
+        with MockModel() as model:
+            conversation = Conversation(client, model, space, "", None)
+            if not drive(conversation, options.bin, new_user.walk):
+                failed.append(name)
     return failed
 
 
@@ -128,11 +153,10 @@ def environment(oncue: Path, root: Path) -> dict[str, str]:
     }
 
 
-def drive(conversation: Conversation, oncue: Path) -> bool:
-    """Plays the conversation, prints its checks, and returns whether all of them hold."""
+def drive(conversation: Conversation, oncue: Path, scenario: Scenario) -> bool:
+    """Plays the scenario, prints its checks, and returns whether all of them hold."""
     try:
-        launch = set_up(conversation, oncue)
-        play(conversation, launch)
+        scenario(conversation, oncue)
     except (RunError, OSError, subprocess.SubprocessError) as error:
         conversation.check(str(error), False)
 
@@ -140,6 +164,11 @@ def drive(conversation: Conversation, oncue: Path) -> bool:
     for check in conversation.checks:
         print("  ok  " if check.holds else "  FAIL", check.claim, flush=True)
     return all(check.holds for check in conversation.checks)
+
+
+def set_up_and_play(conversation: Conversation, oncue: Path) -> None:
+    launch = set_up(conversation, oncue)
+    play(conversation, launch)
 
 
 def set_up(conversation: Conversation, oncue: Path) -> Launch:

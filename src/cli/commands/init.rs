@@ -16,7 +16,7 @@ use oncue_operations::bundle::Bundle;
 use oncue_operations::setup::{self, Binary, ModelNeed, OnPath};
 
 use super::cmr::ProviderFlags;
-use super::{import, models};
+use super::{first_notes, import, models};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -84,11 +84,8 @@ impl Init {
                 "No agent was found ({}). Install one and run this again, or name it with --agent.",
                 setup::known_agents()
             );
-        } else if errors.is_empty() && !self.dry_run {
-            say!(
-                "Restart your agent, and save a note: oncue write \"TEXT\" --when \"CONDITION\". \
-                 `oncue doctor` checks the setup."
-            );
+        } else if errors.is_empty() {
+            first_notes::conclude(environment, self.dry_run)?;
         }
         output::fail_with(errors)
     }

@@ -13,6 +13,7 @@ mod edit;
 mod eval;
 mod export;
 mod feedback;
+mod first_notes;
 mod forget;
 mod hook;
 mod import;
@@ -129,7 +130,7 @@ enum Tuning {
     Missed(teach::Missed),
     /// List, undo or export the examples from `wrong` and `missed`
     Feedback(feedback::Feedback),
-    /// Show where notes would have fired in a past conversation
+    /// Show where notes would have fired in past conversations, and sum up by note
     Replay(replay::Replay),
 }
 

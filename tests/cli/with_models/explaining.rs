@@ -164,3 +164,33 @@ fn replay_shows_where_notes_or_a_condition_would_have_fired() {
     home.file("junk", "{}");
     home.fails("replay junk", "no conversation");
 }
+
+#[test]
+fn replay_sums_up_a_folder_by_note_and_goes_on_past_a_broken_file() {
+    let home = home_with_commit_note();
+    home.file("past/a.jsonl", jsonl(conversation()));
+    home.file("past/deeper/b.jsonl", jsonl(conversation()));
+    home.file("past/junk.jsonl", "{}");
+
+    let total = json!({ "id": "commit", "content": COMMIT_NOTE, "hints": 2, "conversations": 2 });
+    assert_eq!(home.items("replay past --by-note"), [total]);
+
+    let output = home.attempt("replay past");
+    assert_contains(stderr_of(&output), "junk.jsonl");
+    assert_contains(succeeded(output), "2 hints in 4 events of 2 conversations");
+}
+
+#[test]
+fn init_and_a_bare_replay_play_the_projects_last_conversation() {
+    let mut home = home_with_commit_note();
+    home.file("shop/.git/HEAD", "");
+    home.cwd = home.at("shop");
+    let records = conversation().map(|record| home.here(record));
+    home.file(".claude/projects/-shop/a.jsonl", jsonl(records));
+
+    assert_contains(
+        home.run("init --small --agent claude"),
+        "your last conversation here",
+    );
+    assert_eq!(home.column("replay", "id"), ["commit"]);
+}
