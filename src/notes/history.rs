@@ -172,8 +172,8 @@ mod tests {
     fn an_edit_names_the_fields_that_were_changed_added_or_removed() {
         let folder = tempfile::tempdir().unwrap();
         let history = history_in(&folder);
-        let old = note(json!({ "id": "a", "content": "Slowly", "priority": 1 }));
-        let new = note(json!({ "id": "a", "content": "Fast", "repeat": true }));
+        let old = note(json!({ "id": "a", "content": "Slowly", "when": "b", "priority": 1 }));
+        let new = note(json!({ "id": "a", "content": "Fast", "when": "b", "repeat": true }));
 
         history.record_edit(&old, &new);
         let fields = ["content", "priority", "repeat"].map(String::from).into();

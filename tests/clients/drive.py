@@ -73,7 +73,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--new-user", action="store_true", help="walk the README's path instead")
     options = parser.parse_args()
 
-    if options.new_user and not options.names:
+    if options.new_user:
+        if options.names:
+            parser.error("--new-user takes no name, since it is played in Claude Code")
         options.names = ["claude"]
     options.names = options.names or list(CLIENTS)
     if unknown := set(options.names) - CLIENTS.keys():
