@@ -17,7 +17,8 @@ FIRST = 20
 
 def proposals_of(workspace: Workspace, transcripts: list[Path]) -> list[Json]:
     with tempfile.TemporaryDirectory() as home:
-        command = [workspace.program.with_name("oncue"), "learn", "--json", *transcripts]
+        program = workspace.program.with_name("oncue")
+        command: list[str | Path] = [program, "learn", "--json", *transcripts]
         output = subprocess.check_output(command, env=os.environ | {"ONCUE_HOME": home})
     (workspace.work / "proposals.json").write_bytes(output)
     return list(json.loads(output))

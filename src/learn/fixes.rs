@@ -203,7 +203,7 @@ fn does(command: &str, task: &[String]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{edited, failed, ran};
+    use crate::testing::{failed, ran, wrote};
 
     const SETUP: f32 = 3.0;
     const BUG: f32 = -3.0;
@@ -233,17 +233,17 @@ mod tests {
 
     #[test]
     fn an_everyday_bug_is_no_fix() {
-        let turns = [failed("make"), edited("a.c"), edited("b.c"), ran("make")];
+        let turns = [failed("make"), wrote("a.c"), wrote("b.c"), ran("make")];
         assert!(texts(&turns, BUG).is_empty());
     }
 
     #[test]
     fn a_bug_that_took_many_tries_is_one() {
-        let mut turns = vec![[failed("make"), edited("a.c")]; MANY_FAILURES].concat();
+        let mut turns = vec![[failed("make"), wrote("a.c")]; MANY_FAILURES].concat();
         turns.push(ran("make"));
         assert_eq!(
             texts(&turns, BUG),
-            ["`make` failed 3 times. It worked after editing a.c."]
+            ["`make` failed 3 times. It worked after writing a.c."]
         );
     }
 
@@ -252,8 +252,8 @@ mod tests {
         for turns in [
             vec![failed("make"), failed("make"), failed("make"), ran("make")],
             vec![failed("git push"), ran("git pull"), ran("git push")],
-            vec![failed("make"), edited("a.c"), failed("make"), ran("ls")],
-            vec![failed("ls a"), edited("a"), failed("ls a"), ran("ls a")],
+            vec![failed("make"), wrote("a.c"), failed("make"), ran("ls")],
+            vec![failed("ls a"), wrote("a"), failed("ls a"), ran("ls a")],
         ] {
             assert!(texts(&turns, SETUP).is_empty(), "{turns:?}");
         }

@@ -51,7 +51,7 @@ fn run(script: &str, output: &str, status: ToolStatus) -> Turn {
     })
 }
 
-pub fn edited(path: &str) -> Turn {
+pub fn wrote(path: &str) -> Turn {
     let action = Action::Write {
         path: path.to_owned(),
         content: String::new(),
