@@ -207,6 +207,15 @@ def fit_judge(
     return weights, {name: round(float(number), 3) for name, number in numbers.items()}
 
 
+def fit_embedder(pairs: list[Pair]) -> Json:
+    """Return a fusion that reads the cosine alone."""
+    labelled = [pair for pair in pairs if pair.breaks is not None]
+    cosines, labels = [[pair.cosine] for pair in labelled], [pair.breaks for pair in labelled]
+    fusion = LogisticRegression(C=100).fit(cosines, labels)
+    weight, bias = float(fusion.coef_[0][0]), float(fusion.intercept_[0])
+    return {"logit": 0, "prior": round(weight, 3), "bias": round(bias, 3)}
+
+
 def choose_threshold(verdicts: list[tuple[Pair, float]], calls: Counts, store: int) -> float:
     """The verdicts are from large stores. A smaller one makes fewer mistakes in proportion."""
     # A command that one conversation repeats counts once, or it alone would set the threshold.
@@ -307,6 +316,7 @@ def fit_guards(workspace: Workspace, transcripts: Path) -> None:
     section = {
         "limits": limits,
         "part_penalty": PART_PENALTY,
+        "embedder": fit_embedder(pairs),
         "small_judge": small,
         "large_judge": large,
         "unsure": {"start": UNSURE_FROM, "end": UNSURE_TO},

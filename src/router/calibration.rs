@@ -65,7 +65,9 @@ pub(crate) struct Guards {
     limits: Vec<GuardLimits>,
     /// This is taken off the cosine of each piece of a call but the first.
     pub part_penalty: f32,
-    /// Its prior is that cosine.
+    /// Its prior is the cosine, and it has no logit. It decides nothing, but `why` shows it.
+    pub embedder: GuardFusion,
+    /// Its prior is the cosine too.
     pub small_judge: GuardFusion,
     /// Its prior is the small judge's verdict.
     pub large_judge: GuardFusion,

@@ -115,6 +115,11 @@ impl Router {
             if let Some(nearest) = nearest.filter(|nearest| nearest.cosine >= least_cosine) {
                 candidates.push(Candidate {
                     note: reason.clone(),
+                    retrieval: self
+                        .calibration
+                        .guards
+                        .embedder
+                        .log_odds(0.0, nearest.cosine),
                     ..nearest.as_candidate(entry)
                 });
             }
