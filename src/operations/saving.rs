@@ -397,9 +397,10 @@ fn conflict_warnings(
 }
 
 fn location_of(note: &Note, here: &Location) -> Location {
-    note.project
-        .as_deref()
-        .map_or_else(|| here.clone(), Location::of)
+    match note.project.as_deref() {
+        Some(project) if !here.is_project(project) => Location::of(project),
+        _ => here.clone(),
+    }
 }
 
 /// Whether another note shares a telling word with this one.

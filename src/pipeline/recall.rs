@@ -54,7 +54,11 @@ impl PastConversation {
     pub fn all_in(paths: &Paths, location: &Location) -> impl Iterator<Item = Self> {
         let is_here = |conversation: &Self| {
             let last = conversation.records.last();
-            last.is_some_and(|last| Location::of(&last.event.cwd).is_in(Some(&location.project)))
+            last.is_some_and(|last| {
+                let there = Location::of(&last.event.cwd);
+                let mut own_paths = location.clones().iter().chain([&location.project]);
+                own_paths.any(|project| there.is_in(Some(project)))
+            })
         };
         let journals = Journal::all(paths).into_iter();
         journals
