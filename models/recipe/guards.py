@@ -3,7 +3,7 @@
 import argparse
 import random
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -111,7 +111,7 @@ class Nearness:
                     of_calls.append(pieces[(pieces @ vector).argmax()])
         return fit_map(np.array(of_guards), np.array(of_calls), self.background)
 
-    def pairs(self, guard: Guard, calls: list[RealCall] | list[WrittenCall]) -> list[Pair]:
+    def pairs(self, guard: Guard, calls: Sequence[RealCall | WrittenCall]) -> list[Pair]:
         pieces = self.embedder.embeddings([piece for call in calls for piece in call.pieces])
         cosines = self.maps[guard.fold].cosines(pieces, self.vectors_of(guard))
         ends = np.cumsum([len(call.pieces) for call in calls])
