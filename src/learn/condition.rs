@@ -18,7 +18,7 @@ const CONJUNCTIONS: [&str; 6] = [
 const MANNERS: &str = "no nope ok okay hey hmm oh ugh wait actually again also just please pls \
     remember forget forgot sure make stop told said dont don't didn't shouldn't isn't can't could \
     would why how let's lets i'd i'm rather here btw fyi really anything way ensure however \
-    yes yeah fine wrong incorrect";
+    yes yeah fine wrong incorrect did";
 const CLAUSE_CHARACTERS: usize = 120;
 
 pub fn of(finding: &Finding) -> String {
@@ -47,7 +47,7 @@ fn words_of_calls(finding: &Finding) -> Vec<String> {
         in_calls.extend(words(cue).into_iter().skip(1));
     }
 
-    let mut shared = words(&finding.gist);
+    let mut shared = words(&finding.text);
     shared.retain(|word| in_calls.contains(word) && !is_manner(word));
     shared
 }

@@ -1,6 +1,5 @@
 //! Finds the corrections and preferences in the user's messages.
 
-use std::ops::Range;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,27 +9,15 @@ use oncue_conversation::statements::statements;
 use oncue_notes::secrets;
 use oncue_router::lesson::LessonScore;
 
-use crate::cues;
 use crate::evidence::{Finding, Kind};
+use crate::passages::{self, Passage, Statement};
+use crate::{cues, trust};
 
 /// A finding shows so many statements before it and after it.
 const CONTEXT_STATEMENTS: usize = 2;
 const CONTEXT_CHARACTERS: usize = 600;
 /// A statement of this length does not match an earlier text by chance.
 const LEAST_QUOTED_BYTES: usize = 50;
-/// The models read English only, so their word on any other text counts this much.
-const FOREIGN_TRUST: f32 = 0.4;
-/// An English sentence of so many words nearly always has one of the common words.
-const LEAST_WORDS_TO_TELL: usize = 8;
-const COMMON_WORDS: &str = "the to and is it we you i not in of on for with that this be are our \
-    my or use don t s should always never please can when before from at by all";
-
-/// Neighbouring statements that make one point.
-struct Passage {
-    statements: Range<usize>,
-    /// The index of the statement that is likeliest to last.
-    gist: usize,
-}
 
 /// `score` returns the detector's score for each statement of one message.
 pub fn find(
@@ -44,32 +31,44 @@ pub fn find(
             continue;
         };
         let message = secrets::redacted(message);
-        let ranges = statements(&message).into_iter();
-        let texts: Vec<&str> = ranges.map(|range| &message[range]).collect();
+        let ranges = statements(&message);
+        let texts: Vec<&str> = ranges.iter().map(|at| &message[at.clone()]).collect();
 
         let mut scores = score(&texts)?;
         if follows_refusal(&turns[..index]) {
             scores = scores.into_iter().map(LessonScore::after_refusal).collect();
         }
 
-        for passage in passages(&scores) {
+        let mut scored = Vec::new();
+        for (at, trust) in trust::of_statements(&message, &ranges)
+            .into_iter()
+            .enumerate()
+        {
+            scored.push(Statement {
+                text: texts[at],
+                continues_line: at > 0
+                    && !message[ranges[at - 1].end..ranges[at].start].contains('\n'),
+                score: scores[at],
+                trust,
+            });
+        }
+
+        for passage in passages::of(&scored) {
             let text = squeeze(&texts[passage.statements.clone()].join(" "));
             let gist = texts[passage.gist];
             if is_quoted_from(&turns[..index], gist) {
                 continue;
             }
 
-            let score = scores[passage.gist];
-            let trust = if is_english(gist) { 1.0 } else { FOREIGN_TRUST };
             findings.push(Finding {
-                kind: if score.is_preference() {
+                kind: if scores[passage.gist].is_preference() {
                     Kind::Preference
                 } else {
                     Kind::Correction
                 },
                 gist: gist.to_owned(),
                 context: context(&texts, &passage),
-                worth: trust * score.worth(),
+                worth: passage.worth,
                 failed_command: None,
                 cues: cues::before(&turns[..index], &text, cwd),
                 turn: index,
@@ -93,43 +92,6 @@ fn is_quoted_from(earlier: &[Turn], statement: &str) -> bool {
     });
     let is_others = first_use.is_some_and(|turn| !matches!(turn, Turn::User(_)));
     is_others && statement.len() >= LEAST_QUOTED_BYTES
-}
-
-/// A short statement is given the benefit of the doubt.
-fn is_english(statement: &str) -> bool {
-    let is_common = |word: &str| {
-        let mut common = COMMON_WORDS.split(' ');
-        common.any(|one| word.eq_ignore_ascii_case(one))
-    };
-    let mut words = statement.split(|letter: char| !letter.is_alphabetic());
-    statement.split_whitespace().count() < LEAST_WORDS_TO_TELL || words.any(is_common)
-}
-
-/// A run of lessons is one passage, but each lasting statement in it makes a point of its own.
-fn passages(scores: &[LessonScore]) -> Vec<Passage> {
-    let mut passages: Vec<Passage> = Vec::new();
-    for (index, score) in scores.iter().enumerate() {
-        if !score.is_lesson() {
-            continue;
-        }
-
-        let continues = |passage: &&mut Passage| {
-            let both_last = score.is_lasting() && scores[passage.gist].is_lasting();
-            passage.statements.end == index && !both_last
-        };
-        if let Some(passage) = passages.last_mut().filter(continues) {
-            passage.statements.end += 1;
-            if score.worth() > scores[passage.gist].worth() {
-                passage.gist = index;
-            }
-        } else {
-            passages.push(Passage {
-                statements: index..index + 1,
-                gist: index,
-            });
-        }
-    }
-    passages
 }
 
 fn context(texts: &[&str], passage: &Passage) -> Option<String> {
@@ -207,13 +169,14 @@ mod tests {
     }
 
     #[test]
-    fn a_sentence_in_another_language_is_told_from_english() {
-        assert!(is_english(
-            "Scripts under tools must run without any network at all"
-        ));
-        assert!(!is_english(
-            "kannst du bitte noch einmal alle Tests laufen lassen?"
-        ));
+    fn a_question_why_keeps_its_answer() {
+        let message = "why the wrong helper? we have one in lib";
+        assert_eq!(texts_in(message), [message]);
+    }
+
+    #[test]
+    fn a_pasted_manual_is_no_evidence() {
+        assert!(texts_in("from the docs:\nA key is never used twice.").is_empty());
     }
 
     #[test]

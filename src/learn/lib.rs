@@ -11,6 +11,9 @@ mod evidence;
 mod fixes;
 mod grouping;
 mod lessons;
+mod passages;
+mod phrases;
+mod projects;
 mod proposal;
 mod reader;
 mod record;
@@ -19,6 +22,7 @@ mod sameness;
 mod selection;
 #[cfg(test)]
 mod testing;
+mod trust;
 mod turns;
 
 use std::time::Instant;

@@ -14,7 +14,7 @@ use crate::grouping::Group;
 
 const MOST_CUES: usize = 5;
 /// A proposal with a lower score is more often a passing remark than a rule.
-const LIKELY_SCORE: f32 = 0.3;
+pub(crate) const LIKELY_SCORE: f32 = 0.3;
 /// Saying it again in the same conversation counts this much, beside saying it in another.
 const SAME_CONVERSATION_WEIGHT: f32 = 0.3;
 

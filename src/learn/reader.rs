@@ -12,6 +12,7 @@ use oncue_notes::project::Location;
 use oncue_router::Router;
 
 use crate::evidence::{Evidence, Finding, Place};
+use crate::projects::CurrentProject;
 use crate::record::{Record, Version};
 use crate::{fixes, lessons, turns};
 
@@ -20,7 +21,7 @@ const LEAST_COPIED_TURNS: usize = 12;
 
 pub struct Reader<'a> {
     paths: &'a Paths,
-    here: &'a Location,
+    current: CurrentProject<'a>,
     router: &'a mut Router,
     evidence: Vec<Evidence>,
     /// For each finding so far, a hash of it and of all that came before it.
@@ -46,7 +47,7 @@ impl<'a> Reader<'a> {
     pub fn new(paths: &'a Paths, here: &'a Location, router: &'a mut Router) -> Self {
         Self {
             paths,
-            here,
+            current: CurrentProject::new(here),
             router,
             evidence: Vec::new(),
             origins: HashSet::new(),
@@ -137,10 +138,10 @@ impl<'a> Reader<'a> {
     }
 
     /// All clones of the current repository are one project.
-    fn project_of(&self, cwd: &Path) -> Option<PathBuf> {
+    fn project_of(&mut self, cwd: &Path) -> Option<PathBuf> {
         let project = Location::of(cwd).project_for_notes().ok()?;
-        if self.here.is_project(&project) {
-            return Some(self.here.project.clone());
+        if self.current.is(&project) {
+            return Some(self.current.path().to_owned());
         }
         Some(project)
     }

@@ -9,6 +9,7 @@ use oncue_agents::Transcript;
 use oncue_notes::project::{Location, resolve};
 use walkdir::WalkDir;
 
+use crate::projects::CurrentProject;
 use crate::turns;
 
 /// Within a folder, only files with these extensions are taken for transcripts.
@@ -35,14 +36,15 @@ impl Selection {
 }
 
 fn of_project(here: &Location) -> Vec<Transcript> {
-    let is_here = |cwd: PathBuf| {
+    let mut current = CurrentProject::new(here);
+    let mut is_here = |cwd: PathBuf| {
         let there = Location::of(&cwd);
-        there.is_in(Some(&here.project)) || here.is_project(&there.project)
+        there.is_in(Some(&here.project)) || current.is(&there.project)
     };
     let mut own = Vec::new();
     let mut without_folder = Vec::new();
     for transcript in Transcript::all() {
-        match transcript.cwd().map(is_here) {
+        match transcript.cwd().map(&mut is_here) {
             Some(true) => own.push(transcript),
             Some(false) => {}
             None => without_folder.push(transcript),

@@ -84,6 +84,18 @@ pub fn survey(paths: &Paths, location: &Location) -> Result<Registry> {
     })
 }
 
+/// Asks git whether two projects are clones of one repository, and records neither.
+pub fn are_clones(one: &Path, other: &Path) -> bool {
+    let mut registry = Registry::default();
+    let Some(one) = registry.look_at(one) else {
+        return false;
+    };
+    let Some(other) = registry.look_at(other) else {
+        return false;
+    };
+    registry.repository_of(&one) == registry.repository_of(&other)
+}
+
 /// Records the clone that a note is about to be saved for.
 pub(crate) fn register(paths: &Paths, project: &Path) -> Result<()> {
     if GitFolder::of(project).is_none() {
