@@ -30,7 +30,7 @@ impl Selection {
         match self {
             Self::Project => of_project(here),
             Self::All => Transcript::all(),
-            Self::Paths(paths) => at_paths(paths, errors),
+            Self::Paths(paths) => at_paths(paths, &Transcript::all(), errors),
         }
     }
 }
@@ -61,14 +61,23 @@ fn of_project(here: &Location) -> Vec<Transcript> {
     own
 }
 
-fn at_paths(paths: &[PathBuf], errors: &mut Vec<anyhow::Error>) -> Vec<Transcript> {
+/// `listed` has the conversations that the agents list.
+fn at_paths(
+    paths: &[PathBuf],
+    listed: &[Transcript],
+    errors: &mut Vec<anyhow::Error>,
+) -> Vec<Transcript> {
     let mut seen = HashSet::new();
     let mut transcripts = Vec::new();
     for path in paths {
+        let path = resolve(path);
+        let own = listed_within(&path, listed);
         let found = if path.is_dir() {
-            in_folder(&resolve(path))
+            in_folder(&path, own)
+        } else if own.is_empty() {
+            vec![Transcript::at(&path)]
         } else {
-            vec![Transcript::at(&resolve(path))]
+            own.into_iter().map(Ok).collect()
         };
 
         for transcript in found {
@@ -85,20 +94,36 @@ fn at_paths(paths: &[PathBuf], errors: &mut Vec<anyhow::Error>) -> Vec<Transcrip
     transcripts
 }
 
-/// What a subagent is told are its parent's words, so its transcript is passed over.
-fn in_folder(folder: &Path) -> Vec<Result<Transcript>> {
+/// Only its agent can list the conversations in a database.
+fn listed_within(path: &Path, listed: &[Transcript]) -> Vec<Transcript> {
+    let mut within = listed.to_vec();
+    for transcript in &mut within {
+        transcript.path = resolve(&transcript.path);
+    }
+    within.retain(|transcript| transcript.path.starts_with(path) && transcript.path != path);
+    within
+}
+
+/// What a subagent is told are its parent's words, so its transcript is passed over. So are the
+/// settings and indexes that an agent keeps beside the `listed` conversations.
+fn in_folder(folder: &Path, listed: Vec<Transcript>) -> Vec<Result<Transcript>> {
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    let is_agents_folder = !listed.is_empty();
     let mut found = Vec::new();
     for entry in entries.filter_entry(|entry| entry.file_name() != "subagents") {
         match entry.with_context(|| format!("cannot read all of {}", folder.display())) {
             Ok(entry) if has_extension(entry.path()) && !entry.file_type().is_dir() => {
-                found.push(Transcript::at(entry.path()));
+                let transcript = Transcript::at(entry.path());
+                if transcript.is_ok() || !is_agents_folder || turns::is_damaged(entry.path()) {
+                    found.push(transcript);
+                }
             }
             Ok(_) => {}
             Err(error) => found.push(Err(error)),
         }
     }
 
+    found.extend(listed.into_iter().filter(|one| !one.path.exists()).map(Ok));
     if found.is_empty() {
         found.push(Err(anyhow!("{} holds no transcript", folder.display())));
     }
@@ -129,7 +154,7 @@ mod tests {
         fs::write(top.join("notes.md"), "# Notes").unwrap();
 
         let mut errors = Vec::new();
-        let found = at_paths(&[top.clone(), top.join("a.jsonl")], &mut errors);
+        let found = at_paths(&[top.clone(), top.join("a.jsonl")], &[], &mut errors);
 
         let paths: Vec<_> = found.into_iter().map(|found| found.path).collect();
         assert_eq!(paths, [top.join("a.jsonl")]);
@@ -138,11 +163,31 @@ mod tests {
     }
 
     #[test]
+    fn a_database_and_its_folder_give_its_conversations() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = resolve(folder.path());
+        fs::write(top.join("chats.db"), "").unwrap();
+        fs::write(top.join("settings.json"), "{}").unwrap();
+        let listed = ["a", "b"].map(|id| Transcript {
+            agent: oncue_agents::Agent::default(),
+            path: top.join("chats.db").join(id),
+            modified: std::time::UNIX_EPOCH,
+        });
+
+        for path in [top.join("chats.db"), top] {
+            let mut errors = Vec::new();
+            assert_eq!(at_paths(&[path], &listed, &mut errors).len(), 2);
+            assert!(errors.is_empty());
+        }
+    }
+
+    #[test]
     fn a_missing_path_and_an_empty_folder_are_errors() {
         let folder = tempfile::tempdir().unwrap();
         let mut errors = Vec::new();
         at_paths(
             &[folder.path().into(), "/no/such.jsonl".into()],
+            &[],
             &mut errors,
         );
         assert_eq!(errors.len(), 2);
