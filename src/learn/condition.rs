@@ -57,7 +57,7 @@ fn is_manner(word: &str) -> bool {
 }
 
 /// Returns the part in which the words themselves say when they hold: "before committing".
-fn own_clause(text: &str) -> Option<String> {
+pub fn own_clause(text: &str) -> Option<String> {
     let lower_case = format!(" {}", text.to_lowercase());
     let starts = CONJUNCTIONS.map(|conjunction| lower_case.find(&format!(" {conjunction}")));
     let start = starts.into_iter().flatten().min()? + 1;

@@ -7,6 +7,7 @@ use oncue_base::text::excerpt;
 use oncue_base::words::{is_everyday, terms};
 use oncue_conversation::action::Action;
 use oncue_conversation::event::Turn;
+use oncue_conversation::moment::{Focus, command_in_focus};
 use oncue_notes::note::MAX_CUE_CHARACTERS;
 use oncue_notes::secrets;
 
@@ -14,8 +15,11 @@ use oncue_notes::secrets;
 const CALLS_CONSIDERED: usize = 12;
 const MOST_CUES: usize = 2;
 const DETAIL_CHARACTERS: usize = 100;
+/// A program and its subcommand name a command.
+const NAMING_WORDS: usize = 2;
 
-struct Candidate {
+struct Candidate<'a> {
+    action: &'a Action,
     cue: String,
     /// How many telling words the call shares with the lesson.
     shared_words: usize,
@@ -26,6 +30,36 @@ struct Candidate {
 /// Returns the calls since the user's last message that the lesson has most words in common with.
 /// If it has none with any, that is the last call with an effect.
 pub fn before(earlier: &[Turn], lesson: &str, cwd: &Path) -> Vec<String> {
+    let mut candidates = candidates(earlier, lesson, cwd);
+    let related = candidates.iter().filter(|call| call.shared_words > 0);
+    candidates.truncate(related.count().clamp(1, MOST_CUES));
+    candidates.into_iter().map(|call| call.cue).collect()
+}
+
+/// Returns a taught cue for the call that the lesson answers, if it is plain which that is: the
+/// lesson names it, or `is_retort` and the agent did nothing else.
+///
+/// A taught cue brings the note by itself, so a wrong one is worse than none.
+pub fn taught(earlier: &[Turn], lesson: &str, is_retort: bool, cwd: &Path) -> Option<String> {
+    let mut candidates = candidates(earlier, lesson, cwd);
+    candidates.retain(|call| call.has_effect);
+    let is_only_choice = is_retort && candidates.len() == 1;
+    let best = candidates.into_iter().next()?;
+
+    let Some(script) = best.action.script() else {
+        return (is_only_choice || best.shared_words > 0).then_some(best.cue);
+    };
+    let focus = Focus::guessed_from(lesson);
+    let command = command_in_focus(script, &focus);
+    // A word of a title or of another operand is shared by chance.
+    let mut opening = command.split(' ').take(NAMING_WORDS);
+    let is_named = opening.any(|word| focus.count_in(word) > 0);
+    let cue = format!("running {}", excerpt(&command, DETAIL_CHARACTERS, 0));
+    (is_only_choice || is_named).then_some(cue)
+}
+
+/// The call that the lesson is likeliest to answer comes first.
+fn candidates<'a>(earlier: &'a [Turn], lesson: &str, cwd: &Path) -> Vec<Candidate<'a>> {
     let mut wanted = terms(lesson);
     wanted.retain(|&term| !is_everyday(term));
 
@@ -37,16 +71,14 @@ pub fn before(earlier: &[Turn], lesson: &str, cwd: &Path) -> Vec<String> {
         candidates.push(Candidate {
             shared_words: terms(&cue).intersection(&wanted).count(),
             has_effect: !matches!(action, Action::Read { .. } | Action::Other { .. }),
+            action,
             cue,
         });
     }
     // The sort is stable, so the latest of equal calls stays first.
     candidates.sort_by_key(|call| Reverse((call.shared_words, call.has_effect)));
     candidates.dedup_by(|a, b| a.cue == b.cue);
-
-    let related = candidates.iter().filter(|call| call.shared_words > 0);
-    candidates.truncate(related.count().clamp(1, MOST_CUES));
-    candidates.into_iter().map(|call| call.cue).collect()
+    candidates
 }
 
 /// Returns the call in the words in which the models see it, short enough for a cue.
@@ -103,6 +135,22 @@ mod tests {
     fn otherwise_it_is_the_last_call_since_the_last_message() {
         let earlier = [ran("npm ci"), user("go on"), ran("make"), ran("git push")];
         assert_eq!(cues(&earlier, "pnpm, not npm"), ["running git push"]);
+    }
+
+    #[test]
+    fn only_a_call_that_is_plainly_meant_is_taught() {
+        let shop = Path::new("/shop");
+        let calls = [ran("npm install zod"), ran("git push")];
+        let named = taught(&calls, "pnpm, not npm", false, shop);
+        assert!(named.unwrap().starts_with("running npm install"));
+
+        let titled = [ran("gh pr create --title 'Drop a comment'")];
+        assert_eq!(taught(&titled, "no comment there", false, shop), None);
+
+        let retort = "you forgot the changelog";
+        assert!(taught(&calls[1..], retort, true, shop).is_some());
+        assert_eq!(taught(&calls, retort, true, shop), None);
+        assert_eq!(taught(&calls[1..], "we never use tabs", false, shop), None);
     }
 
     #[test]

@@ -27,6 +27,8 @@ pub struct Finding {
     /// For a fix, the command that failed.
     pub failed_command: Option<String>,
     pub cues: Vec<String>,
+    /// The call that the words answer, if that is plain.
+    pub taught_cue: Option<String>,
     /// The index of its turn.
     pub turn: usize,
 }

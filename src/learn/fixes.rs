@@ -22,6 +22,8 @@ const CHORES: &str = "ls cat head tail grep rg find which command type echo prin
     ps pgrep pkill kill lsof ssh curl diff jq tree open";
 /// So do these subcommands of git.
 const GIT_CHORES: [&str; 7] = ["status", "diff", "log", "show", "branch", "add", "stash"];
+/// So do these subcommands of any program.
+const LOOKS: [&str; 6] = ["whoami", "view", "info", "list", "ls", "version"];
 /// A failure that has not been mended after so many turns was given up.
 const MOST_TURNS: usize = 60;
 /// It took effort if the failures and the steps between them are at least so many.
@@ -149,6 +151,7 @@ impl<'a> Struggle<'a> {
             worth: MOST_WORTH * setup_probability,
             failed_command: Some(task_of(&self.failed).join(" ")),
             cues: cue_of(&self.first.action, cwd).into_iter().collect(),
+            taught_cue: None,
             turn,
         }
     }
@@ -167,6 +170,7 @@ fn commands(action: &Action) -> Vec<String> {
         let argument = command.arguments().next().unwrap_or_default();
         let is_chore = CHORES.split(' ').any(|chore| chore == program)
             || program == "git" && GIT_CHORES.contains(&argument)
+            || LOOKS.contains(&argument)
             || ["-c", "-e", "--version", "--help"].contains(&argument);
         if command.operator != "|" && !program.is_empty() && !is_chore {
             texts.push(squeeze(&command.text.replace("2>&1", "")));
@@ -211,6 +215,15 @@ mod tests {
     fn texts(turns: &[Turn], log_odds: f32) -> Vec<String> {
         let found = find(turns, Path::new("/shop"), |_| Ok(log_odds)).unwrap();
         found.into_iter().map(|finding| finding.text).collect()
+    }
+
+    #[test]
+    fn a_subcommand_that_only_looks_does_no_real_work() {
+        let action = Action::Run {
+            script: "npm whoami && npm view zod && npm publish".to_owned(),
+            purpose: String::new(),
+        };
+        assert_eq!(commands(&action), ["npm publish"]);
     }
 
     #[test]

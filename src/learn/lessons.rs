@@ -60,17 +60,20 @@ pub fn find(
                 continue;
             }
 
+            let kind = if scores[passage.gist].is_preference() {
+                Kind::Preference
+            } else {
+                Kind::Correction
+            };
+            let is_retort = kind == Kind::Correction && passage.statements.start == 0;
             findings.push(Finding {
-                kind: if scores[passage.gist].is_preference() {
-                    Kind::Preference
-                } else {
-                    Kind::Correction
-                },
+                kind,
                 gist: gist.to_owned(),
                 context: context(&texts, &passage),
                 worth: passage.worth,
                 failed_command: None,
                 cues: cues::before(&turns[..index], &text, cwd),
+                taught_cue: cues::taught(&turns[..index], &text, is_retort, cwd),
                 turn: index,
                 text,
             });

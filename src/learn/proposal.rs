@@ -29,6 +29,8 @@ pub struct Proposal {
     /// A first condition for the note.
     pub when: String,
     pub cues: Vec<String>,
+    /// The call that the user answered. It brings the note even where the condition does not.
+    pub taught_cue: Option<String>,
     pub scope: Scope,
     /// The project in which it was said, unless its scope is global.
     pub project: Option<PathBuf>,
@@ -84,6 +86,7 @@ impl Proposal {
             content: best.finding.text.clone(),
             when: condition::of(&best.finding),
             cues: cues_of(group),
+            taught_cue: taught_cue_of(group),
             scope: project.as_ref().map_or(Scope::Global, |_| Scope::Project),
             project,
             times: messages.len(),
@@ -106,20 +109,29 @@ impl Proposal {
             project => project.clone(),
         };
         let at_end = is_about_turn_end(&self.when);
-        Note {
+        let mut note = Note {
             content: self.content.clone(),
             when: self.when.clone(),
-            // The cues are tool calls, which the end of a turn has none of.
-            cues: if at_end {
-                Vec::new()
-            } else {
-                self.cues.clone()
-            },
             at_end,
             project,
             ..Note::default()
+        };
+        // The cues are tool calls, which the end of a turn has none of.
+        if !at_end {
+            note.cues.clone_from(&self.cues);
+            note.taught_cues.extend(self.taught_cue.clone());
         }
+        note
     }
+}
+
+/// Words that say when they hold need no other condition.
+fn taught_cue_of(group: &Group) -> Option<String> {
+    if condition::own_clause(&group.best().finding.gist).is_some() {
+        return None;
+    }
+    let mut evidence = group.evidence();
+    evidence.find_map(|one| one.finding.taught_cue.clone())
 }
 
 fn cues_of(group: &Group) -> Vec<String> {
@@ -164,6 +176,16 @@ mod tests {
         let in_two = said_in(&[("a", "/shop"), ("b", "/shop")]);
         assert!(once.score < twice.score);
         assert!(twice.score < in_two.score);
+    }
+
+    #[test]
+    fn the_answered_call_is_taught_unless_the_words_say_when() {
+        for (words, count) in [("use pnpm", 1), ("use pnpm before committing", 0)] {
+            let mut evidence = said(words, "a", "/shop");
+            evidence.finding.taught_cue = Some("running npm".to_owned());
+            let note = Proposal::of(&group_of(vec![evidence])).note(&Location::default());
+            assert_eq!(note.taught_cues.len(), count, "{words}");
+        }
     }
 
     #[test]

@@ -73,6 +73,7 @@ pub fn said(words: &str, transcript: &str, project: &str) -> Evidence {
         worth: 0.5,
         failed_command: None,
         cues: Vec::new(),
+        taught_cue: None,
         turn: 0,
     };
     let place = Place {

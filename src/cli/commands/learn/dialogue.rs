@@ -118,11 +118,16 @@ fn edited(mut note: Note, here: &Location) -> Result<Option<Note>> {
     if !when.is_empty() {
         note.at_end = is_about_turn_end(&when);
         note.when = when;
+        // The taught cue only made up for a condition that was guessed.
+        note.taught_cues.clear();
     }
 
     if !note.cues.is_empty() {
         match output::ask("keep the cues? [Y/n] ")?.as_deref() {
-            Some("n" | "no") => note.cues.clear(),
+            Some("n" | "no") => {
+                note.cues.clear();
+                note.taught_cues.clear();
+            }
             Some(_) => {}
             None => return Ok(None),
         }

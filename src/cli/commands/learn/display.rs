@@ -26,6 +26,7 @@ pub fn describe(proposal: &Proposal, here: &Location) -> String {
     };
     lines.push(format!("  text:  {}", note.content));
     lines.push(format!("  when:  {}", note.when));
+    lines.extend(note.taught_cues.iter().map(|cue| format!("  or:    {cue}")));
     lines.push(format!("  scope: {scope}"));
     lines.extend(note.cues.iter().map(|cue| format!("  cue:   {cue}")));
 
