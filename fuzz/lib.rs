@@ -88,7 +88,7 @@ fn parse_script(text: &str) {
     let location = Location::of(cwd);
     let event = Event::new(EventKind::Call(action), cwd.to_owned());
     TriggerInput::new(&location, cwd, "", &event.actions).find(&triggers, None);
-    PatternInput::new(&location, &event, Vec::new()).matches(&triggers);
+    PatternInput::new(&location, &event, Vec::new()).find(&triggers, None);
 }
 
 fn parse_source(path: &Path) {

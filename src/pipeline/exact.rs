@@ -60,7 +60,7 @@ impl Matches {
         let input = TriggerInput::new(location, &event.cwd, prompt, &event.actions)
             .with_home(context.paths);
         let tool_names = context.agent.unwrap_or_default().tool_names(event);
-        let patterns = PatternInput::new(location, event, tool_names);
+        let patterns = PatternInput::new(location, event, tool_names).with_home(context.paths);
         let audience_here = Audience::at(location.clone(), context.agent.map(Agent::id));
         let is_retry = Attempt::of(context, event).is_some_and(|attempt| attempt.is_retry(state));
 
@@ -84,13 +84,21 @@ impl Matches {
                 continue;
             }
             let is_always_on = applies_here && rule.triggers.always;
-            let has_pattern_match = applies_here
-                && rule.triggers.has_patterns()
-                && (state.has(&put_off(rule)) || patterns.matches(&rule.triggers));
-            let applies_at = if is_always_on || has_pattern_match {
+            let project = rule.project.as_deref();
+            let pattern_match = if !rule.triggers.has_patterns() {
+                None
+            } else if !state.has(&put_off(rule)) {
+                patterns.find(&rule.triggers, project)
+            } else if applies_here {
                 Some(location.clone())
             } else {
-                input.find(&rule.triggers, rule.project.as_deref())
+                project.map(|project| Location::find(context.paths, project))
+            };
+            let has_pattern_match = pattern_match.is_some();
+            let applies_at = if is_always_on {
+                Some(location.clone())
+            } else {
+                pattern_match.or_else(|| input.find(&rule.triggers, project))
             };
             let Some(applies_at) = applies_at else {
                 continue;

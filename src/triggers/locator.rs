@@ -7,6 +7,11 @@ use std::path::{Path, PathBuf};
 use oncue_base::paths::Paths;
 use oncue_notes::project::Location;
 
+use crate::files::MOST_FOLDERS;
+
+/// Beyond so many folders, a project is known by its path alone, which takes less time.
+const MOST_RECOGNISED: usize = 2 * MOST_FOLDERS;
+
 #[derive(Default)]
 pub struct Locator<'a> {
     /// Without a home, a project is known by its path alone.
@@ -16,11 +21,12 @@ pub struct Locator<'a> {
 
 impl Locator<'_> {
     pub fn locate(&self, folder: &Path) -> Location {
-        let find = || match self.paths {
+        let mut found = self.found.borrow_mut();
+        let paths = self.paths.filter(|_| found.len() < MOST_RECOGNISED);
+        let find = || match paths {
             Some(paths) => Location::find(paths, folder),
             None => Location::of(folder),
         };
-        let mut found = self.found.borrow_mut();
         found.entry(folder.to_owned()).or_insert_with(find).clone()
     }
 }

@@ -122,3 +122,27 @@ fn with_either_a_trigger_needs_no_verdict() {
     home.run("edit lint --either");
     assert_eq!(home.hints(&prompt("b", "add nolint")), ["lint"]);
 }
+
+#[test]
+fn added_text_goes_by_the_project_of_its_file() {
+    let home = Home::after(
+        "r shop; r blog; clone shop two; git -C shop worktree add -q ../tree
+         o shop write 'Use the logger' --project --guard --adds console --adds-in 'src/**'
+         o shop write 'Do not stop' --project --guard --adds debugger",
+    );
+    let refuses = |folder: &str, file: &str, text: &str| {
+        let input = json!({ "file_path": home.at(file), "content": text });
+        let event = tool_event(folder, "PreToolUse", "Write", input);
+        is_refused(
+            &home,
+            "claude",
+            &with(event, json!({ "cwd": home.at(folder) })),
+        )
+    };
+
+    assert!(refuses("blog", "shop/src/a.ts", "console"));
+    assert!(refuses("blog", "two/a.ts", "debugger"));
+    assert!(refuses("shop", "tree/src/a.ts", "console"));
+    assert!(!refuses("blog", "shop/a.ts", "console"));
+    assert!(!refuses("shop", "blog/a.ts", "debugger"));
+}

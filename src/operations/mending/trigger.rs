@@ -18,7 +18,7 @@ pub(super) fn matches(triggers: &Triggers, event: &Event, agent: Agent, at: &Loc
     let prompt = event.kind.prompt().unwrap_or_default();
     let input = TriggerInput::new(at, &event.cwd, prompt, &event.actions);
     let patterns = PatternInput::new(at, event, agent.tool_names(event));
-    input.find(triggers, None).is_some() || patterns.matches(triggers)
+    input.find(triggers, None).is_some() || patterns.find(triggers, None).is_some()
 }
 
 /// Returns the flags of `oncue edit` that add a trigger for the event, and keep the note's own.

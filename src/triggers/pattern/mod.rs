@@ -4,16 +4,20 @@
 mod change;
 mod text;
 
-use std::cell::OnceCell;
-use std::path::PathBuf;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
+use oncue_base::paths::Paths;
 use oncue_conversation::action::Action;
 use oncue_conversation::event::{Event, ToolStatus};
 use oncue_notes::note::{Field, Requirement, Triggers};
 use oncue_notes::project::Location;
 
-use crate::glob::{self, Roots};
+use crate::files::Files;
+use crate::locator::Locator;
 use crate::path;
+use crate::shell::{NamedFile, Reach};
 use change::FileChange;
 use text::{Text, matches_name};
 
@@ -28,6 +32,9 @@ pub struct PatternInput<'a> {
     /// These are found only once a pattern needs them, since that may parse a script.
     steps: OnceCell<Vec<Step<'a>>>,
     outputs: Vec<Text<'a>>,
+    /// The steps' files, each of which is placed in its project only once.
+    files: RefCell<HashMap<PathBuf, Files>>,
+    locator: Locator<'a>,
 }
 
 /// One thing that a call does. A patch has a step for each file.
@@ -55,14 +62,35 @@ impl<'a> PatternInput<'a> {
             event,
             steps: OnceCell::new(),
             outputs: outputs.collect(),
+            files: RefCell::default(),
+            locator: Locator::default(),
         }
     }
 
-    /// Whether any of the triggers that are patterns matches.
-    pub fn matches(&self, triggers: &Triggers) -> bool {
+    /// Lets a call that reaches into another clone of a repository meet that repository's notes.
+    pub fn with_home(mut self, paths: &'a Paths) -> Self {
+        self.locator.paths = Some(paths);
+        self
+    }
+
+    /// Returns where a note of this project applies, if one of its patterns matches. Added text
+    /// goes by the project of its file, wherever the agent stands.
+    pub fn find(&self, triggers: &Triggers, project: Option<&Path>) -> Option<Location> {
+        let applies_here = self.location.may_admit(project);
+        if applies_here && self.matches_here(triggers) {
+            return Some(self.location.clone());
+        }
+
+        let added = self.find_added(triggers, project);
+        if applies_here {
+            return added;
+        }
+        added.or_else(|| self.find_required(&triggers.all_of, project))
+    }
+
+    fn matches_here(&self, triggers: &Triggers) -> bool {
         triggers.tools.iter().any(|tool| self.calls(tool))
             || triggers.outputs.iter().any(|pattern| self.prints(pattern))
-            || (!triggers.adds.is_empty() && self.adds_any(&triggers.adds, &triggers.adds_in))
             || self.meets_all(&triggers.all_of)
     }
 
@@ -78,25 +106,66 @@ impl<'a> PatternInput<'a> {
         self.outputs.iter().any(|output| output.has(pattern))
     }
 
-    fn adds_any(&self, patterns: &[String], globs: &[String]) -> bool {
-        self.steps().iter().any(|step| {
+    fn find_added(&self, triggers: &Triggers, project: Option<&Path>) -> Option<Location> {
+        if triggers.adds.is_empty() {
+            return None;
+        }
+        self.steps().iter().find_map(|step| {
             let Step::Change(change) = step else {
-                return false;
+                return None;
             };
-            let is_in_scope = globs.is_empty()
-                || glob::is_selected(globs, &change.file, &Roots::at(self.location));
-            is_in_scope && patterns.iter().any(|pattern| change.adds(pattern))
+            let location = self.place(&change.file, &triggers.adds_in, project)?;
+            let is_added = triggers.adds.iter().any(|pattern| change.adds(pattern));
+            is_added.then_some(location)
         })
+    }
+
+    /// Tries the requirements on each step that reaches into the project from outside.
+    fn find_required(
+        &self,
+        requirements: &[Requirement],
+        project: Option<&Path>,
+    ) -> Option<Location> {
+        if requirements.is_empty() {
+            return None;
+        }
+        self.steps().iter().find_map(|step| {
+            let file = match step {
+                Step::Run(_) => return None,
+                Step::Read(file) => file,
+                Step::Change(change) => &change.file,
+            };
+            let location = self.place(file, &[], project)?;
+            self.hold_at(requirements, Some(step)).then_some(location)
+        })
+    }
+
+    /// Returns where a note of this project applies to the file, if the globs select it. Without
+    /// globs, every file of the project is selected.
+    fn place(&self, file: &Path, globs: &[String], project: Option<&Path>) -> Option<Location> {
+        let every_file = ["*".to_owned()];
+        let globs = if globs.is_empty() { &every_file } else { globs };
+
+        let mut known = self.files.borrow_mut();
+        let files = known.entry(file.to_owned()).or_insert_with(|| {
+            Files::new(vec![NamedFile {
+                path: file.to_owned(),
+                reach: Reach::Itself,
+            }])
+        });
+        files.find(globs, project, self.location, &self.locator)
     }
 
     /// The requirements must hold of one step, so that a patch's files do not lend each other text.
     fn meets_all(&self, requirements: &[Requirement]) -> bool {
-        let hold_at = |step: Option<&Step>| {
-            requirements
-                .iter()
-                .all(|requirement| self.finds(requirement, step) == Some(!requirement.absent))
-        };
+        let hold_at = |step| self.hold_at(requirements, step);
         !requirements.is_empty() && (hold_at(None) || self.steps().iter().map(Some).any(hold_at))
+    }
+
+    fn hold_at(&self, requirements: &[Requirement], step: Option<&Step>) -> bool {
+        requirements
+            .iter()
+            .all(|requirement| self.finds(requirement, step) == Some(!requirement.absent))
     }
 
     /// Whether the requirement's pattern is in its field. None if there is no such field here.

@@ -7,7 +7,9 @@ use super::*;
 
 fn matches(triggers: Value, event: &Event) -> bool {
     let triggers: Triggers = serde_json::from_value(triggers).unwrap();
-    PatternInput::new(&event.location(), event, vec!["Edit".to_owned()]).matches(&triggers)
+    let location = event.location();
+    let input = PatternInput::new(&location, event, vec!["Edit".to_owned()]);
+    input.find(&triggers, None).is_some()
 }
 
 fn call(actions: &[Action]) -> Event {
