@@ -14,6 +14,7 @@ use oncue_base::settings::Settings;
 use oncue_conversation::feedback::Feedback;
 use oncue_conversation::journal::{Journal, Line};
 use oncue_inference::Interrupted;
+use oncue_notes::repository::Registry;
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_pipeline::Hint;
 use oncue_router::{Query, Router, Routing};
@@ -316,7 +317,12 @@ impl Engine {
                 location,
                 count,
             } => Response::Nearest(router.nearest(&query, &location, count)?),
-            Task::Conflicts(note) => Response::Conflicts(router.conflicts(&note)?),
+            Task::Conflicts(note) => {
+                let registry = Registry::load(&self.environment.paths).unwrap_or_default();
+                let project = note.project.as_deref();
+                let clones = project.map(|project| registry.projects_of_repository(project));
+                Response::Conflicts(router.conflicts(&note, &clones.unwrap_or_default())?)
+            }
             Task::Lesson(prompt) => Response::Lesson(router.holds_lesson(&prompt)?),
             Task::Score(query) => {
                 let mut routing = router.route(&query)?;

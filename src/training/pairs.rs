@@ -62,7 +62,7 @@ impl Pairs {
                 let mut router = Router::without_judge(&models, &backend, None)?;
                 router.set_notes(notes.clone())?;
                 for note in &notes {
-                    let pairs = router.pairs(note)?;
+                    let pairs = router.pairs(note, &[])?;
                     let pairs: Vec<Value> = pairs.iter().map(|pair| record(note, pair)).collect();
                     crate::print(&json!({ "pairs": pairs }))?;
                 }
@@ -74,7 +74,7 @@ impl Pairs {
                 for TwoNotes { mut a, b } in records()? {
                     a.id = "a".to_owned();
                     router.set_notes(vec![a])?;
-                    let relation = router.conflicts(&b)?.pop().map(|found| found.relation);
+                    let relation = router.conflicts(&b, &[])?.pop().map(|found| found.relation);
                     crate::print(&json!({ "relation": relation }))?;
                 }
             }

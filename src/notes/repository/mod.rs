@@ -148,6 +148,15 @@ impl Registry {
         !clones.any(|clone| clone.is_present())
     }
 
+    /// The values of a note's `project` that stand for any clone of this project's repository.
+    pub fn projects_of_repository(&self, project: &Path) -> Vec<PathBuf> {
+        let Some(owner) = self.owner_of(project) else {
+            return Vec::new();
+        };
+        let clones = self.clones_of(self.repository_of(&owner.id));
+        clones.flat_map(|clone| clone.projects.clone()).collect()
+    }
+
     /// Whether oncue would know the project's repository if it saw it again.
     pub fn knows(&self, project: &Path) -> bool {
         self.owner_of(project).is_some()

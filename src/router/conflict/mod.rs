@@ -11,6 +11,7 @@ mod statements;
 mod verdict;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use oncue_notes::note::Note;
@@ -67,9 +68,10 @@ pub(crate) struct Cache {
 }
 
 impl Router {
-    /// Returns the note's conflicts with its nearest neighbours.
-    pub fn conflicts(&mut self, note: &Note) -> Result<Vec<Conflict>> {
-        let pairs = self.pairs(note)?;
+    /// Returns the note's conflicts with its nearest neighbours. `clones` has the projects of the
+    /// clones of the note's repository, whose notes it meets too.
+    pub fn conflicts(&mut self, note: &Note, clones: &[PathBuf]) -> Result<Vec<Conflict>> {
+        let pairs = self.pairs(note, clones)?;
         let cosines: Vec<f32> = pairs.iter().map(|pair| pair.cosine).collect();
         let shortlisted = shortlist_length(&cosines, self.indexed());
 

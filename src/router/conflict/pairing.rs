@@ -1,6 +1,7 @@
 //! Finds the pairs of statements that may be worth a judge's time.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -44,10 +45,10 @@ struct Embedded {
 
 impl Router {
     /// Pairs the note with each near note that it can meet, and puts the nearest pair first.
-    pub fn pairs(&mut self, note: &Note) -> Result<Vec<Pair>> {
+    pub fn pairs(&mut self, note: &Note, clones: &[PathBuf]) -> Result<Vec<Pair>> {
         let own = self.embed_statements(note)?;
         let mut pairs = Vec::new();
-        for other in self.comparable_neighbours(note, &own)? {
+        for other in self.comparable_neighbours(note, clones, &own)? {
             if other.key() == note.key() {
                 pairs.push(Pair::of_same_text(other));
             } else {
@@ -66,12 +67,17 @@ impl Router {
         Ok(Pair::nearest(&own, &theirs, Arc::new(other)))
     }
 
-    fn comparable_neighbours(&self, note: &Note, own: &[Embedded]) -> Result<Vec<Arc<Note>>> {
+    fn comparable_neighbours(
+        &self,
+        note: &Note,
+        clones: &[PathBuf],
+        own: &[Embedded],
+    ) -> Result<Vec<Arc<Note>>> {
         let vectors: Vec<&[f32]> = own.iter().map(|own| own.vector.as_slice()).collect();
         let is_wanted = |other: &Note| {
             other.id != note.id
                 && !note.metadata.replaces.contains(&other.id)
-                && share_a_project(note, other)
+                && share_a_project(note, clones, other)
         };
         let neighbours = self.neighbours(note, &vectors, is_wanted)?;
 

@@ -1,16 +1,20 @@
 //! Whether two notes can ever apply to the same work. If not, they may differ as they like.
 
+use std::path::PathBuf;
+
 use oncue_notes::note::{Note, Triggers};
 use oncue_notes::project::Location;
 
 const WILDCARDS: [char; 6] = ['*', '?', '[', ']', '{', '}'];
 
-/// Returns true if some folder gets the notes of both projects.
-pub fn share_a_project(a: &Note, b: &Note) -> bool {
+/// Returns true if some folder gets the notes of both projects. `a_clones` has the projects of the
+/// clones of the first note's repository.
+pub fn share_a_project(a: &Note, a_clones: &[PathBuf], b: &Note) -> bool {
     let (Some(a_project), Some(b_project)) = (&a.project, &b.project) else {
         return true;
     };
     a_project == b_project
+        || a_clones.contains(b_project)
         || (a_project.starts_with(b_project) && Location::of(a_project).admits(b))
         || (b_project.starts_with(a_project) && Location::of(b_project).admits(a))
 }
@@ -105,6 +109,18 @@ mod tests {
                 "{a} {b}"
             );
         }
+    }
+
+    #[test]
+    fn clones_share_a_project_and_other_repositories_do_not() {
+        let [shop, clone, other] =
+            ["/absent/shop", "/absent/two", "/absent/blog"].map(|path| Note {
+                project: Some(path.into()),
+                ..Note::default()
+            });
+        let clones = ["/absent/shop".into(), "/absent/two".into()];
+        assert!(share_a_project(&shop, &clones, &clone));
+        assert!(!share_a_project(&shop, &clones, &other));
     }
 
     #[test]
