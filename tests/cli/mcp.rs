@@ -134,3 +134,20 @@ fn in_the_home_only_a_global_note_is_saved() {
         "every project",
     );
 }
+
+#[test]
+fn the_note_to_correct_may_come_as_a_list_of_one() {
+    let home = home_in_project();
+    home.run("write Slowly --keywords kiln --id kiln");
+    let correct = |ids| {
+        call(
+            &home,
+            "write_memory",
+            json!({ "content": "Fast", "replaces": ids }),
+        )
+    };
+
+    assert_contains(correct(json!(["kiln", "oven"])).unwrap_err(), "`replaces`");
+    correct(json!(["kiln"])).unwrap();
+    assert_contains(home.context(&prompt("s", "kiln")), "Fast");
+}

@@ -63,6 +63,11 @@ fn conform_value(value: Value, name: &str, schema: &Value) -> Result<Value> {
         }
         // An id may have only digits.
         ("string", Value::Number(number)) => Ok(number.to_string().into()),
+        // A note's file has a list for `replaces`, so a model may send one.
+        ("string", Value::Array(mut items)) => {
+            ensure!(items.len() <= 1, "give one text, and not a list of several");
+            conform_value(items.pop().unwrap_or_else(|| "".into()), name, schema)
+        }
         (_, value) => Ok(value),
     }
 }
