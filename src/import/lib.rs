@@ -6,6 +6,7 @@
 //! [`follow`] repeats the imports whose files have changed, and [`follow_moves`] rewrites those of
 //! a project that has moved, with its notes.
 
+mod clones;
 pub mod cmr;
 mod commit;
 mod discover;
@@ -33,6 +34,8 @@ mod walk;
 
 #[cfg(test)]
 mod tests;
+
+use std::fs;
 
 use anyhow::Result;
 use oncue_base::paths::Paths;
@@ -81,6 +84,15 @@ pub fn import(paths: &Paths, mut input: Input) -> Result<Report> {
     let relocations = journey.arrival.settle(paths)?;
 
     let plan = Plan::new(paths, input, &relocations)?;
+    // The files may have been read in another clone than the one that was last followed.
+    if plan
+        .report
+        .sources
+        .iter()
+        .any(|file| file.read_at != file.path)
+    {
+        fs::remove_dir_all(paths.followed()).ok();
+    }
     let mut report = commit::commit(&mut writer, plan)?;
     report.errors.extend(journey.restore(&writer, &relocations));
     report.relocations = relocations;

@@ -16,7 +16,7 @@ use oncue_notes::upkeep;
 use crate::discover::{Discovery, InvalidFile};
 use crate::markdown::ParsedNote;
 use crate::record::{self, ImportRecord, RecordedNote, Slimming};
-use crate::{Input, Report, SourceFile, identity, reimport};
+use crate::{Input, Report, SourceFile, clones, identity, reimport};
 
 pub struct Plan {
     /// The report lacks the counts of added and updated notes, which the commit finds out.
@@ -50,7 +50,10 @@ impl Plan {
     /// The relocations change the paths in an export's notes.
     pub fn new(paths: &Paths, input: Input, relocations: &[Relocation]) -> Result<Self> {
         match input {
-            Input::Markdown(discovery) => plan_sources(paths, discovery, Occasion::Asked),
+            Input::Markdown(mut discovery) => {
+                clones::join_earlier_import(paths, &mut discovery);
+                plan_sources(paths, discovery, Occasion::Asked)
+            }
             Input::Cmr { path, listing } => plan_cmr(paths, &path, listing),
             Input::Jsonl { path, listing, .. } => {
                 plan_own_ids(paths, path.as_deref(), listing, relocations)

@@ -21,6 +21,8 @@ const MAX_SOURCE_BYTES: u64 = 16 << 20;
 /// A memory or rule file, and the notes in it.
 pub struct SourceFile {
     pub path: PathBuf,
+    /// This differs from `path` if the file was read in another clone than it was imported in.
+    pub read_at: PathBuf,
     /// The project in which its notes apply. Without one they apply everywhere.
     pub project: Option<PathBuf>,
     /// The user chose the project, or chose that there is none.
@@ -87,6 +89,7 @@ impl SourceFile {
 
         let mut source = Self {
             path: path.to_owned(),
+            read_at: path.to_owned(),
             project,
             is_scope_chosen: scope.is_chosen(),
             format,

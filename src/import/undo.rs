@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use oncue_notes::writer::Writer;
 
+use crate::clones;
 use crate::record::ImportRecord;
 
 /// What came of taking back the imports from one file or folder.
@@ -18,6 +19,7 @@ pub struct TakenBack {
 
 /// Forgets the notes of each file that was imported from at or under an absolute path.
 pub fn take_back(writer: &mut Writer, path: &Path) -> Result<TakenBack> {
+    let path = &clones::imported_path(writer.paths(), path);
     let listing = ImportRecord::list(writer.paths());
     let (records, others): (Vec<_>, Vec<_>) = listing
         .records

@@ -313,3 +313,29 @@ fn many_projects_are_all_recorded_in_the_end() {
         );
     }
 }
+
+#[test]
+fn an_import_in_another_checkout_continues_the_first() {
+    for checkout in ["clone shop a", "git -C shop worktree add -q ../a"] {
+        let home = Home::after(&format!(
+            "r shop; echo 'Use npm' >shop/AGENTS.md; echo 'Use tabs' >shop/GEMINI.md
+             git -C shop add .; c shop; o shop import .; {checkout}"
+        ));
+        let texts = home.texts();
+        let (tabs, _) = texts
+            .iter()
+            .find(|(_, text)| text.contains("tabs"))
+            .unwrap();
+        home.run(format!("forget {tabs}").as_str());
+        home.start_in("shop");
+
+        home.script("echo 'Use pnpm' >a/AGENTS.md; o a import .");
+        assert_eq!(home.sorted_texts(), ["Use pnpm"]);
+
+        home.start_in("shop");
+        assert_eq!(home.sorted_texts(), ["Use npm"]);
+
+        home.script("o a forget --source AGENTS.md");
+        assert_eq!(home.sorted_texts(), NONE);
+    }
+}

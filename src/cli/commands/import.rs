@@ -198,7 +198,7 @@ impl Import {
                 "{} loads {} of {} by itself, and will not be hinted those",
                 loaded.agent.as_str(),
                 counted(loaded.count, "note"),
-                source.path.display()
+                source.read_at.display()
             );
             if !self.dry_run && source.can_be_slimmed() {
                 offer_slimmed_copy(paths, source)?;
@@ -255,7 +255,7 @@ fn offer_slimmed_copy(paths: &Paths, source: &SourceFile) -> Result<()> {
     say!(
         "  cp {} {}",
         shlex::try_quote(&copy.to_string_lossy())?,
-        shlex::try_quote(&source.path.to_string_lossy())?
+        shlex::try_quote(&source.read_at.to_string_lossy())?
     );
     Ok(())
 }
