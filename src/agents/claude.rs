@@ -200,6 +200,12 @@ fn read_prompt(wire: &Value, event: &mut Event) {
 fn read_call(wire: &Value, event: &mut Event) {
     let action = action_of(wire);
     event.actions.push(action.clone());
+
+    // A search in one file shows its lines, as reading it does.
+    let searched = field(&wire["tool_input"], "path");
+    if action.searches_code() && event.cwd.join(searched).is_file() {
+        event.actions.push(tools::read(searched));
+    }
     event.kind = EventKind::Call(action);
 }
 

@@ -6,8 +6,10 @@ use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use oncue_base::text::head;
 use oncue_conversation::action::Action;
 use oncue_conversation::event::{Event, EventKind, History, ToolStatus};
+use oncue_notes::project::LONGEST_PATH;
 use serde_json::Value;
 
 use crate::autoload::{Autoload, NestedFiles};
@@ -138,6 +140,8 @@ const SCRIPT_TOOLS: [&str; 2] = ["exec", "wait"];
 const NESTED_CALL: &str = "exec-";
 /// When a command's hook runs, the record of its end is within this many of the last lines.
 const LINES_TO_EXIT: usize = 24;
+/// The record of the call itself is within this many, even among several calls of one round.
+const LINES_TO_CALL: usize = 64;
 /// In the header of a command's output, the exit code follows one of these.
 const EXIT_CODE_LABELS: [&str; 2] = ["Exit code: ", "Process exited with code "];
 /// A transcript is in the folder `YEAR/MONTH/DAY`.
@@ -152,6 +156,40 @@ fn read_prompt(wire: &Value, event: &mut Event) {
 fn read_call(wire: &Value, event: &mut Event) {
     event.actions = actions(field(wire, "tool_name"), &wire["tool_input"]);
     event.kind = EventKind::Call(event.actions[0].clone());
+    enter_workdir(wire, event);
+}
+
+/// Moves the event to the folder that a command is run in. A hook is told only the command, so the
+/// folder must come from the call's record in the transcript.
+fn enter_workdir(wire: &Value, event: &mut Event) {
+    if !matches!(
+        field(wire, "tool_name"),
+        "Bash" | "shell" | "shell_command" | "exec_command"
+    ) {
+        return;
+    }
+    let recorded = || recorded_workdir(event.history.transcript()?, field(wire, "tool_use_id"));
+    if let Some(folder) = workdir_of(&wire["tool_input"]).or_else(recorded) {
+        event.cwd.push(folder);
+    }
+}
+
+fn recorded_workdir(transcript: &Path, call_id: &str) -> Option<String> {
+    if call_id.is_empty() || call_id.starts_with(NESTED_CALL) {
+        return None;
+    }
+    let record = ReverseLines::open(transcript)?
+        .take(LINES_TO_CALL)
+        .filter(|line| mentions(line, call_id) && mentions(line, "\"function_call\""))
+        .filter_map(|line| json::parse(&line).ok())
+        .find(|record| record["payload"]["call_id"] == call_id)?;
+
+    workdir_of(&serde_json::from_str(field(&record["payload"], "arguments")).ok()?)
+}
+
+fn workdir_of(input: &Value) -> Option<String> {
+    let folder = head(input["workdir"].as_str()?, LONGEST_PATH);
+    (!folder.is_empty()).then(|| folder.to_owned())
 }
 
 fn read_result(wire: &Value, event: &mut Event) {
@@ -168,6 +206,7 @@ fn read_result(wire: &Value, event: &mut Event) {
         *length = ending.position;
     }
     event.kind = EventKind::after(result);
+    enter_workdir(wire, event);
 }
 
 /// The record of a command's end.
@@ -200,7 +239,10 @@ fn actions(name: &str, input: &Value) -> Vec<Action> {
     let mut actions = match name {
         "apply_patch" => patch::actions(&script_of(input)),
         "Bash" | "shell" | "shell_command" | "exec_command" => {
-            vec![tools::run(&script_of(input), "")]
+            let script = script_of(input);
+            let mut actions = vec![tools::run(&script, "")];
+            actions.extend(patch::actions_of_script(&script).unwrap_or_default());
+            actions
         }
         "Read" => Vec::from_iter(input["file_path"].as_str().map(tools::read)),
         _ => Vec::new(),
@@ -222,7 +264,8 @@ fn script_of(input: &Value) -> String {
     let words: Vec<_> = words.iter().filter_map(Value::as_str).collect();
     match words[..] {
         [_, "-lc" | "-c", script] => script.to_owned(),
-        _ => words.join(" "),
+        ["apply_patch", patch] => format!("apply_patch <<'PATCH'\n{patch}\nPATCH"),
+        _ => shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" ")),
     }
 }
 
@@ -539,6 +582,25 @@ mod tests {
         let patch = "*** Begin Patch\n*** Add File: a\n+1\n*** Update File: b\n@@\n-2\n+3\n 4\n";
         let expected = [tools::write("a", "1\n"), tools::edit("b", "2\n", "3\n")];
         assert_eq!(actions("apply_patch", &json!(patch)), expected);
+    }
+
+    #[test]
+    fn a_patch_in_a_heredoc_has_its_actions_after_the_command() {
+        let patch = "<<'E'\n*** Begin Patch\n*** Add File: a\n+1\n*** End Patch\nE";
+        let edits = |start: &str| actions("Bash", &json!(format!("{start} {patch}"))).split_off(1);
+
+        assert_eq!(edits("apply_patch"), [tools::write("a", "1\n")]);
+        assert_eq!(
+            edits("cd 'b c' && apply_patch"),
+            [tools::write("b c/a", "1\n")]
+        );
+        assert_eq!(edits("cat"), []);
+    }
+
+    #[test]
+    fn a_list_of_words_keeps_each_word_whole() {
+        let input = json!({ "command": ["git", "commit", "-m", "a; rm b"] });
+        assert_eq!(script_of(&input), "git commit -m 'a; rm b'");
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! The patches that begin with `*** Begin Patch`, which several agents' tools take.
 
+use std::path::Path;
+
 use oncue_conversation::action::Action;
 
 use crate::tools;
@@ -15,6 +17,26 @@ pub fn actions(patch: &str) -> Vec<Action> {
         }
     }
     actions
+}
+
+/// Returns the actions of a script that is `apply_patch` with a heredoc, perhaps after a `cd`.
+pub fn actions_of_script(script: &str) -> Option<Vec<Action>> {
+    let (first_line, patch) = script.trim_start().split_once('\n')?;
+    let words = shlex::split(first_line.split_once("<<")?.0)?;
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let folder = match words[..] {
+        ["apply_patch"] => "",
+        ["cd", folder, "&&", "apply_patch"] => folder,
+        _ => return None,
+    };
+
+    let mut actions = actions(patch);
+    for action in &mut actions {
+        if let Action::Edit { path, .. } | Action::Write { path, .. } = action {
+            *path = Path::new(folder).join(&path).display().to_string();
+        }
+    }
+    Some(actions)
 }
 
 fn action_of_header(line: &str) -> Option<Action> {

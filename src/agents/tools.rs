@@ -2,7 +2,7 @@
 //!
 //! The models were trained on these words, so changing them needs a new training run.
 
-use oncue_conversation::action::{Action, CALLING};
+use oncue_conversation::action::{Action, CALLING, SEARCHING_CODE};
 use serde_json::Value;
 
 use crate::Agent;
@@ -45,7 +45,7 @@ pub(crate) fn write(path: &str, content: &str) -> Action {
 }
 
 pub(crate) fn search_code(pattern: &str, path: &str, glob: &str) -> Action {
-    other("searching the code for", &[pattern, path, glob])
+    other(SEARCHING_CODE, &[pattern, path, glob])
 }
 
 pub(crate) fn list_files(pattern: &str, path: &str) -> Action {

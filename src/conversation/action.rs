@@ -23,6 +23,8 @@ const MOST_SHELL_EDITS: usize = 3;
 
 /// The first word of `doing`, for a tool that oncue does not know, such as an MCP server's.
 pub const CALLING: &str = "calling";
+/// This is `doing` for a search in files.
+pub const SEARCHING_CODE: &str = "searching the code for";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -144,6 +146,10 @@ impl Action {
             Self::Other { doing, .. } => doing.starts_with(CALLING),
             Self::Read { .. } | Self::Own { .. } => false,
         }
+    }
+
+    pub fn searches_code(&self) -> bool {
+        matches!(self, Self::Other { doing, .. } if doing == SEARCHING_CODE)
     }
 
     pub fn calls_oncue(&self) -> bool {

@@ -260,7 +260,10 @@ pub fn moment_of(paths: &Paths, agent: Option<Agent>, event: &Event) -> Option<M
     };
 
     let mut moment = Moment::new(&event.kind, turns, &workplace)?;
-    if let [_first, others @ ..] = event.actions.as_slice() {
+    // A search has named its file already.
+    if let [first, others @ ..] = event.actions.as_slice()
+        && !first.searches_code()
+    {
         moment.add_other_files(others, &event.cwd);
     }
     Some(moment)

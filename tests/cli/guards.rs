@@ -86,3 +86,40 @@ fn a_projects_guard_refuses_an_edit_from_outside_the_project() {
     let call = tool_event("s", "PreToolUse", "Edit", input);
     assert!(is_refused(&home, &home.here(call)));
 }
+
+#[test]
+fn a_guard_follows_the_folder_that_codex_has_recorded_for_a_command() {
+    let home = Home::new();
+    home.run("write 'Merged ones stay' --guard --paths 'db/*.sql'");
+    let record = |id: &str, folder: &str| {
+        let arguments = json!({ "cmd": "rm 1.sql", "workdir": home.at(folder) }).to_string();
+        let call = json!({ "type": "function_call", "call_id": id, "arguments": arguments });
+        json!({ "type": "response_item", "payload": call })
+    };
+    home.file(".git/HEAD", "");
+    let transcript = home.file(
+        "rollout.jsonl",
+        jsonl([record("a", "db"), record("b", "tmp")]),
+    );
+    let reply = |id: &str| {
+        let event = with(bash(id, "rm 1.sql"), json!({ "tool_use_id": id }));
+        home.reply("codex", &with_transcript(event, &transcript))
+    };
+
+    assert_contains(reply("a"), "deny");
+    assert_lacks(reply("b"), "deny");
+}
+
+#[test]
+fn a_guard_on_a_file_holds_for_a_search_in_it() {
+    let home = Home::new();
+    home.run("write 'It holds keys' --guard --paths .env");
+    home.file(".env", "A=1");
+    let reply = |path: &str| {
+        let input = json!({ "pattern": ".env", "path": home.at(path) });
+        home.reply("claude", &tool_event("s", "PreToolUse", "Grep", input))
+    };
+
+    assert_contains(reply(".env"), "deny");
+    assert_lacks(reply("."), "deny");
+}
