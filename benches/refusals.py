@@ -48,7 +48,7 @@ def refusing_guards(home: Home, event: Json) -> list[str]:
     """Sends the event as the hook before a call gets it, and returns the guards' ids."""
     reply = home.run("hook", "--offline", "--submit", stdin=json.dumps(event))
     output = json.loads(reply or "{}").get("hookSpecificOutput", {})
-    return re.findall(r"^- \[([^]]+)\]", output.get("permissionDecisionReason", ""), re.MULTILINE)
+    return re.findall(r"^- \[([^],]+)", output.get("permissionDecisionReason", ""), re.MULTILINE)
 
 
 def score_calls(home: Home) -> None:
