@@ -58,6 +58,18 @@ pub fn check_pattern(pattern: &str) -> Result<()> {
     Ok(())
 }
 
+/// A trigger such as `x*`, which needs no character, would match every text.
+pub(super) fn check_selective(pattern: &str) -> Result<()> {
+    let parsed = regex_syntax::parse(pattern).map_err(|error| describe(pattern, &error))?;
+    let properties = parsed.properties();
+    ensure!(
+        properties.minimum_len() != Some(0) || !properties.look_set().is_empty(),
+        "the pattern `{pattern}` matches even an empty text, and so every text: \
+         use + in place of *, or take out an empty choice"
+    );
+    Ok(())
+}
+
 /// Names the cause in one line, which is all that some reports show, and then points to it.
 fn describe(pattern: &str, error: &regex_syntax::Error) -> anyhow::Error {
     let (cause, span): (String, &Span) = match error {
@@ -112,7 +124,7 @@ impl fmt::Display for Requirement {
 
 #[cfg(test)]
 mod tests {
-    use super::check_pattern;
+    use super::{check_pattern, check_selective};
 
     fn error(pattern: &str) -> String {
         check_pattern(pattern).unwrap_err().to_string()
@@ -125,6 +137,16 @@ mod tests {
             "the pattern `größe.log(` is not a regular expression: unclosed group, \
              at character 10\n    größe.log(\n             ^"
         );
+    }
+
+    #[test]
+    fn a_pattern_that_matches_every_text_is_no_trigger() {
+        for pattern in ["x*", "nolint|", "(todo)?"] {
+            assert!(check_selective(pattern).is_err(), "{pattern}");
+        }
+        for pattern in ["x+", r"^\s*$"] {
+            assert!(check_selective(pattern).is_ok(), "{pattern}");
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::pattern::{Field, Requirement, check_pattern};
+use super::pattern::{Field, Requirement, check_pattern, check_selective};
 use super::{MAX_CONDITION_BYTES, is_default, lenient};
 
 /// Matching a glob tries each combination of its braces' choices, at every event.
@@ -154,6 +154,9 @@ impl Triggers {
         check_globs(&self.adds_in)?;
         for pattern in self.adds.iter().chain(&self.outputs).chain(required()) {
             check_pattern(pattern)?;
+        }
+        for pattern in self.adds.iter().chain(&self.outputs) {
+            check_selective(pattern)?;
         }
         for tool in &self.tools {
             check_tool(tool)?;

@@ -77,6 +77,24 @@ fn a_corrected_guard_refuses_with_the_new_wording() {
 }
 
 #[test]
+fn a_missed_call_teaches_a_guard_a_spelling_that_the_models_do_not_know() {
+    let home = guarded_home();
+    let command = "just fresh-start";
+    assert_eq!(refusal(&home, &bash("s", command)), None);
+
+    home.run(&[
+        "missed",
+        "cache",
+        "--session",
+        "s",
+        "--cue",
+        "running just fresh-start",
+    ]);
+    home.run("daemon start --wait");
+    assert!(refusal(&home, &bash("next", command)).is_some());
+}
+
+#[test]
 fn wrong_ends_a_refusal_at_such_calls() {
     let home = guarded_home();
     assert!(refusal(&home, &bash("s", BREACH)).is_some());
