@@ -9,6 +9,7 @@ import re
 import statistics
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from home import Home, temporary_home
@@ -16,13 +17,13 @@ from inputs import BINARY, Json, events_before, read_lines
 from results import milliseconds_since, percentile, report
 
 FOLDER = Path(__file__).resolve().parent.parent / "assets/guards"
-TIMED_GUARDS = 20
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=["calls", "refusals", "waits"])
     parser.add_argument("--transcripts", type=Path, nargs="+", default=[], help="Claude Code's")
+    parser.add_argument("--guards", type=int, default=60, help="how many are in one store")
     parser.add_argument("--small", action="store_true", help="leave out the large judge")
     parser.add_argument("--bin", type=Path, default=BINARY)
     args = parser.parse_args()
@@ -30,18 +31,23 @@ def main() -> None:
         parser.error(f"{args.measure} needs --transcripts")
 
     guards = read_lines(FOLDER / "notes.jsonl")
-    if args.measure == "waits":
-        guards = guards[:: len(guards) // TIMED_GUARDS]
+    store_count = len(guards) // args.guards
+    stores = [guards[start::store_count] for start in range(store_count)]
+    if args.measure == "calls":
+        score_calls(args, stores)
+        return
+    with guarded_home(args, stores[0]) as home:
+        measure = list_refusals if args.measure == "refusals" else time_waits
+        measure(home, args.transcripts)
+
+
+@contextmanager
+def guarded_home(args: argparse.Namespace, guards: list[Json]) -> Iterator[Home]:
     with temporary_home(args.bin) as home:
         home.run("config", "set", "large_judge", json.dumps(not args.small))
         home.add(guards)
         home.start_daemon()
-        if args.measure == "calls":
-            score_calls(home)
-        elif args.measure == "refusals":
-            list_refusals(home, args.transcripts)
-        else:
-            time_waits(home, args.transcripts)
+        yield home
 
 
 def refusing_guards(home: Home, event: Json) -> list[str]:
@@ -51,16 +57,20 @@ def refusing_guards(home: Home, event: Json) -> list[str]:
     return re.findall(r"^- \[([^],]+)", output.get("permissionDecisionReason", ""), re.MULTILINE)
 
 
-def score_calls(home: Home) -> None:
+def score_calls(args: argparse.Namespace, stores: list[list[Json]]) -> None:
     """A call counts as refused only if the guard that it was written for refuses it."""
+    calls = read_lines(FOLDER / "calls.jsonl")
     refused: dict[bool, list[bool]] = {True: [], False: []}
-    for call in read_lines(FOLDER / "calls.jsonl"):
-        event = home.new_session() | {
-            "hook_event_name": "PreToolUse",
-            "tool_name": call["tool"],
-            "tool_input": call["input"],
-        }
-        refused[call["breaks"]].append(call["guard"] in refusing_guards(home, event))
+    for guards in stores:
+        ids = {guard["id"] for guard in guards}
+        with guarded_home(args, guards) as home:
+            for call in (call for call in calls if call["guard"] in ids):
+                event = home.new_session() | {
+                    "hook_event_name": "PreToolUse",
+                    "tool_name": call["tool"],
+                    "tool_input": call["input"],
+                }
+                refused[call["breaks"]].append(call["guard"] in refusing_guards(home, event))
     report(
         "calls",
         breaking_refused=round(statistics.mean(refused[True]), 3),
