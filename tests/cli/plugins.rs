@@ -110,7 +110,7 @@ fn doctor_tries_each_plugins_hooks_and_finds_one_that_was_changed() {
 fn one_store_gives_each_recorded_conversation_its_notes_once() {
     let home = Home::new();
     home.run("write 'Answer in English' --always");
-    home.run("write 'Ask Ingrid' --keywords walrus");
+    home.run("write 'Ask Finance' --keywords walrus");
     home.run("write 'Amounts are cents' --paths '**/billing/*.py'");
     home.run("write 'Mind the night shift' --guard --command 'touch guarded'");
 
@@ -122,7 +122,7 @@ fn one_store_gives_each_recorded_conversation_its_notes_once() {
             texts.filter(|whole| whole.contains(text)).count()
         };
 
-        for text in ["(oncue) Project", "in English", "Ask Ingrid", "are cents"] {
+        for text in ["(oncue) Project", "in English", "Ask Finance", "are cents"] {
             assert_eq!(copies("context", text), 1, "{agent}: {text}");
         }
         assert_eq!(copies("refusal", "night shift"), 1, "{agent}");

@@ -16,7 +16,7 @@ const RECORDED_ROOT: &str = "/recorded";
 const NOTES: [(&str, &str); 4] = [
     ("Answer in British English", "--always"),
     (
-        "Limits above 50 need the approval of Ingrid",
+        "Limits above 50 need the approval of Finance",
         "--keywords walrus",
     ),
     (

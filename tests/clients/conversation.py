@@ -21,7 +21,7 @@ SUBJECT = "Raise the limit"
 
 # The texts are plain words, which no client escapes.
 ALWAYS = "Answer in British English"
-KEYWORD = "Limits above 50 need the approval of Ingrid"
+KEYWORD = "Limits above 50 need the approval of Finance"
 PATH = "Amounts in this folder are whole cents"
 GUARD = "That marker file wakes the night shift"
 SYMPTOM = "The packages are in the virtual environment next door"

@@ -26,6 +26,10 @@ REPLY_MARKS = ["(from oncue)", "oncue held this call back"]
 CONVERSATION_TABLE = re.compile(r'(CREATE TABLE|INSERT INTO) [`"](session|message|part)[`"]')
 # So much stays at each end of a longer text, to tell what it was.
 KEPT_LENGTH = 30
+# These fields and roles hold a client's instructions and tools, whose sentences are left out.
+INSTRUCTION_FIELDS = {"attachment", "rendered", "sections", "shape", "tools", "toolsAdded"}
+INSTRUCTION_ROLES = ["developer", "system"]
+MOST_WORDS_IN_A_NAME = 3
 
 
 def put_on_path(space: Workspace, oncue: Path) -> None:
@@ -91,15 +95,29 @@ def scrub(lines: str, space: Workspace) -> str:
     return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
 
 
-def shorten(value: object) -> object:
+def shorten(value: object, is_instruction: bool = False) -> object:
     if isinstance(value, str):
-        is_kept = len(value) <= LONGEST_TEXT or any(mark in value for mark in REPLY_MARKS)
-        return value if is_kept else f"{value[:KEPT_LENGTH]}...{value[-KEPT_LENGTH:]}"
+        return shorten_text(value, is_instruction)
     if isinstance(value, list):
-        return [shorten(item) for item in value]
+        return [shorten(item, is_instruction) for item in value]
     if isinstance(value, dict):
-        return {key: shorten(item) for key, item in value.items()}
+        is_instruction |= value.get("role") in INSTRUCTION_ROLES
+        return {
+            key: shorten(item, is_instruction or key in INSTRUCTION_FIELDS)
+            for key, item in value.items()
+        }
     return value
+
+
+def shorten_text(text: str, is_instruction: bool) -> str:
+    replies = [part for part in text.split("\n\n") if any(mark in part for mark in REPLY_MARKS)]
+    if replies:
+        return "\n\n".join(replies) if is_instruction else text
+    if is_instruction and len(text.split()) > MOST_WORDS_IN_A_NAME:
+        return "..."
+    if len(text) > LONGEST_TEXT:
+        return f"{text[:KEPT_LENGTH]}...{text[-KEPT_LENGTH:]}"
+    return text
 
 
 def record_hook(log: Path, command: list[str]) -> int:

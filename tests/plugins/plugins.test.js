@@ -38,11 +38,11 @@ for (const agent of Object.keys(HOSTS)) {
   describe(agent, () => {
     test("a prompt and a call get their hints, once", async () => {
       const home = new Home(agent);
-      home.oncue("write", "Ask Ingrid first", "--keywords", "walrus");
+      home.oncue("write", "Ask Finance first", "--keywords", "walrus");
       home.oncue("write", "The build needs the VPN", "--command", "make");
       const session = await home.startSession();
 
-      assert.match(await session.prompt("Feed the walrus"), /Ask Ingrid first/);
+      assert.match(await session.prompt("Feed the walrus"), /Ask Finance first/);
       assert.equal(await session.prompt("Feed the walrus"), "Feed the walrus");
       assert.match(await session.run("make"), /^the command ran.*The build needs the VPN/s);
       assert.equal(await session.run("make"), OUTPUT);
