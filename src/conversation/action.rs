@@ -275,14 +275,17 @@ fn chain(commands: &[Command], size: usize) -> String {
 }
 
 /// In a long script, each middle command keeps only its first two words, and appears only once.
+/// A command that is repeated at once is shown once.
 fn with_middle_shortened(commands: &[Command]) -> Vec<Command> {
     const WHOLE_AT_EACH_END: usize = 5;
     const MOST_IN_THE_MIDDLE: usize = 16;
+    let mut commands: Vec<&Command> = commands.iter().collect();
+    commands.dedup_by_key(|command| &command.text);
     let middle = WHOLE_AT_EACH_END..commands.len().saturating_sub(WHOLE_AT_EACH_END);
 
     let mut shown = Vec::new();
     let mut seen = HashSet::new();
-    for (index, command) in commands.iter().enumerate() {
+    for (index, command) in commands.into_iter().enumerate() {
         if !middle.contains(&index) {
             shown.push(command.clone());
             continue;

@@ -148,6 +148,12 @@ mod tests {
     }
 
     #[test]
+    fn a_repeated_command_does_not_drown_the_next() {
+        let script = "cp a b; ".repeat(400) + "terraform apply";
+        assert_eq!(pieces(run(&script))[0], "running cp a b ; terraform apply");
+    }
+
+    #[test]
     fn a_call_that_only_reads_or_calls_oncue_has_no_piece() {
         let read = Action::Read {
             path: "/shop/.env".to_owned(),
