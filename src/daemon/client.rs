@@ -12,6 +12,7 @@ use oncue_conversation::event::ConversationId;
 use oncue_conversation::journal::EventId;
 use oncue_conversation::moment::Moment;
 use oncue_conversation::outcome::Score;
+use oncue_conversation::statements::statements;
 use oncue_inference::Backend;
 use oncue_inference::models::{Model, Models};
 use oncue_notes::note::Note;
@@ -107,10 +108,12 @@ impl<'a> Client<'a> {
 
     /// Whether the prompt holds a correction or a preference. Without models, no daemon is started.
     pub(crate) fn holds_lesson(&self, prompt: &str, give_up_at: Instant) -> Result<bool> {
+        let ranges = statements(prompt).into_iter();
+        let texts = ranges.map(|range| prompt[range].to_owned()).collect();
         let models = Models::at(self.environment.paths.models.clone());
         ensure!(models.is_present(Model::Embedder), "there are no models");
 
-        match self.run_task(Task::Lesson(prompt.to_owned()), give_up_at)? {
+        match self.run_task(Task::Lesson(texts), give_up_at)? {
             Response::Lesson(holds_lesson) => Ok(holds_lesson),
             _ => bail!(WRONG_RESPONSE),
         }

@@ -323,7 +323,7 @@ impl Engine {
                 let clones = project.map(|project| registry.projects_of_repository(project));
                 Response::Conflicts(router.conflicts(&note, &clones.unwrap_or_default())?)
             }
-            Task::Lesson(prompt) => Response::Lesson(router.holds_lesson(&prompt)?),
+            Task::Lesson(statements) => Response::Lesson(router.holds_lesson(&statements)?),
             Task::Score(query) => {
                 let mut routing = router.route(&query)?;
                 // If the large judge makes way for an event, the score shows only the small one's.

@@ -81,8 +81,9 @@ pub enum Task {
         count: usize,
     },
     Conflicts(Box<Note>),
-    /// Whether this prompt holds a correction or a preference.
-    Lesson(String),
+    /// Whether a prompt's statements hold a correction or a preference. The prompt itself may be
+    /// too long for a message.
+    Lesson(Vec<String>),
     /// The score of the query's forced note.
     Score(Box<Query>),
 }

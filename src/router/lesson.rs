@@ -8,7 +8,6 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use oncue_base::text::fingerprint;
 use oncue_conversation::moment::Moment;
-use oncue_conversation::statements::statements;
 use serde::{Deserialize, Serialize};
 
 use crate::regression::{self, FITTED, Heads};
@@ -48,10 +47,9 @@ impl Router {
             .collect()
     }
 
-    /// Returns whether a prompt holds a lesson that is sure enough for the nudge.
-    pub fn holds_lesson(&self, prompt: &str) -> Result<bool> {
-        let ranges = statements(prompt).into_iter();
-        let texts: Vec<&str> = ranges.map(|range| &prompt[range]).collect();
+    /// Returns whether a prompt's statements hold a lesson that is sure enough for the nudge.
+    pub fn holds_lesson(&self, statements: &[String]) -> Result<bool> {
+        let texts: Vec<&str> = statements.iter().map(String::as_str).collect();
 
         let mut likeliest: Vec<_> = texts.iter().zip(self.embedder.embed(&texts)?).collect();
         let first_guess = |vector: &[f32]| FITTED.by_embedder.lesson.log_odds(vector);

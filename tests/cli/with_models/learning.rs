@@ -109,3 +109,11 @@ fn a_user_with_no_notes_is_nudged_at_a_polite_correction() {
     );
     assert_eq!(context_at("no, I have not tried the new build yet"), "");
 }
+
+#[test]
+fn a_correction_after_a_log_too_long_for_the_daemon_is_nudged() {
+    let log = "12:00:01 GET /health 200 3ms\n".repeat(350_000);
+    let words = log + "\ncould we stick to our shared date helpers for this?";
+    let home = home_with_models();
+    assert_contains(home.context(&prompt("s", &words)), "write_memory");
+}
