@@ -49,18 +49,23 @@ pub enum Field {
 /// Checks that the pattern is a regular expression of bounded size. It compiles nothing, since
 /// every reader of a note does this.
 pub fn check_pattern(pattern: &str) -> Result<()> {
+    parse_bounded(pattern).map(drop)
+}
+
+fn parse_bounded(pattern: &str) -> Result<Hir> {
     let parsed = regex_syntax::parse(pattern).map_err(|error| describe(pattern, &error))?;
     ensure!(
         size(&parsed) <= MAX_PATTERN_SIZE,
         "the pattern `{pattern}` is too large: with its repetitions written out, it is over the \
          limit of {MAX_PATTERN_SIZE} characters. Use * or + in place of a large count"
     );
-    Ok(())
+    Ok(parsed)
 }
 
-/// A trigger such as `x*`, which needs no character, would match every text.
+/// Does what [`check_pattern`] does, and also refuses a pattern such as `x*`, which matches every
+/// text.
 pub(super) fn check_selective(pattern: &str) -> Result<()> {
-    let parsed = regex_syntax::parse(pattern).map_err(|error| describe(pattern, &error))?;
+    let parsed = parse_bounded(pattern)?;
     let properties = parsed.properties();
     ensure!(
         properties.minimum_len() != Some(0) || !properties.look_set().is_empty(),

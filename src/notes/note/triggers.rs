@@ -152,7 +152,7 @@ impl Triggers {
 
         check_globs(&self.paths)?;
         check_globs(&self.adds_in)?;
-        for pattern in self.adds.iter().chain(&self.outputs).chain(required()) {
+        for pattern in required() {
             check_pattern(pattern)?;
         }
         for pattern in self.adds.iter().chain(&self.outputs) {
