@@ -21,11 +21,11 @@ pub struct DaemonVerdicts<'a> {
 }
 
 enum Waiting {
-    /// For a hook. Without `verdicts_by`, the moment is only queued. A call waits for its guards
+    /// For a hook. Without `collects`, the moment is only queued. A call waits for its guards
     /// all the same, up to the `deadline`.
     Briefly {
         deadline: Instant,
-        verdicts_by: Option<Instant>,
+        collects: bool,
         give_up_at: Instant,
     },
     /// For a command: until the daemon has indexed every note and judged the moment.
@@ -33,20 +33,20 @@ enum Waiting {
 }
 
 impl<'a> DaemonVerdicts<'a> {
-    /// Verdicts that are not ready by `verdicts_by` are left for a later hook. The daemon records
+    /// Verdicts that are not ready by the `deadline` are left for a later hook. The daemon records
     /// its scores in the journal, under `event`.
     pub fn for_hook(
         client: Client<'a>,
         event: EventId,
         deadline: Instant,
-        verdicts_by: Option<Instant>,
+        collects: bool,
         give_up_at: Instant,
     ) -> Self {
         Self {
             client,
             waiting: Waiting::Briefly {
                 deadline,
-                verdicts_by,
+                collects,
                 give_up_at,
             },
             event: Some(event),
@@ -95,10 +95,15 @@ impl VerdictSource for DaemonVerdicts<'_> {
     /// A hook gives the nudge a quarter of the time that it has left, or half if the models must
     /// load first.
     fn holds_lesson(&mut self, prompt: &str) -> Option<bool> {
-        let Waiting::Briefly { verdicts_by, .. } = self.waiting else {
+        let Waiting::Briefly {
+            deadline,
+            collects: true,
+            ..
+        } = self.waiting
+        else {
             return None;
         };
-        let time_left = verdicts_by?.checked_duration_since(Instant::now())?;
+        let time_left = deadline.checked_duration_since(Instant::now())?;
         let share = if self.client.is_running() { 4 } else { 2 };
         let give_up_at = Instant::now() + time_left / share;
         self.client.holds_lesson(prompt, give_up_at).ok()
@@ -111,11 +116,11 @@ impl VerdictSource for DaemonVerdicts<'_> {
         }
         let (wait, give_up_at) = match self.waiting {
             Waiting::Briefly {
-                verdicts_by,
+                deadline,
+                collects,
                 give_up_at,
-                ..
             } => (
-                verdicts_by.map(|time| time.saturating_duration_since(Instant::now())),
+                collects.then(|| deadline.saturating_duration_since(Instant::now())),
                 give_up_at,
             ),
             Waiting::Patiently => {

@@ -226,13 +226,12 @@ impl Answering<'_> {
     }
 
     fn daemon_verdicts(&self, event_id: EventId) -> DaemonVerdicts<'_> {
-        let waits = self.hook.mode == Mode::Wait && self.event.takes_context;
-        let verdicts_by = waits.then_some(self.started + self.deadline);
+        let collects = self.hook.mode == Mode::Wait && self.event.takes_context;
         DaemonVerdicts::for_hook(
             Client::new(self.environment),
             event_id,
             self.started + self.deadline,
-            verdicts_by,
+            collects,
             self.give_up_at(),
         )
     }
