@@ -134,12 +134,11 @@ class Outputs:
                 missing[piece].append(condition)
 
         pieces = list(missing)
-        flags = ["--large"] if self.model == "large-judge" else []
         for start in range(0, len(pieces), PIECES_BETWEEN_SAVES):
             print(f"  {self.model}: {start} of {len(pieces)} pieces", flush=True)
             batch = pieces[start : start + PIECES_BETWEEN_SAVES]
             questions = [{"piece": piece, "conditions": missing[piece]} for piece in batch]
-            answers = self.workspace.run("guards", "read", *flags, records=questions)
+            answers = self.workspace.run("guards", "read", self.model, records=questions)
             for piece, answer in zip(batch, answers, strict=True):
                 for condition, state in zip(missing[piece], answer["states"], strict=True):
                     self.known[piece, condition] = np.array(state, np.float16)

@@ -1,6 +1,5 @@
 //! `oncue-training guards`
 
-use std::io::stdin;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -8,11 +7,13 @@ use oncue_agents::{Playback, tools};
 use oncue_base::environment::Environment;
 use oncue_conversation::event::EventKind;
 use oncue_conversation::pieces;
-use oncue_inference::models::{Model, Models};
+use oncue_inference::models::Models;
 use oncue_inference::{Backend, load_embedder, load_judge};
 use oncue_router::guards::read_call;
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use crate::{model_named, records};
 
 #[derive(clap::Subcommand)]
 pub enum Guards {
@@ -24,9 +25,8 @@ pub enum Guards {
     Embed,
     /// Print a judge's states for each `piece` and its `conditions` on standard input
     Read {
-        /// Use the large judge
-        #[arg(long)]
-        large: bool,
+        /// The judge's name in the manifest
+        model: String,
     },
 }
 
@@ -53,8 +53,7 @@ impl Guards {
         let (backend, _) = Backend::open(environment.default_settings().device)?;
         match self {
             Self::Pieces => {
-                for line in stdin().lines() {
-                    let Call { tool, input } = serde_json::from_str(&line?)?;
+                for Call { tool, input } in records()? {
                     let pieces = pieces::of_call(&[tools::action(&tool, &input)], Path::new(""));
                     crate::print(&json!({ "pieces": pieces }))?;
                 }
@@ -69,20 +68,13 @@ impl Guards {
             }
             Self::Embed => {
                 let embedder = load_embedder(&models, &backend)?;
-                for line in stdin().lines() {
-                    let Text { text } = serde_json::from_str(&line?)?;
+                for Text { text } in records()? {
                     crate::print(&json!({ "vector": embedder.embed(&[&text])?[0] }))?;
                 }
             }
-            Self::Read { large } => {
-                let model = if large {
-                    Model::LargeJudge
-                } else {
-                    Model::Judge
-                };
-                let mut judge = load_judge(&models, model, &backend)?;
-                for line in stdin().lines() {
-                    let Question { piece, conditions } = serde_json::from_str(&line?)?;
+            Self::Read { model } => {
+                let mut judge = load_judge(&models, model_named(&model)?, &backend)?;
+                for Question { piece, conditions } in records()? {
                     let states = read_call(&mut judge, &piece, &conditions)?;
                     crate::print(&json!({ "states": states }))?;
                 }

@@ -11,12 +11,13 @@ mod lessons;
 mod messages;
 mod pairs;
 
-use std::io::Write;
+use std::io::{Write, stdin};
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use oncue_base::environment::{Environment, GlobalFlags};
 use oncue_inference::models::Model;
+use serde::de::DeserializeOwned;
 
 #[derive(Parser)]
 enum Command {
@@ -49,6 +50,14 @@ fn main() -> Result<()> {
         Command::Messages(command) => command.run(),
         Command::Pairs(command) => command.run(&environment),
     }
+}
+
+/// Reads the JSONL on standard input.
+fn records<T: DeserializeOwned>() -> Result<Vec<T>> {
+    let lines = stdin().lines();
+    lines
+        .map(|line| Ok(serde_json::from_str(&line?)?))
+        .collect()
 }
 
 fn model_named(name: &str) -> Result<Model> {

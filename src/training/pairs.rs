@@ -1,7 +1,5 @@
 //! `oncue-training pairs`
 
-use std::io::stdin;
-
 use anyhow::Result;
 use oncue_base::environment::Environment;
 use oncue_inference::models::Models;
@@ -10,8 +8,9 @@ use oncue_notes::note::Note;
 use oncue_router::Router;
 use oncue_router::conflict::{Pair, read_pair};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use crate::records;
 
 /// Each of these reads JSONL on standard input.
 #[derive(clap::Subcommand)]
@@ -87,13 +86,6 @@ impl Pairs {
         }
         Ok(())
     }
-}
-
-fn records<T: DeserializeOwned>() -> Result<Vec<T>> {
-    let lines = stdin().lines();
-    lines
-        .map(|line| Ok(serde_json::from_str(&line?)?))
-        .collect()
 }
 
 fn record(note: &Note, pair: &Pair) -> Value {
