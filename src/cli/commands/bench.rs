@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use oncue_base::environment::Environment;
 use oncue_base::files;
 use oncue_base::settings::MOST_THREADS;
-use oncue_evaluation::bench::{self, ROUNDS, Report};
+use oncue_evaluation::bench::{self, MAX_PASSES, MIN_PASSES, Report};
 
 use crate::output;
 
@@ -60,7 +60,7 @@ impl Bench {
         let spinner = ProgressBar::new_spinner()
             .with_message("Timing, for about a minute. Keep the machine quiet.");
         spinner.enable_steady_tick(Duration::from_secs(1));
-        let report = bench::measure(&environment.paths, settings.device, threads);
+        let report = bench::measure(&environment.paths, &settings, threads);
         spinner.finish_and_clear();
         report
     }
@@ -77,12 +77,15 @@ fn read_report(path: &Path) -> Result<Report> {
 
 fn describe(report: &Report) -> Result<()> {
     say!(
-        "The judge on {} tokens, nothing cached, {} threads; median of {ROUNDS} passes",
+        "One pass of {} tokens, nothing cached, {} threads; median of {MIN_PASSES} to {MAX_PASSES}",
         report.tokens,
         report.threads
     );
-    for (name, speed) in &report.tokens_per_second {
-        say!("  {name:<28} {:>6} tokens/s", speed.to_string());
+    for (judge, speeds) in report.judges() {
+        say!("The {judge}");
+        for (kernel, speed) in speeds {
+            say!("  {kernel:<28} {:>6} tokens/s", speed.to_string());
+        }
     }
     say!("\n{}", bench::table(std::slice::from_ref(report)));
     if let Some(reason) = &report.no_gpu {

@@ -1,8 +1,8 @@
-//! Draws reports as SVG: each device's time by stage, and each kernel's tokens a second.
+//! Draws reports as SVG: each device's time by stage, and each judge's tokens a second.
 
 use oncue_base::text::printable;
 
-use super::report::{DeviceReport, Report};
+use super::report::{DeviceReport, Report, Speeds};
 
 // All lengths are in pixels.
 const WIDTH: f64 = 760.0;
@@ -25,9 +25,11 @@ pub fn chart(reports: &[Report]) -> String {
     let mut top_speed = f64::MIN_POSITIVE;
     for report in reports {
         for device in &report.devices {
-            longest_ms = longest_ms.max(device.stages.total.p95_ms);
+            for (_, spread) in device.stages.named() {
+                longest_ms = longest_ms.max(spread.map_or(0.0, |spread| spread.p95_ms));
+            }
         }
-        for speed in report.tokens_per_second.values() {
+        for speed in report.judges().flat_map(|(_, speeds)| speeds.values()) {
             top_speed = top_speed.max(speed.as_f64().unwrap_or(0.0));
         }
     }
@@ -37,7 +39,13 @@ pub fn chart(reports: &[Report]) -> String {
         for device in &report.devices {
             drawing.add_stages(device, longest_ms);
         }
-        drawing.add_speeds(report, top_speed);
+        for (judge, speeds) in report.judges() {
+            drawing.add_heading(&format!(
+                "The {judge}'s tokens a second: {} tokens, {} threads",
+                report.tokens, report.threads
+            ));
+            drawing.add_speeds(speeds, top_speed);
+        }
     }
     drawing.into_svg()
 }
@@ -62,6 +70,7 @@ impl Drawing {
             device.hardware, device.device
         ));
         for (stage, spread) in device.stages.named() {
+            let Some(spread) = spread else { continue };
             let p95 = Bar {
                 share: spread.p95_ms / longest_ms,
                 colour: P95_COLOUR,
@@ -74,12 +83,8 @@ impl Drawing {
         }
     }
 
-    fn add_speeds(&mut self, report: &Report, top_speed: f64) {
-        self.add_heading(&format!(
-            "The judge's tokens a second: {} tokens, {} threads",
-            report.tokens, report.threads
-        ));
-        for (kernel, speed) in &report.tokens_per_second {
+    fn add_speeds(&mut self, speeds: &Speeds, top_speed: f64) {
+        for (kernel, speed) in speeds {
             let bar = Bar {
                 share: speed.as_f64().unwrap_or(0.0) / top_speed,
                 colour: SPEED_COLOUR,
@@ -148,6 +153,17 @@ mod tests {
     #[test]
     fn the_fastest_kernel_has_a_full_bar() {
         assert!(chart_of_speed("fast", 900).contains(r#"width="440.0""#));
+    }
+
+    #[test]
+    fn the_large_judge_is_drawn_only_if_it_was_timed() {
+        assert!(!chart_of_speed("fast", 900).contains("large judge"));
+
+        let mut report = Report::default();
+        report
+            .large_tokens_per_second
+            .insert("fast".into(), 200.into());
+        assert!(chart(&[report]).contains("The large judge's tokens"));
     }
 
     #[test]

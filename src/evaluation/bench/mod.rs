@@ -2,39 +2,87 @@
 
 mod chart;
 mod report;
+mod speed;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use oncue_base::paths::Paths;
 use oncue_base::settings::{DeviceChoice, Settings};
 use oncue_conversation::ledger::ConversationState;
 use oncue_inference::models::{Model, Models};
-use oncue_inference::{Backend, Judge, Kernel};
+use oncue_inference::{Backend, Judge, Kernel, load_float_judge, load_judge};
 use oncue_pipeline::simulation::Simulation;
 use oncue_router::{Router, Timings};
-use serde_json::{Map, Value};
 use sysinfo::{CpuRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 pub use chart::chart;
 pub use report::{Report, table};
+pub use speed::{MAX_PASSES, MIN_PASSES, random_pass};
 
 use crate::Suite;
 use report::{DeviceReport, Spread, Stages};
+use speed::{Contender, TOKENS, tokens_per_second};
 
-/// The timed pass has 256 tokens, and is shaped like a real event: a moment and six conditions.
-const PREFIX_TOKENS: usize = 196;
-const CONDITIONS: usize = 6;
-const CONDITION_TOKENS: usize = 10;
-const TOKENS: usize = PREFIX_TOKENS + CONDITIONS * CONDITION_TOKENS;
-pub const ROUNDS: usize = 7;
+/// What came of playing the built-in conversations on one device.
+struct DeviceRun {
+    report: DeviceReport,
+    events: Vec<TimedEvent>,
+    /// The judges stay loaded, since their single passes are timed next.
+    judge: Judge,
+    large_judge: Option<Judge>,
+}
 
 /// What came of one routed event.
 struct TimedEvent {
     state_before: ConversationState,
     hints: BTreeSet<String>,
     timings: Timings,
+}
+
+/// The CPU is always timed, since a GPU's hints are compared with its.
+pub fn measure(paths: &Paths, settings: &Settings, threads: usize) -> Result<Report> {
+    let models = Models::at(paths.models.clone());
+    let (chosen, no_gpu) = Backend::open(settings.device)?;
+    let with_large_judge = settings.large_judge && models.is_present(Model::LargeJudge);
+    // Preparing a model is done once, and is no part of the time to load it.
+    for model in Model::ALL {
+        if model.is_required() || with_large_judge {
+            models.ensure_ready(model)?;
+        }
+    }
+
+    let mut runs = vec![run_on(&Backend::cpu(), paths, with_large_judge, None)?];
+    if chosen.kind() != DeviceChoice::Cpu {
+        let on_cpu = Some(runs[0].events.as_slice());
+        runs.push(run_on(&chosen, paths, with_large_judge, on_cpu)?);
+    }
+
+    let mut devices = Vec::new();
+    let mut small_judges = Vec::new();
+    let mut large_judges = Vec::new();
+    for run in runs {
+        let to_contender = |judge| Contender {
+            kernel: run.report.kernel.clone(),
+            judge,
+        };
+        small_judges.push(to_contender(run.judge));
+        large_judges.extend(run.large_judge.map(to_contender));
+        devices.push(run.report);
+    }
+    let large_tokens_per_second = tokens_per_second(large_judges)?;
+    small_judges.extend(small_judge_on_other_kernels(&models)?);
+
+    Ok(Report {
+        tokens: TOKENS,
+        threads,
+        tokens_per_second: tokens_per_second(small_judges)?,
+        large_tokens_per_second,
+        system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
+        devices,
+        no_gpu,
+    })
 }
 
 /// The notes and conversations that are timed.
@@ -46,109 +94,60 @@ pub fn suite() -> Result<Suite> {
     )
 }
 
-/// Random tokens for the timed pass: its prefix, and its conditions.
-pub fn random_pass() -> (Vec<u32>, Vec<Vec<u32>>) {
-    let mut random = fastrand::Rng::with_seed(0);
-    let mut tokens =
-        |count: usize| -> Vec<u32> { (0..count).map(|_| random.u32(100..40_000)).collect() };
-    (
-        tokens(PREFIX_TOKENS),
-        (0..CONDITIONS).map(|_| tokens(CONDITION_TOKENS)).collect(),
-    )
-}
-
-/// The CPU is always timed, since a GPU's hints are compared with its.
-pub fn measure(paths: &Paths, choice: DeviceChoice, threads: usize) -> Result<Report> {
-    let models = Models::at(paths.models.clone());
-    let (chosen, no_gpu) = Backend::open(choice)?;
-    for model in Model::REQUIRED {
-        models.ensure_ready(model)?;
-    }
-
-    let (cpu_report, cpu_events, cpu_judge) = time_device(paths, &Backend::cpu(), None)?;
-    let mut judges = vec![(cpu_report.kernel.clone(), cpu_judge)];
-    let mut devices = vec![cpu_report];
-    if chosen.kind() != DeviceChoice::Cpu {
-        let (report, _, judge) = time_device(paths, &chosen, Some(&cpu_events))?;
-        judges.push((report.kernel.clone(), judge));
-        devices.push(report);
-    }
+/// Loads the small judge on each kernel that the CPU has and oncue would not choose.
+fn small_judge_on_other_kernels(models: &Models) -> Result<Vec<Contender>> {
+    let mut contenders = Vec::new();
     // The first kernel is the one that `Backend::cpu` chose.
     for kernel in Kernel::available().into_iter().skip(1) {
-        judges.push((
-            kernel.name(),
-            oncue_inference::load_judge(&models, Model::Judge, &Backend::Int8(kernel))?,
-        ));
+        contenders.push(Contender {
+            kernel: kernel.name(),
+            judge: load_judge(models, Model::Judge, &Backend::Int8(kernel))?,
+        });
     }
     if models.has_base(Model::Judge) {
-        judges.push((
-            "candle-f32".to_owned(),
-            oncue_inference::load_float_judge(&models, Model::Judge)?,
-        ));
+        contenders.push(Contender {
+            kernel: "candle-f32".to_owned(),
+            judge: load_float_judge(models, Model::Judge)?,
+        });
     }
-
-    Ok(Report {
-        tokens: TOKENS,
-        threads,
-        tokens_per_second: tokens_per_second(judges)?,
-        system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
-        devices,
-        no_gpu,
-    })
+    Ok(contenders)
 }
 
-/// The judges take turns, so that a busy spell slows them alike.
-fn tokens_per_second(mut judges: Vec<(String, Judge)>) -> Result<Map<String, Value>> {
-    let (prefix, conditions) = random_pass();
-    let mut times = vec![Vec::new(); judges.len()];
-    for _ in 0..1 + ROUNDS {
-        for ((_, judge), times) in judges.iter_mut().zip(&mut times) {
-            let started = Instant::now();
-            judge.judge_tokens(&prefix, &conditions)?;
-            times.push(started.elapsed());
-        }
-    }
-
-    let mut speeds = Map::new();
-    for ((name, _), mut times) in judges.into_iter().zip(times) {
-        // The first round only warms up.
-        times.remove(0);
-        let speed = 1000.0 * TOKENS as f64 / Spread::of(times).median_ms;
-        speeds.insert(name, (speed.round() as u64).into());
-    }
-    Ok(speeds)
-}
-
-/// Plays the built-in conversations on one device. Returns its judge too, which is loaded now.
-fn time_device(
-    paths: &Paths,
+/// Plays the built-in conversations on one device.
+fn run_on(
     backend: &Backend,
+    paths: &Paths,
+    with_large_judge: bool,
     on_cpu: Option<&[TimedEvent]>,
-) -> Result<(DeviceReport, Vec<TimedEvent>, Judge)> {
+) -> Result<DeviceRun> {
     let models = Models::at(paths.models.clone());
     let started = Instant::now();
     let mut router = Router::without_judge(&models, backend, None)?;
-    router.set_judge(Some(oncue_inference::load_judge(
-        &models,
-        Model::Judge,
-        backend,
-    )?));
+    router.set_judge(Some(load_judge(&models, Model::Judge, backend)?));
+    if with_large_judge {
+        router.set_large_judge(Some(load_judge(&models, Model::LargeJudge, backend)?));
+    }
     let load_ms = started.elapsed().as_millis() as u64;
+    let tokens_before = router.judge().map_or(0.0, Judge::tokens_read);
 
     let suite = suite()?;
     let events = suite.simulate(paths, &Settings::default(), &mut router, |simulation| {
         play(&suite, simulation, on_cpu)
     })?;
-    let judge = router.set_judge(None).expect("the judge was set above");
+    let judge = router.set_judge(None).context("the judge is gone")?;
+    let judged_tokens = judge.tokens_read() - tokens_before;
 
     let agreeing = events
         .iter()
         .zip(on_cpu.unwrap_or(&events))
         .filter(|(own, cpu)| own.hints == cpu.hints)
         .count();
-    let spread = |stage: fn(&Timings) -> Duration| {
-        Spread::of(events.iter().map(|event| stage(&event.timings)).collect())
+    let times_of = |stage: fn(&Timings) -> Duration| -> Vec<Duration> {
+        events.iter().map(|event| stage(&event.timings)).collect()
     };
+    let mut large_judge_times = times_of(|timings| timings.large_judge);
+    large_judge_times.retain(|time| !time.is_zero());
+
     let (cpu_name, memory_bytes) = this_process();
     let (gpu_name, gpu_bytes) = backend.gpu().unzip();
     let report = DeviceReport {
@@ -156,19 +155,26 @@ fn time_device(
         hardware: gpu_name.unwrap_or(cpu_name),
         kernel: backend.kernel_name(),
         events: events.len(),
+        large_judge_events: with_large_judge.then_some(large_judge_times.len()),
         load_ms,
         stages: Stages {
-            embed: spread(|timings| timings.embed),
-            search: spread(|timings| timings.search),
-            judge: spread(|timings| timings.judge),
-            total: spread(|timings| timings.total),
+            embed: Spread::of(times_of(|timings| timings.embed)),
+            search: Spread::of(times_of(|timings| timings.search)),
+            judge: Spread::of(times_of(|timings| timings.judge)),
+            large_judge: with_large_judge.then(|| Spread::of(large_judge_times)),
+            total: Spread::of(times_of(|timings| timings.total)),
         },
-        judged_tokens_per_event: (judge.tokens_read() / events.len() as f64).round() as u64,
+        judged_tokens_per_event: (judged_tokens / events.len() as f64).round() as u64,
         memory_mb: memory_bytes / 1_000_000,
         gpu_memory_mb: gpu_bytes.map(|bytes| bytes / 1_000_000),
         agreement: agreeing as f64 / events.len() as f64,
     };
-    Ok((report, events, judge))
+    Ok(DeviceRun {
+        report,
+        events,
+        judge,
+        large_judge: router.set_large_judge(None),
+    })
 }
 
 /// With `on_cpu`, each event starts from the state that it had there, so all devices get the same

@@ -8,14 +8,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 const LABEL_WIDTH: usize = 32;
+/// This stands in the table where a device has no figure.
+const NOT_MEASURED: &str = "-";
+
+/// Each kernel's name maps to a judge's tokens a second on it.
+pub type Speeds = Map<String, Value>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Report {
     /// The pass that `tokens_per_second` times has this many tokens.
     pub tokens: usize,
     pub threads: usize,
-    /// Each kernel's name maps to the judge's speed on it.
-    pub tokens_per_second: Map<String, Value>,
+    /// The small judge is timed on every kernel.
+    pub tokens_per_second: Speeds,
+    /// The large judge is timed on each device's own kernel, if it is in use.
+    #[serde(default)]
+    pub large_tokens_per_second: Speeds,
     pub system: String,
     pub devices: Vec<DeviceReport>,
     /// This says why no GPU was timed, if one was looked for.
@@ -28,9 +36,11 @@ pub struct DeviceReport {
     pub hardware: String,
     pub kernel: String,
     pub events: usize,
+    /// The large judge ran at this many of the events, if it is in use.
+    pub large_judge_events: Option<usize>,
     pub load_ms: u64,
     pub stages: Stages,
-    /// This is a mean. A token that went through half of the layers counts as half.
+    /// This is the small judge's mean. A token that went through half of the layers counts as half.
     pub judged_tokens_per_event: u64,
     pub memory_mb: u64,
     pub gpu_memory_mb: Option<u64>,
@@ -43,6 +53,8 @@ pub struct Stages {
     pub embed: Spread,
     pub search: Spread,
     pub judge: Spread,
+    /// This covers only the events at which the large judge ran.
+    pub large_judge: Option<Spread>,
     pub total: Spread,
 }
 
@@ -50,6 +62,17 @@ pub struct Stages {
 pub struct Spread {
     pub median_ms: f64,
     pub p95_ms: f64,
+}
+
+impl Report {
+    /// Returns the title and the speeds of each judge that was timed.
+    pub fn judges(&self) -> impl Iterator<Item = (&'static str, &Speeds)> {
+        let judges = [
+            ("small judge", &self.tokens_per_second),
+            ("large judge", &self.large_tokens_per_second),
+        ];
+        judges.into_iter().filter(|(_, speeds)| !speeds.is_empty())
+    }
 }
 
 impl Spread {
@@ -73,12 +96,13 @@ impl fmt::Display for Spread {
 }
 
 impl Stages {
-    pub fn named(&self) -> [(&'static str, Spread); 4] {
+    pub fn named(&self) -> [(&'static str, Option<Spread>); 5] {
         [
-            ("embed", self.embed),
-            ("search", self.search),
-            ("judge", self.judge),
-            ("whole event", self.total),
+            ("embed", Some(self.embed)),
+            ("search", Some(self.search)),
+            ("judge", Some(self.judge)),
+            ("large judge", self.large_judge),
+            ("whole event", Some(self.total)),
         ]
     }
 }
@@ -117,7 +141,8 @@ struct Column {
 impl Column {
     fn new(report: &Report, device: &DeviceReport, first: &DeviceReport) -> Self {
         let relative_speed = first.stages.total.median_ms / device.stages.total.median_ms;
-        let judge_speed = report.tokens_per_second.get(&device.kernel);
+        let small_speed = report.tokens_per_second.get(&device.kernel);
+        let large_speed = report.large_tokens_per_second.get(&device.kernel);
         let judged_tokens = device.judged_tokens_per_event;
         let memory = match device.gpu_memory_mb {
             Some(on_gpu) => format!("{}, and {on_gpu} on the GPU", device.memory_mb),
@@ -131,19 +156,28 @@ impl Column {
         column.add("kernel", &device.kernel);
         column.add("threads", report.threads);
         column.add("events", device.events);
+        column.add_optional("events with the large judge", device.large_judge_events);
         for (stage, spread) in device.stages.named() {
-            column.add(&format!("{stage}, median / 95th, ms"), spread);
+            column.add_optional(&format!("{stage}, median / 95th, ms"), spread);
         }
         column.add(
             "speed against the first column",
             format!("{relative_speed:.2}"),
         );
         column.add("judged tokens an event, mean", judged_tokens);
-        column.add("judge, tokens a second", judge_speed.unwrap_or_default());
+        column.add_optional("judge, tokens a second", small_speed);
+        column.add_optional("large judge, tokens a second", large_speed);
         column.add("loading the models, ms", device.load_ms);
         column.add("memory, MB", memory);
         column.add("events with the CPU's hints", agreement);
         column
+    }
+
+    fn add_optional(&mut self, label: &str, figure: Option<impl fmt::Display>) {
+        match figure {
+            Some(figure) => self.add(label, figure),
+            None => self.add(label, NOT_MEASURED),
+        }
     }
 
     fn add(&mut self, label: &str, figure: impl fmt::Display) {
@@ -156,6 +190,8 @@ impl Column {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -163,6 +199,28 @@ mod tests {
         let times = (0..100).rev().map(Duration::from_millis).collect();
         assert_eq!(Spread::of(times).to_string(), "50.0 / 95.0");
         assert_eq!(Spread::of(Vec::new()).to_string(), "0.0 / 0.0");
+    }
+
+    #[test]
+    fn a_result_without_the_large_judge_stands_beside_one_with_it() -> serde_json::Result<()> {
+        let spread = json!({"median_ms": 1.0, "p95_ms": 2.0});
+        let mut result = json!({
+            "tokens": 256, "threads": 2, "tokens_per_second": {"fast": 900}, "system": "linux",
+            "devices": [{
+                "device": "cpu", "hardware": "a laptop", "kernel": "fast", "events": 9,
+                "stages": {"embed": spread, "search": spread, "judge": spread, "total": spread},
+                "load_ms": 1, "judged_tokens_per_event": 70, "memory_mb": 300, "agreement": 1.0,
+            }],
+        });
+        let small = Report::deserialize(&result)?;
+        result["large_tokens_per_second"] = json!({"fast": 200});
+        let both = Report::deserialize(&result)?;
+
+        let table = table(&[small, both]);
+        let words: Vec<&str> = table.split_whitespace().collect();
+        let row = "large judge, tokens a second - 200";
+        assert!(words.join(" ").contains(row), "{table}");
+        Ok(())
     }
 
     #[test]

@@ -70,6 +70,7 @@ fn bench_reports_compares_and_draws() {
     let cpu = &report["devices"][0];
     assert_eq!(report["threads"], 2);
     assert_eq!(cpu["device"], "cpu");
+    assert!(cpu["stages"]["large_judge"].is_null(), "{report}");
     assert!(cpu["events"].as_u64().unwrap() > 50, "{report}");
     assert!(
         report["tokens_per_second"][text_of(&cpu["kernel"])].is_u64(),

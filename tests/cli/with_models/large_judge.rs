@@ -121,3 +121,14 @@ fn the_large_judge_decides_on_a_guard_that_the_small_one_is_unsure_of() {
     let why = home.json("why cache --session s");
     assert!(why["notes"][0]["scores"]["large_judge_logit"].is_number());
 }
+
+#[test]
+#[ignore = "needs the large judge"]
+fn bench_times_the_large_judge_too() {
+    let report = home_with_large_judge().json("bench --device cpu");
+
+    let cpu = &report["devices"][0];
+    let speed = &report["large_tokens_per_second"][text_of(&cpu["kernel"])];
+    assert!(speed.is_u64(), "{report}");
+    assert!(cpu["stages"]["large_judge"].is_object(), "{report}");
+}
