@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use oncue_base::environment::Environment;
+use oncue_base::settings::DeviceChoice;
 use oncue_conversation::event::ConversationId;
 use oncue_conversation::journal::EventId;
 use oncue_conversation::moment::Moment;
@@ -135,21 +136,32 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Starts a daemon, unless one is running. One on another device than `--device` is replaced.
+    /// Starts a daemon, unless one is running. One on another device than `--device` names is
+    /// replaced.
     pub fn start(&self) -> Result<Status> {
-        if let Some(device) = self.environment.forced_device()? {
-            let (backend, _) = Backend::open(device)?;
-            if let Health::Running(status) = self.health()
-                && !status.loading
-                && status.device != Some(backend.kind())
-            {
-                self.stop()?;
-            }
+        if let Some(device) = self.environment.forced_device()?
+            && device != DeviceChoice::Auto
+        {
+            self.make_way_for(device)?;
         }
         // Someone who asks for a start need not sit out the pause after a failed one.
         fs::remove_file(self.endpoint.start_marker()).ok();
         let give_up_at = Instant::now() + LIFECYCLE_TIMEOUT;
         working_status(self.ask(&Request::Status, give_up_at, Some(give_up_at))?)
+    }
+
+    /// Stops a daemon that is on another device, unless this device cannot be opened.
+    fn make_way_for(&self, device: DeviceChoice) -> Result<()> {
+        let is_on_another = match self.health() {
+            Health::Running(status) if status.device == Some(device) => return Ok(()),
+            Health::Running(status) => !status.loading,
+            _ => false,
+        };
+        Backend::open(device)?;
+        if is_on_another {
+            self.stop()?;
+        }
+        Ok(())
     }
 
     /// Like `start`, but returns only once the daemon can route every note.

@@ -1,5 +1,8 @@
 //! The one thread that owns the router. It judges events first, and indexes notes between them.
 
+#[cfg(test)]
+mod with_models;
+
 use std::collections::HashSet;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -165,7 +168,7 @@ impl Engine {
 
         let task = self.shared.lock().tasks.pop_front_if(|_| has_task);
         if let Some((task, sender)) = task {
-            let response = catch_panic(|| self.run_task(task));
+            let response = self.with_models(|engine| engine.run_task(task.clone()));
             sender
                 .send(response.unwrap_or_else(|error| Response::Error(format!("{error:#}"))))
                 .ok();
@@ -196,7 +199,7 @@ impl Engine {
     }
 
     fn index_some_notes(&mut self) -> Result<()> {
-        let Some(router) = &mut self.router else {
+        let Some(router) = &self.router else {
             return Ok(());
         };
         let count = if router.backlog() <= BACKLOG_BEFORE_EVENT {
@@ -206,7 +209,10 @@ impl Engine {
         } else {
             INDEX_BATCH
         };
-        let indexed = catch_panic(|| router.index_backlog(count));
+        let indexed = self.with_models(|engine| match &mut engine.router {
+            Some(router) => router.index_backlog(count),
+            None => Ok(()),
+        });
         // The backlog stays, and the error would recur at once. Reloading may cure it, and if the
         // files are at fault, it fails in a way that `status` reports.
         if indexed.is_err() {
@@ -230,7 +236,7 @@ impl Engine {
             std::mem::take(&mut state.guard_jobs)
         });
         for job in jobs {
-            self.attempt(|engine| {
+            self.attempt_with_models(|engine| {
                 engine.update_feedback()?;
                 match &mut engine.router {
                     Some(router) => job.run(router, &engine.shared, &engine.environment.paths),
@@ -246,14 +252,15 @@ impl Engine {
         let (routing, is_unsure) = match job.unsure.take() {
             None => {
                 let routing = self
-                    .attempt(|engine| engine.route(&job.query))
+                    .attempt_with_models(|engine| engine.route(&job.query))
                     .unwrap_or_default();
                 let is_unsure = routing.needs_large_judge();
                 (routing, is_unsure)
             }
             Some(mut routing) => {
                 // If the large judge fails, the small one's verdicts stand.
-                let is_done = self.attempt(|engine| engine.reconsider(&job.query, &mut routing));
+                let is_done =
+                    self.attempt_with_models(|engine| engine.reconsider(&job.query, &mut routing));
                 (routing, is_done == Some(false))
             }
         };
@@ -346,6 +353,26 @@ impl Engine {
             self.loader
                 .describe(self.router.as_ref(), &self.settings, &mut state.status);
         });
+    }
+
+    /// Runs a step that uses the models. If a GPU fails under it, the step runs again on the CPU.
+    fn with_models<T>(&mut self, mut step: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        let result = catch_panic(|| step(self));
+        let loader = &mut self.loader;
+        if result.is_ok()
+            || !loader.leave_failed_gpu(&mut self.router, &self.settings, &mut self.log)
+        {
+            return result;
+        }
+
+        // A hook that waits for this step reads the failure of a named device in the status.
+        let rescans_done = self.shared.lock().rescans_done;
+        self.publish_status(rescans_done);
+        catch_panic(|| step(self))
+    }
+
+    fn attempt_with_models<T>(&mut self, step: impl FnMut(&mut Self) -> Result<T>) -> Option<T> {
+        self.attempt(|engine| engine.with_models(step))
     }
 
     /// Logs the step's error or panic, which ends nothing else.

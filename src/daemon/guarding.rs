@@ -57,7 +57,7 @@ fn wait_for(verdicts: &Receiver<Verdicts>, deadline: Instant) -> Verdicts {
 }
 
 impl GuardJob {
-    pub fn run(self, router: &mut Router, shared: &SharedState, paths: &Paths) -> Result<()> {
+    pub fn run(&self, router: &mut Router, shared: &SharedState, paths: &Paths) -> Result<()> {
         let call = &self.request.call;
         let mut routing = router.judge_guards(call)?;
         if routing.needs_large_judge() {

@@ -3,11 +3,11 @@
 use std::sync::{Arc, mpsc};
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use oncue_base::paths::Paths;
 use oncue_base::settings::{DeviceChoice, Settings};
 use oncue_inference::models::{Model, Models};
-use oncue_inference::{Backend, Judge};
+use oncue_inference::{Backend, Judge, Placement};
 use oncue_router::Router;
 
 use crate::JUDGE_SWITCHED_OFF;
@@ -19,17 +19,11 @@ pub struct Loader {
     paths: Paths,
     models: Models,
     /// The device that the settings last asked for, and what came of opening it.
-    device: Option<(DeviceChoice, Result<OpenDevice>)>,
+    device: Option<(DeviceChoice, Result<Placement>)>,
     failures: Vec<LoadFailure>,
     shared: Arc<SharedState>,
     /// The large judge loads on a thread of its own, and arrives here.
     large_judge: Option<mpsc::Receiver<Result<Judge, LoadFailure>>>,
-}
-
-struct OpenDevice {
-    backend: Backend,
-    /// Why `auto` fell back to the CPU.
-    fallback_reason: Option<String>,
 }
 
 /// A model that did not load is tried again only once its files have changed.
@@ -64,28 +58,103 @@ impl Loader {
             .is_none_or(|(choice, _)| *choice != settings.device)
         {
             *router = None;
-            self.open_device(settings.device, log);
+            let placement = catch_panic(|| Placement::choose(&self.models, settings));
+            self.set_device(settings.device, placement, log);
         }
-        let Some((_, Ok(device))) = &self.device else {
+
+        let was_missing = router.is_none();
+        self.load_missing(router, settings, log);
+        if self.leave_failed_gpu(router, settings, log) {
+            // The GPU may have failed while the embedder was loading.
+            self.load_missing(router, settings, log);
+        }
+        was_missing && router.is_some()
+    }
+
+    /// Acts on the failure of a GPU, and returns false if there is none. Under `auto` the router
+    /// keeps its notes, and gets its models on the CPU. A named device leaves no router.
+    pub fn leave_failed_gpu(
+        &mut self,
+        router: &mut Option<Router>,
+        settings: &Settings,
+        log: &mut Log,
+    ) -> bool {
+        let Some((choice, Ok(placement))) = &mut self.device else {
             return false;
         };
-        let backend = device.backend.clone();
+        match placement.leave_failed_gpu() {
+            Ok(false) => return false,
+            Ok(true) => {
+                let reason = placement.fallback_reason().unwrap_or_default();
+                log.write(&anyhow!("the models move to the CPU, since {reason}"));
+                self.reload_on_cpu(router, settings, log);
+            }
+            Err(error) => {
+                let choice = *choice;
+                // Only a new process can use CUDA again.
+                let error = anyhow!("{error:#}: run `oncue daemon stop` to try it again");
+                self.set_device(choice, Err(error), log);
+                *router = None;
+            }
+        }
+        true
+    }
 
-        let is_new = router.is_none();
-        if is_new {
+    pub fn set_device(
+        &mut self,
+        choice: DeviceChoice,
+        placement: Result<Placement>,
+        log: &mut Log,
+    ) {
+        if let Err(error) = &placement {
+            log.write(error);
+        }
+        self.device = Some((choice, placement));
+        self.forget_loads();
+    }
+
+    fn reload_on_cpu(&mut self, router: &mut Option<Router>, settings: &Settings, log: &mut Log) {
+        self.forget_loads();
+        let Some(mut moved) = router.take() else {
+            return;
+        };
+        let load_embedder =
+            |models: &Models| oncue_inference::load_embedder(models, &Backend::cpu());
+        let Some(embedder) = self.load(Model::Embedder, log, load_embedder) else {
+            return;
+        };
+
+        moved.set_embedder(embedder);
+        moved.set_judge(None);
+        moved.set_large_judge(None);
+        *router = Some(moved);
+        self.load_missing(router, settings, log);
+    }
+
+    /// Forgets the loads that have failed or are under way, since they were for another device.
+    fn forget_loads(&mut self) {
+        self.failures.clear();
+        self.large_judge = None;
+    }
+
+    fn load_missing(&mut self, router: &mut Option<Router>, settings: &Settings, log: &mut Log) {
+        let Some((_, Ok(placement))) = &self.device else {
+            return;
+        };
+        let backend = placement.backend().clone();
+
+        if router.is_none() {
             let cache = self.paths.vectors();
             *router = self.load(Model::Embedder, log, |models| {
                 Router::without_judge(models, &backend, Some(&cache))
             });
         }
-        let Some(router) = router else { return false };
+        let Some(router) = router else { return };
 
         if !settings.judge {
             router.set_judge(None);
         } else if router.judge().is_none() {
-            router.set_judge(self.load(Model::Judge, log, |models| {
-                oncue_inference::load_judge(models, Model::Judge, &backend)
-            }));
+            router.set_judge(self.load_small_judge(log));
         }
 
         if settings.large_judge && router.judge().is_some() {
@@ -94,7 +163,17 @@ impl Loader {
             router.set_large_judge(None);
             self.large_judge = None;
         }
-        is_new
+    }
+
+    fn load_small_judge(&mut self, log: &mut Log) -> Option<Judge> {
+        if !self.is_worth_trying(Model::Judge) {
+            return None;
+        }
+        let placement = self.device.as_mut()?.1.as_mut().ok()?;
+        let loaded = try_to_load(&self.models, Model::Judge, |models| {
+            placement.load_judge(models)
+        });
+        self.unless_failed(loaded, log)
     }
 
     /// Starts to load the large judge if its files are there, and gives it to the router once it
@@ -152,10 +231,10 @@ impl Loader {
                 .map_or(LargeJudgeStatus::Loading, LargeJudgeStatus::Failed)
         };
         match &self.device {
-            Some((_, Ok(device))) => {
-                status.device = Some(device.backend.kind());
-                status.kernel = device.backend.kernel_name();
-                status.device_reason.clone_from(&device.fallback_reason);
+            Some((_, Ok(placement))) => {
+                status.device = Some(placement.backend().kind());
+                status.kernel = placement.backend().kernel_name();
+                status.device_reason = placement.fallback_reason().map(str::to_owned);
             }
             Some((_, Err(error))) => {
                 status.device = None;
@@ -163,17 +242,6 @@ impl Loader {
             }
             None => {}
         }
-    }
-
-    fn open_device(&mut self, choice: DeviceChoice, log: &mut Log) {
-        let opened = Backend::open(choice).inspect_err(|error| log.write(error));
-        let opened = opened.map(|(backend, fallback_reason)| OpenDevice {
-            backend,
-            fallback_reason,
-        });
-        self.device = Some((choice, opened));
-        self.failures.clear();
-        self.large_judge = None;
     }
 
     fn load<T>(

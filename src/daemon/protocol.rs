@@ -73,7 +73,7 @@ pub struct GuardRequest {
 }
 
 /// Work for the models that belongs to no conversation.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Task {
     Search {
         query: String,

@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use oncue_base::environment::Environment;
 use oncue_base::files;
 use oncue_base::paths::Paths;
+use oncue_base::settings::DeviceChoice;
 use oncue_conversation::ledger;
 use oncue_inference::Backend;
 use oncue_pipeline::Verdicts;
@@ -26,7 +27,9 @@ const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// Runs the daemon in this process, until it is stopped or idle.
 pub fn serve(environment: &Environment) -> Result<()> {
-    if let Some(device) = environment.forced_device()? {
+    if let Some(device) = environment.forced_device()?
+        && device != DeviceChoice::Auto
+    {
         Backend::open(device)?;
     }
     let paths = environment.paths.clone();

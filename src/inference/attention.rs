@@ -18,7 +18,7 @@ impl Attention {
     pub fn new(backend: &Backend, head_width: usize, spans: Vec<AttentionSpan>) -> Result<Self> {
         let mask = match backend {
             Backend::Int8(_) => None,
-            Backend::Candle(device) => Some(additive_mask(&spans, device)?),
+            Backend::Candle(device) => Some(additive_mask(&spans, device.raw())?),
         };
         Ok(Self {
             head_width,
@@ -119,7 +119,7 @@ mod tests {
             Attention::new(&backend, HEAD_WIDTH, spans.to_vec())?.apply(&queries, &[&old, &new])
         };
 
-        let difference = (apply(Backend::cpu())? - apply(Backend::Candle(Device::Cpu))?)?;
+        let difference = (apply(Backend::cpu())? - apply(Backend::candle_on_cpu())?)?;
         let error = difference.abs()?.max_all()?.to_scalar::<f32>()?;
         assert!(error < 1e-4, "{error} for {spans:?}");
         Ok(())

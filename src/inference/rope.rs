@@ -33,7 +33,7 @@ impl Rope {
             }
             Backend::Candle(device) => {
                 let dimensions = (positions.len(), frequencies.len());
-                let radians = Tensor::from_vec(radians, dimensions, device)?;
+                let radians = Tensor::from_vec(radians, dimensions, device.raw())?;
                 Angles::Tensors {
                     cos: radians.cos()?,
                     sin: radians.sin()?,

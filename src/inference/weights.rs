@@ -37,7 +37,7 @@ impl Weights {
     /// Opens the base model, whose weights then come as f32 on the CPU, with the adapter added.
     pub fn merged(models: &Models, model: Model) -> Result<Self> {
         let adapter = candle_core::safetensors::load_buffer(model.adapter(), &Device::Cpu)?;
-        let base = Self::open(models.base_dir(model), model, Backend::Candle(Device::Cpu))?;
+        let base = Self::open(models.base_dir(model), model, Backend::candle_on_cpu())?;
         Ok(Self {
             adapter: Some(adapter),
             ..base
@@ -171,7 +171,7 @@ impl Weights {
                 WeightMatrix::Int8(Int8Matrix::gated(weights, *kernel)?)
             }
             Backend::Int8(kernel) => WeightMatrix::Int8(Int8Matrix::new(weights, *kernel)?),
-            Backend::Candle(device) => WeightMatrix::Q8(Q8Matrix::new(&weights, device)?),
+            Backend::Candle(device) => WeightMatrix::Q8(Q8Matrix::new(&weights, device.raw())?),
         })
     }
 

@@ -6,14 +6,12 @@ use std::sync::LazyLock;
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::{bert, llama};
-use indicatif::ProgressBar;
-use oncue_base::environment::{Environment, GlobalFlags};
 use oncue_base::settings::DeviceChoice;
 
 use super::*;
 use crate::layout::Layout;
 use crate::linear::RMS_EPSILON;
-use crate::models::{Source, WEIGHTS};
+use crate::models::WEIGHTS;
 
 // These bound the difference between two logits. The measured figures are from a CPU with AVX2.
 /// In f32, only the order of a sum can differ. The largest measured difference is 0.000006.
@@ -48,22 +46,7 @@ const EXIT_AT_SECOND_HEAD: &[f32] = &[f32::MIN, f32::MAX];
 
 type Tensors = HashMap<String, Tensor>;
 
-static MODELS: LazyLock<Models> = LazyLock::new(|| {
-    let models = Models::at(oncue_base::testing::models_folder());
-    let environment = Environment::resolve(GlobalFlags::default()).unwrap();
-    let source = if environment.is_offline {
-        Source::Offline
-    } else {
-        Source::Hub
-    };
-    for model in [Model::Embedder, Model::Judge] {
-        if !models.has_base(model) {
-            let bar = ProgressBar::hidden();
-            models.fetch(model, &source, &bar).unwrap();
-        }
-    }
-    models
-});
+static MODELS: LazyLock<Models> = LazyLock::new(|| testing::models().clone());
 
 fn int8_judge() -> Result<Judge> {
     load_judge(&MODELS, Model::Judge, &Backend::cpu())
@@ -316,7 +299,7 @@ fn every_kernel_gives_the_same_verdicts() -> Result<()> {
 /// This runs on the CPU always, and on a GPU if this build has its feature and the machine has one.
 #[test]
 fn the_gpu_path_agrees_with_int8() -> Result<()> {
-    let mut backends = vec![Backend::Candle(Device::Cpu)];
+    let mut backends = vec![Backend::candle_on_cpu()];
     let (automatic, _) = Backend::open(DeviceChoice::Auto)?;
     if automatic.kind() != DeviceChoice::Cpu {
         backends.push(automatic);

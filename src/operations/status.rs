@@ -9,7 +9,6 @@ use oncue_base::settings::{DeviceChoice, Settings};
 use oncue_conversation::feedback::Feedback;
 use oncue_daemon::{JUDGE_SWITCHED_OFF, LargeJudgeStatus};
 use oncue_import::record::ImportRecord;
-use oncue_inference::Backend;
 use oncue_inference::models::{Model, Models};
 use oncue_notes::project::Location;
 use oncue_notes::repository::Registry;
@@ -34,7 +33,8 @@ pub struct Status {
     pub large_judge: bool,
     pub daemon: DaemonState,
     pub process: Option<oncue_daemon::Status>,
-    /// Where the daemon's models run, or would run.
+    /// Where the daemon's models run, or would run. It is `auto` until a daemon has chosen between
+    /// a GPU and the CPU.
     pub device: Option<DeviceChoice>,
     /// Why `auto` falls back to the CPU.
     pub device_reason: Option<String>,
@@ -181,23 +181,30 @@ impl Status {
         }
     }
 
+    /// Only the daemon starts a GPU, since that takes seconds.
     fn check_device(&mut self, settings: &Settings) {
         if let Some(process) = &self.process
-            && process.device.is_some()
+            && !process.loading
         {
             self.device = process.device;
             self.device_reason = process.device_reason.clone();
+            if process.device.is_none() {
+                self.routing = Routing::Off;
+                self.routing_reason = process.failure.clone();
+            }
             return;
         }
 
-        match Backend::open(settings.device) {
-            Ok((backend, reason)) => {
-                self.device = Some(backend.kind());
-                self.device_reason = reason;
+        match oncue_inference::check_support(settings.device) {
+            Ok(()) => self.device = Some(settings.device),
+            Err(error) if settings.device == DeviceChoice::Auto => {
+                self.device = Some(DeviceChoice::Cpu);
+                self.device_reason = Some(format!("{error:#}"));
             }
             Err(error) => {
+                let device = settings.device;
                 self.routing = Routing::Off;
-                self.routing_reason = Some(format!("{error:#}"));
+                self.routing_reason = Some(format!("cannot use the device {device}: {error:#}"));
             }
         }
     }

@@ -34,7 +34,7 @@ use oncue_conversation::feedback::Example;
 use oncue_conversation::moment::Moment;
 use oncue_conversation::outcome::Fate;
 use oncue_inference::models::{Model, Models};
-use oncue_inference::{Backend, Embedder, Judge};
+use oncue_inference::{Backend, Embedder, Judge, Placement};
 use oncue_notes::note::{AgentName, Note, TextKey};
 use oncue_notes::project::Location;
 use serde::{Deserialize, Serialize};
@@ -155,14 +155,24 @@ impl Router {
     /// A router with no notes, on the device and with the models that the settings ask for.
     pub fn open(models: &Models, settings: &Settings, vector_cache: Option<&Path>) -> Result<Self> {
         oncue_inference::use_threads(settings.threads);
-        let (backend, _) = Backend::open(settings.device)?;
+        let mut placement = Placement::choose(models, settings)?;
+        let router = Self::load(models, settings, vector_cache, &mut placement);
+        if placement.leave_failed_gpu()? {
+            return Self::load(models, settings, vector_cache, &mut placement);
+        }
+        router
+    }
+
+    fn load(
+        models: &Models,
+        settings: &Settings,
+        vector_cache: Option<&Path>,
+        placement: &mut Placement,
+    ) -> Result<Self> {
+        let backend = placement.backend().clone();
         let mut router = Self::without_judge(models, &backend, vector_cache)?;
         if settings.judge {
-            router.set_judge(Some(oncue_inference::load_judge(
-                models,
-                Model::Judge,
-                &backend,
-            )?));
+            router.set_judge(Some(placement.load_judge(models)?));
         }
         if settings.judge && settings.large_judge && models.is_present(Model::LargeJudge) {
             // The small judge carries on without a damaged large one, which `status` names.
@@ -190,6 +200,11 @@ impl Router {
             part_vectors: HashMap::new(),
             conflict_cache: conflict::Cache::default(),
         })
+    }
+
+    /// Takes the same embedder on another device. The notes stay indexed.
+    pub fn set_embedder(&mut self, embedder: Embedder) {
+        self.embedder = embedder;
     }
 
     pub fn judge(&self) -> Option<&Judge> {

@@ -44,7 +44,7 @@ struct TimedEvent {
 /// The CPU is always timed, since a GPU's hints are compared with its.
 pub fn measure(paths: &Paths, settings: &Settings, threads: usize) -> Result<Report> {
     let models = Models::at(paths.models.clone());
-    let (chosen, no_gpu) = Backend::open(settings.device)?;
+    let (chosen, mut no_gpu) = Backend::open(settings.device)?;
     let with_large_judge = settings.large_judge && models.is_present(Model::LargeJudge);
     // Preparing a model is done once, and is no part of the time to load it.
     for model in Model::ALL {
@@ -56,7 +56,13 @@ pub fn measure(paths: &Paths, settings: &Settings, threads: usize) -> Result<Rep
     let mut runs = vec![run_on(&Backend::cpu(), paths, with_large_judge, None)?];
     if chosen.kind() != DeviceChoice::Cpu {
         let on_cpu = Some(runs[0].events.as_slice());
-        runs.push(run_on(&chosen, paths, with_large_judge, on_cpu)?);
+        match run_on(&chosen, paths, with_large_judge, on_cpu) {
+            Ok(run) => runs.push(run),
+            Err(error) if settings.device == DeviceChoice::Auto => {
+                no_gpu = Some(format!("{error:#}"));
+            }
+            Err(error) => return Err(error),
+        }
     }
 
     let mut devices = Vec::new();
