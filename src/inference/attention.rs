@@ -6,6 +6,10 @@ use oncue_kernels::attention::{AttentionSpan, attend};
 use crate::backend::Backend;
 use crate::host;
 
+/// This is added to the score of a key that the query may not see. It must stay finite when Metal
+/// scales it, or a block of such keys would give NaN.
+const UNSEEN: f32 = -1e9;
+
 pub struct Attention {
     head_width: usize,
     /// Each query has one span.
@@ -44,40 +48,93 @@ impl Attention {
         })
     }
 
+    /// Each copy is a launch on a GPU, so the heads are views for as long as they can be.
     fn apply_in_candle(
         &self,
         queries: &Tensor,
         keys_and_values: &Tensor,
         mask: &Tensor,
     ) -> Result<Tensor> {
-        let (query_count, width) = queries.dims2()?;
-        let key_count = keys_and_values.dim(0)?;
-        let key_width = keys_and_values.dim(1)? / 2;
-        let key_heads = key_width / self.head_width;
+        let query_heads = self.heads(queries)?;
+        let key_and_value_heads = self.heads(keys_and_values)?;
+        let scale = (self.head_width as f64).sqrt().recip();
 
-        let keys = self.split_heads(&keys_and_values.narrow(1, 0, key_width)?)?;
-        let values = self.split_heads(&keys_and_values.narrow(1, key_width, key_width)?)?;
-        // The query heads that share a key head are stacked, so that the keys need no copies.
-        let queries = self.split_heads(queries)?;
-        let queries = queries.reshape((key_heads, (), self.head_width))?;
-
-        let scores = (queries.matmul(&keys.t()?)? / (self.head_width as f64).sqrt())?;
-        let scores = scores.reshape(((), query_count, key_count))?;
-        let weights = candle_nn::ops::softmax_last_dim(&scores.broadcast_add(mask)?)?;
-
-        weights
-            .reshape((key_heads, (), key_count))?
-            .matmul(&values)?
-            .reshape(((), query_count, self.head_width))?
-            .transpose(0, 1)?
-            .reshape((query_count, width))
+        // For a single query, the fused operation would ignore the mask.
+        let attended = if queries.device().is_metal() && queries.dim(0)? > 1 {
+            attend_fused(&query_heads, &key_and_value_heads, mask, scale)?
+        } else {
+            attend_in_steps(&query_heads, &key_and_value_heads, mask, scale)?
+        };
+        attended.transpose(0, 1)?.reshape(queries.shape())
     }
 
-    /// Turns `(tokens, width)` into `(heads, tokens, head_width)`.
-    fn split_heads(&self, rows: &Tensor) -> Result<Tensor> {
-        let heads = rows.reshape((rows.dim(0)?, (), self.head_width))?;
-        heads.transpose(0, 1)?.contiguous()
+    /// Views `(tokens, width)` as `(heads, tokens, head_width)`. Unlike `reshape`, `unfold` makes
+    /// no copy of rows that have gaps between them.
+    fn heads(&self, rows: &Tensor) -> Result<Tensor> {
+        let heads = rows.unfold(1, self.head_width, self.head_width)?;
+        heads.transpose(0, 1)
     }
+}
+
+/// Runs one kernel, which reads the views as they are. Only Metal has it.
+fn attend_fused(
+    queries: &Tensor,
+    keys_and_values: &Tensor,
+    mask: &Tensor,
+    scale: f64,
+) -> Result<Tensor> {
+    const IS_CAUSAL: bool = false;
+    const NO_SOFT_CAP: f32 = 1.0;
+
+    let queries = queries.unsqueeze(0)?;
+    let [keys, values] = halves(keys_and_values)?;
+    // The kernel reads the mask from the start of its buffer, whatever the view's offset.
+    let mask = match mask.layout().start_offset() {
+        0 => mask.clone(),
+        _ => mask.force_contiguous()?,
+    };
+    let mask = mask.broadcast_left((1, queries.dim(1)?))?;
+
+    let attended = candle_nn::ops::sdpa(
+        &queries,
+        &keys.unsqueeze(0)?,
+        &values.unsqueeze(0)?,
+        Some(&mask),
+        IS_CAUSAL,
+        scale as f32,
+        NO_SOFT_CAP,
+    )?;
+    attended.squeeze(0)
+}
+
+fn attend_in_steps(
+    queries: &Tensor,
+    keys_and_values: &Tensor,
+    mask: &Tensor,
+    scale: f64,
+) -> Result<Tensor> {
+    let (heads, query_count, head_width) = queries.dims3()?;
+    let (_, key_count) = mask.dims2()?;
+    let [keys, values] = halves(&keys_and_values.contiguous()?)?;
+    let key_heads = keys.dim(0)?;
+
+    // Scaling the queries also makes them contiguous. The heads that share a key head are then
+    // stacked, so that the keys need no copies.
+    let stacked = (queries * scale)?.reshape((key_heads, (), head_width))?;
+    let scores = stacked.matmul(&keys.t()?)?;
+    let scores = scores.reshape((heads, query_count, key_count))?;
+    let weights = candle_nn::ops::softmax_last_dim(&scores.broadcast_add(mask)?)?;
+
+    let weights = weights.reshape((key_heads, (), key_count))?;
+    weights.matmul(&values)?.reshape(queries.shape())
+}
+
+/// Returns views of the keys' heads and of the values' heads.
+fn halves(keys_and_values: &Tensor) -> Result<[Tensor; 2]> {
+    let heads = keys_and_values.dim(0)? / 2;
+    let keys = keys_and_values.narrow(0, 0, heads)?;
+    let values = keys_and_values.narrow(0, heads, heads)?;
+    Ok([keys, values])
 }
 
 /// Returns what is added to each query's score for each key.
@@ -85,7 +142,7 @@ fn additive_mask(spans: &[AttentionSpan], device: &Device) -> Result<Tensor> {
     let key_count = spans.last().map_or(0, |span| span.own.end);
     let mut mask = Vec::with_capacity(spans.len() * key_count);
     for span in spans {
-        mask.extend((0..key_count).map(|key| if span.contains(key) { 0.0 } else { f32::MIN }));
+        mask.extend((0..key_count).map(|key| if span.contains(key) { 0.0 } else { UNSEEN }));
     }
     Tensor::from_vec(mask, (spans.len(), key_count), device)
 }
@@ -122,6 +179,18 @@ mod tests {
         let difference = (apply(Backend::cpu())? - apply(Backend::candle_on_cpu())?)?;
         let error = difference.abs()?.max_all()?.to_scalar::<f32>()?;
         assert!(error < 1e-4, "{error} for {spans:?}");
+        Ok(())
+    }
+
+    #[test]
+    fn the_heads_of_narrowed_rows_are_a_view() -> Result<()> {
+        let attention = Attention::new(&Backend::cpu(), HEAD_WIDTH, Vec::new())?;
+        let rows = noise(&mut Rng::with_seed(0), 7, 6)?;
+
+        let heads = attention.heads(&rows.narrow(1, HEAD_WIDTH, 4 * HEAD_WIDTH)?)?;
+
+        assert_eq!(heads.dims(), [4, 7, HEAD_WIDTH]);
+        assert_eq!(heads.stride(), [HEAD_WIDTH, 6 * HEAD_WIDTH, 1]);
         Ok(())
     }
 

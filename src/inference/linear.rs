@@ -149,7 +149,7 @@ impl PostOp {
             Self::Bias(bias) => product.broadcast_add(bias),
             Self::Gate => {
                 let half = product.dim(1)? / 2;
-                let gates = product.narrow(1, 0, half)?.contiguous()?;
+                let gates = product.narrow(1, 0, half)?;
                 let values = product.narrow(1, half, half)?;
                 gates.silu()? * values
             }
