@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use oncue_notes::note::Note;
-use oncue_notes::store::{Listing, Store};
+use oncue_notes::store::{self, Listing, Store};
 use oncue_notes::writer::Writer;
 
 use crate::Report;
@@ -97,10 +97,14 @@ fn save_notes(writer: &mut Writer, report: &mut Report) -> Result<()> {
 
 /// That another agent loads a note's file is no change that the user would look for.
 fn differs_only_in_further_loaders(store: &Store, note: &Note) -> bool {
-    let Ok(mut stored) = store.get(&note.id) else {
+    let Some(new) = &note.metadata.loaded else {
         return false;
     };
-    let (Some(old), Some(new)) = (&mut stored.metadata.loaded, &note.metadata.loaded) else {
+    // For a new id, `Store::get` would look through the whole folder for a longer one.
+    let Some(Ok(mut stored)) = store.existing(&note.id).map(|file| store::read(&file)) else {
+        return false;
+    };
+    let Some(old) = &mut stored.metadata.loaded else {
         return false;
     };
 
