@@ -18,6 +18,8 @@ const DRAFT_PREFIX: &str = ".draft-";
 /// No writer is still at work on a draft of this age.
 const DRAFT_LIFETIME: Duration = Duration::from_hours(24);
 const STREAM_BUFFER_BYTES: usize = 1 << 18;
+/// Nearly every note fits in one read of this size.
+const FIRST_READ_BYTES: usize = 1000;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Reads a UTF-8 file, less its byte-order mark and with plain line ends.
@@ -28,7 +30,7 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// Reads as `read_text` does, but leaves it to the caller to name the file in an error.
 pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(FIRST_READ_BYTES);
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(
         bytes.len() as u64 <= limit,
@@ -80,13 +82,16 @@ pub fn crc32(source: impl Read) -> io::Result<u32> {
 pub type FileStamp = [i64; 4];
 
 pub fn stamp(path: &Path) -> Option<FileStamp> {
-    let metadata = fs::metadata(path).ok()?;
-    Some([
+    fs::metadata(path).ok().as_ref().map(stamp_of)
+}
+
+pub fn stamp_of(metadata: &fs::Metadata) -> FileStamp {
+    [
         metadata.ino().cast_signed(),
         metadata.len().cast_signed(),
         metadata.ctime(),
         metadata.ctime_nsec(),
-    ])
+    ]
 }
 
 /// Creates a folder, and any missing parents, that only the owner can enter.

@@ -3,6 +3,7 @@
 
 pub mod environment;
 pub mod files;
+pub mod parallel;
 pub mod paths;
 pub mod settings;
 pub mod subject;

@@ -51,6 +51,11 @@ impl Paths {
         self.cache().join("vectors")
     }
 
+    /// The daemon's index of a large store, from which the next daemon starts.
+    pub fn saved_index(&self) -> PathBuf {
+        self.cache().join("index")
+    }
+
     /// The notes that `review` has compared, and the conflicts that it found.
     pub fn compared(&self) -> PathBuf {
         self.cache().join("compared")

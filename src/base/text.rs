@@ -22,6 +22,9 @@ pub fn tail(text: &str, limit: usize) -> &str {
 }
 
 pub fn plain_line_ends(text: &str) -> String {
+    if !text.contains('\r') {
+        return text.to_owned();
+    }
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 

@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
+use oncue_base::parallel;
 use oncue_base::words::{self, Term};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,7 @@ const LONGEST_WORD: usize = 30;
 const NO_TOPICS: &str = "add adding added remove removing create creating check checking set \
     setting fix fixing fails failing failed not only unless but out down over too one more than \
     which how why who where its own another like";
+static NO_TOPIC_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| NO_TOPICS.split(' ').collect());
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Topic {
@@ -34,7 +37,7 @@ struct Candidate<'a> {
 }
 
 pub fn of_notes(notes: &[Note], most: usize) -> Vec<Topic> {
-    let words: Vec<Vec<String>> = notes.iter().map(words).collect();
+    let words: Vec<Vec<String>> = parallel::map(notes, words);
     let words: Vec<&[String]> = words.iter().map(Vec::as_slice).collect();
     index(&words, most)
 }
@@ -135,17 +138,15 @@ fn may_be_topic(word: &str) -> bool {
     word.chars().any(char::is_alphabetic)
         && word.len() <= LONGEST_WORD
         && !words::is_everyday(words::term(word))
-        && !NO_TOPICS.split_whitespace().any(|other| other == word)
+        && !NO_TOPIC_WORDS.contains(word)
 }
 
 fn candidates<'a>(notes: &[&'a [String]]) -> Vec<Candidate<'a>> {
-    // Stemming is slow, so each distinct word is stemmed once.
-    let mut terms: HashMap<&str, Term> = HashMap::new();
     let mut candidates: HashMap<Term, Candidate> = HashMap::new();
 
     for (index, note_words) in notes.iter().enumerate() {
         for word in *note_words {
-            let term = *terms.entry(word).or_insert_with(|| words::term(word));
+            let term = words::term(word);
             let candidate = candidates.entry(term).or_insert(Candidate {
                 name: word,
                 note_indexes: Vec::new(),

@@ -26,8 +26,6 @@ use oncue_router::conflict::{Conflict, Relation};
 use oncue_router::{is_about_turn_end, is_too_broad};
 
 const MOST_ALWAYS_ON: usize = 6;
-/// A store up to this size is read, to see whether a daemon is worth starting for a comparison.
-const SMALL_STORE: usize = 2000;
 const TIME_TO_COMPARE_ONE: Duration = Duration::from_secs(3);
 
 /// Where a new note goes.
@@ -116,7 +114,8 @@ pub fn compare(
     let is_worth_it = match notes {
         [] => false,
         _ if client.is_running() => true,
-        _ if cache.notes > SMALL_STORE => false,
+        // Only a small store is read, to see whether a daemon is worth starting.
+        _ if cache.is_of_large_store() => false,
         [note] => has_a_neighbour(&environment.paths, note),
         _ => true,
     };

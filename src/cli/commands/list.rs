@@ -47,8 +47,8 @@ pub struct List {
 }
 
 /// A note, and how it stands.
-struct Row {
-    note: Note,
+struct Row<'a> {
+    note: &'a Note,
     state: State,
 }
 
@@ -56,15 +56,27 @@ impl List {
     pub fn run(self, environment: &Environment) -> Result<()> {
         let paths = &environment.paths;
         let filter = self.filter(paths)?;
-        let mut rows = self.rows(paths)?;
-        rows.retain(|row| filter.admits(&row.note, row.state));
+        let notes = self.notes(paths)?;
+        let untrusted = self.untrusted_notes(paths)?;
+
+        let states = States::among(&notes);
+        let mut rows = Vec::new();
+        for note in &notes {
+            let state = states.of(note);
+            rows.push(Row { note, state });
+        }
+        for note in &untrusted {
+            let state = State::Untrusted;
+            rows.push(Row { note, state });
+        }
+        rows.retain(|row| filter.admits(row.note, row.state));
 
         if rows.is_empty() && !self.json {
             return self.print_none(&filter);
         }
         rows.truncate(self.limit.unwrap_or(usize::MAX));
 
-        let notes = rows.iter().map(|row| &row.note);
+        let notes = rows.iter().map(|row| row.note);
         if self.json {
             output::json(&notes.collect::<Vec<_>>())
         } else if rows.is_empty() {
@@ -97,7 +109,7 @@ impl List {
         })
     }
 
-    fn rows(&self, paths: &Paths) -> Result<Vec<Row>> {
+    fn notes(&self, paths: &Paths) -> Result<Vec<Note>> {
         let store = Store::new(paths);
         let listing = if self.forgotten {
             store.bin().list()?
@@ -105,25 +117,17 @@ impl List {
             store.list()?
         };
         output::warn_of(&listing.errors);
+        Ok(listing.notes)
+    }
 
-        let states = States::among(&listing.notes);
-        let mut rows = Vec::new();
-        for note in listing.notes {
-            let state = states.of(&note);
-            rows.push(Row { note, state });
+    /// A team's note is not in the store until it is trusted.
+    fn untrusted_notes(&self, paths: &Paths) -> Result<Vec<Note>> {
+        if !self.state.contains(&State::Untrusted) {
+            return Ok(Vec::new());
         }
-
-        // A team's note is not in the store until it is trusted.
-        if self.state.contains(&State::Untrusted) {
-            let (shared, _) = team::shared(paths, &Location::here(paths)?);
-            for one in shared.into_iter().filter(|one| one.accepted.is_none()) {
-                rows.push(Row {
-                    note: one.note,
-                    state: State::Untrusted,
-                });
-            }
-        }
-        Ok(rows)
+        let (shared, _) = team::shared(paths, &Location::here(paths)?);
+        let untrusted = shared.into_iter().filter(|one| one.accepted.is_none());
+        Ok(untrusted.map(|one| one.note).collect())
     }
 
     fn print_none(&self, filter: &Filter) -> Result<()> {
@@ -138,9 +142,9 @@ impl List {
     }
 }
 
-impl Row {
+impl Row<'_> {
     fn cells(&self, paths: &Paths) -> [String; 5] {
-        let note = &self.note;
+        let note = self.note;
         let text = match self.state {
             State::Active => gist_of(note).to_owned(),
             state => format!("({state}) {}", gist_of(note)),

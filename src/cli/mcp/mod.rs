@@ -11,12 +11,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use oncue_base::environment::Environment;
 use oncue_base::text::{counted, excerpt};
-use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
+use oncue_notes::eligibility::Audience;
 use oncue_notes::note::{Note, Triggers};
 use oncue_notes::project::Location;
 use oncue_notes::secrets::SecretPolicy;
 use oncue_notes::store::Store;
 use oncue_notes::topics;
+use oncue_notes::trigger_cache::TriggerCache;
 use oncue_notes::writer::Writer;
 use oncue_operations::saving::{self, Destination};
 use oncue_operations::{cues, search};
@@ -385,16 +386,15 @@ impl Write {
 
 impl Read {
     fn run(self, environment: &Environment, location: &Location) -> Result<String> {
-        let store = Store::new(&environment.paths);
-        let note = store.get(&self.id)?;
-        let corrections = Corrections::among(&store.list()?.notes);
+        let paths = &environment.paths;
+        let note = Store::new(paths).get(&self.id)?;
+        let id = note.id.clone();
 
-        match Audience::at(location.clone(), None).eligibility(&note, &corrections) {
-            Eligibility::InForce => Ok(note.to_string()),
-            Eligibility::ReplacedBy(latest) => {
-                Ok(format!("That note was corrected by this one:\n{latest}"))
-            }
-            Eligibility::NotInForce(reason) => bail!("the note is not in force here: {reason}"),
+        let audience = Audience::at(location.clone(), None);
+        match TriggerCache::refresh(paths, None).resolve(paths, note, &audience) {
+            Ok(note) if note.id == id => Ok(note.to_string()),
+            Ok(latest) => Ok(format!("That note was corrected by this one:\n{latest}")),
+            Err(reason) => bail!("the note is not in force here: {reason}"),
         }
     }
 }

@@ -12,11 +12,13 @@ mod pattern;
 mod sync_conflict;
 mod triggers;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use oncue_base::text::{excerpt, fingerprint, plain_line_ends, squeeze};
+use oncue_base::words::{Term, terms};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -295,6 +297,11 @@ impl Note {
     /// Whether a trigger that matches is enough to give the note, with no verdict.
     pub fn fires_on_trigger(&self) -> bool {
         self.when.is_empty() || self.triggers.either
+    }
+
+    /// The terms of its firing rule and of its whole text.
+    pub fn terms(&self) -> HashSet<Term> {
+        terms(&format!("{} {}", self.firing_rule(), self.content))
     }
 
     pub fn key(&self) -> TextKey {

@@ -1,6 +1,7 @@
 //! A note as Markdown with YAML frontmatter. Its id is the file's name, and is not in the file.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
 use oncue_base::version::{self, FORMAT};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -26,7 +27,11 @@ pub fn parse(id: &str, text: &str) -> Result<Note> {
         "`when` contains \" #\", which YAML reads as a comment: put the value in quotes"
     );
 
-    let mut note = from_fields(parse_yaml(&frontmatter)?)?;
+    let fields = match parse_rendered(&frontmatter) {
+        Some(fields) => fields,
+        None => parse_yaml(&frontmatter)?,
+    };
+    let mut note = from_fields(fields)?;
     note.id = id.to_owned();
     note.content = body;
     note.tidied()
@@ -138,6 +143,41 @@ fn is_condition_cut_short(line: &str) -> bool {
     key.eq_ignore_ascii_case("when") && !is_quoted && value.replace(" # ", "").contains(" #")
 }
 
+/// Reads a frontmatter that is just as `render` writes it, with a JSON value on each line. That is
+/// many times faster than reading it as YAML.
+fn parse_rendered(frontmatter: &str) -> Option<Fields> {
+    let is_field_letter = |letter: char| letter.is_ascii_lowercase() || letter == '_';
+
+    let mut fields = Fields::new();
+    for line in frontmatter.lines() {
+        let (key, text) = line.split_once(": ")?;
+        let name = if key.starts_with('"') {
+            parse_rendered_value(key)?.as_str()?.to_owned()
+        } else if !key.is_empty() && key.chars().all(is_field_letter) {
+            key.to_owned()
+        } else {
+            return None;
+        };
+        let value = if name == "created" && text.parse::<Timestamp>().is_ok() {
+            Value::from(text)
+        } else {
+            parse_rendered_value(text)?
+        };
+
+        let is_repeated = fields.insert(name, value).is_some();
+        if is_repeated {
+            return None;
+        }
+    }
+    Some(fields)
+}
+
+/// JSON that is spelled in any other way may mean something else as YAML.
+fn parse_rendered_value(text: &str) -> Option<Value> {
+    let value = serde_json::from_str(text).ok()?;
+    (yaml(&value) == text).then_some(value)
+}
+
 fn parse_yaml(frontmatter: &str) -> Result<Fields> {
     // The blank line stands for the fence, so that an error's line number is the file's.
     match serde_saphyr::from_str::<Option<Fields>>(&format!("\n{frontmatter}")) {
@@ -209,18 +249,26 @@ fn render_field(note: &Note, name: &str, value: &Value) -> String {
 
 /// JSON is YAML that stays on one line, once the characters that only YAML minds are escaped.
 fn yaml(value: &Value) -> String {
-    let escape = |letter: char| match letter {
-        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-            format!("\\u{:04x}", u32::from(letter))
+    let json = value.to_string();
+    let mut escaped = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match letter {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                escaped += &format!("\\u{:04x}", u32::from(letter));
+            }
+            _ => escaped.push(letter),
         }
-        _ => letter.to_string(),
-    };
-    value.to_string().chars().map(escape).collect()
+    }
+    escaped
 }
 
 #[cfg(test)]
 mod tests {
-    use jiff::Timestamp;
     use oncue_base::testing::awkward;
 
     use super::*;
@@ -244,6 +292,39 @@ mod tests {
 
             if let Ok(note) = note.tidied() {
                 assert_eq!(parse(&note.id, &render(&note)).unwrap(), note);
+
+                let frontmatter = split(&render(&note)).unwrap().frontmatter;
+                assert_eq!(parse_rendered(&frontmatter), parse_yaml(&frontmatter).ok());
+            }
+        }
+    }
+
+    #[test]
+    fn what_is_read_as_rendered_means_the_same_as_yaml() {
+        let keys = ["x", "no", "off", "\"A b\"", "\"<<\"", "created", "x: 1\nx"];
+        let values = [
+            "\"404\"",
+            "\"true\"",
+            "\"\"",
+            "-1",
+            "1.10",
+            "1.5",
+            "1e3",
+            "null",
+            "[1,\"a\",[]]",
+            "{\"a\":{\"b\":null}}",
+            "{\"a\":1,\"a\":2}",
+            "\"a\" # b",
+            "\"a\u{85}b\"",
+            "2026-01-31T00:00:00.5Z",
+            "\"a\"\n  \"b\"",
+        ];
+        for key in keys {
+            for value in values {
+                let line = format!("{key}: {value}\n");
+                if let Some(fields) = parse_rendered(&line) {
+                    assert_eq!(Some(fields), parse_yaml(&line).ok(), "{line}");
+                }
             }
         }
     }

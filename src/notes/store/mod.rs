@@ -5,13 +5,15 @@ pub mod export;
 pub mod format;
 pub mod import;
 
+use std::cmp::Reverse;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use oncue_base::files;
+use oncue_base::files::{self, FileStamp};
+use oncue_base::parallel;
 use oncue_base::paths::Paths;
 
 use crate::note::{MAX_TEXT_BYTES, Note, check_id};
@@ -32,6 +34,14 @@ pub struct Store {
 pub struct Listing {
     pub notes: Vec<Note>,
     pub errors: Vec<anyhow::Error>,
+}
+
+/// How a file in the folder stands, as far as that can be told without reading it.
+pub struct StampedFile {
+    pub name: String,
+    /// A link has the stamp of its target, or none if that is missing.
+    pub stamp: Option<FileStamp>,
+    pub is_link: bool,
 }
 
 impl Store {
@@ -59,8 +69,17 @@ impl Store {
     }
 
     pub fn files(&self) -> Result<Vec<PathBuf>> {
-        match note_files(&self.folder) {
-            Ok(files) => Ok(files.collect()),
+        Ok(self.entries()?.iter().map(fs::DirEntry::path).collect())
+    }
+
+    /// Looks at each note's file, and reads none.
+    pub fn stamped_files(&self) -> Result<Vec<StampedFile>> {
+        Ok(parallel::map(&self.entries()?, StampedFile::of))
+    }
+
+    fn entries(&self) -> Result<Vec<fs::DirEntry>> {
+        match note_entries(&self.folder) {
+            Ok(entries) => Ok(entries.collect()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             Err(error) => {
                 Err(error).with_context(|| format!("cannot read {}", self.folder.display()))
@@ -79,18 +98,14 @@ impl Store {
 
     /// Reads every note, and puts the newest first.
     pub fn list(&self) -> Result<Listing> {
-        let mut listing = Listing::default();
-        for path in self.files()? {
-            match read(&path) {
-                Ok(note) => listing.notes.push(note),
-                Err(error) => listing.errors.push(error),
-            }
-        }
+        let mut results = parallel::map(&self.files()?, |path| read(path));
+        let failures = results.extract_if(.., |result| result.is_err());
+        let errors = failures.filter_map(Result::err).collect();
 
-        listing
-            .notes
-            .sort_by(|a, b| b.created.cmp(&a.created).then_with(|| a.id.cmp(&b.id)));
-        Ok(listing)
+        // A note is large. These two steps use the list's own memory, and move each note little.
+        let mut notes: Vec<Note> = results.into_iter().filter_map(Result::ok).collect();
+        notes.sort_by_cached_key(|note| (Reverse(note.created), note.id.clone()));
+        Ok(Listing { notes, errors })
     }
 
     /// The file of the note with this id, or of the only note whose id starts so.
@@ -153,6 +168,24 @@ impl Store {
     }
 }
 
+impl StampedFile {
+    fn of(entry: &fs::DirEntry) -> Self {
+        // The entry's own metadata is the quicker to get, since it needs no walk along the path.
+        let metadata = entry.metadata().ok();
+        let is_link = metadata.as_ref().is_some_and(fs::Metadata::is_symlink);
+        let stamp = if is_link {
+            files::stamp(&entry.path())
+        } else {
+            metadata.as_ref().map(files::stamp_of)
+        };
+        Self {
+            name: entry.file_name().into_string().unwrap_or_default(),
+            stamp,
+            is_link,
+        }
+    }
+}
+
 /// Reads a note's file. If the note states no `created`, the file's own time stands for it.
 pub fn read(path: &Path) -> Result<Note> {
     let parse = || {
@@ -181,8 +214,12 @@ pub fn now() -> Timestamp {
 }
 
 pub(crate) fn note_files(folder: &Path) -> std::io::Result<impl Iterator<Item = PathBuf>> {
-    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    Ok(paths.filter(|path| id_of(path).is_some()))
+    Ok(note_entries(folder)?.map(|entry| entry.path()))
+}
+
+fn note_entries(folder: &Path) -> std::io::Result<impl Iterator<Item = fs::DirEntry>> {
+    let entries = fs::read_dir(folder)?.flatten();
+    Ok(entries.filter(|entry| id_of(entry.file_name().as_ref()).is_some()))
 }
 
 /// Whether `start` is enough of the id to name its note.

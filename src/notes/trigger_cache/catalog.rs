@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use jiff::Timestamp;
-use oncue_base::files::{FileStamp, stamp};
+use oncue_base::files::FileStamp;
+use oncue_base::parallel;
 use oncue_base::paths::Paths;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,8 @@ use super::{ProjectTopics, Repeating, Rule, checked, needs_rule};
 use crate::eligibility::{Audience, Corrections};
 use crate::note::{Metadata, Note, Off, Team, Triggers};
 use crate::project::Location;
-use crate::{store, topics};
+use crate::store::{self, StampedFile};
+use crate::topics;
 
 pub struct Catalog {
     /// The summaries, by file name.
@@ -48,35 +50,37 @@ struct Standing {
 
 impl Catalog {
     /// Brings the stored catalog up to date with the files, reading as many as it can `until` then.
-    pub fn update(paths: &Paths, files: &[PathBuf], until: Option<Instant>) -> Self {
+    pub fn update(paths: &Paths, files: Vec<StampedFile>, until: Option<Instant>) -> Self {
         let mut old: HashMap<String, Summary> = checked::read(&paths.catalog()).unwrap_or_default();
         let mut catalog = Self {
-            summaries: HashMap::new(),
+            summaries: HashMap::with_capacity(files.len()),
             is_complete: true,
         };
-        let mut has_read_a_file = false;
 
-        for path in files {
-            let Some(file_stamp) = stamp(path) else {
+        let mut changed = Vec::new();
+        for file in files {
+            let Some(stamp) = file.stamp else {
                 continue;
             };
-            let file = path
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
-            let summary = match old.remove(&file) {
-                Some(summary) if summary.stamp == file_stamp => summary,
-                _ if until.is_some_and(|until| Instant::now() > until) => {
-                    catalog.is_complete = false;
-                    continue;
-                }
-                _ => {
-                    has_read_a_file = true;
-                    Summary::read(path, file_stamp)
-                }
-            };
-            catalog.summaries.insert(file, summary);
+            if let Some(summary) = old.remove(&file.name).filter(|old| old.stamp == stamp) {
+                catalog.summaries.insert(file.name, summary);
+            } else {
+                changed.push((file.name, stamp));
+            }
+        }
+
+        let folder = paths.notes();
+        let summaries = parallel::map(&changed, |(name, stamp)| {
+            let has_time = until.is_none_or(|until| Instant::now() <= until);
+            has_time.then(|| Summary::read(&folder.join(name), *stamp))
+        });
+        let has_read_a_file = summaries.iter().any(Option::is_some);
+        for ((name, _), summary) in changed.into_iter().zip(summaries) {
+            if let Some(summary) = summary {
+                catalog.summaries.insert(name, summary);
+            } else {
+                catalog.is_complete = false;
+            }
         }
 
         if has_read_a_file || !old.is_empty() {

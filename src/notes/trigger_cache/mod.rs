@@ -13,6 +13,7 @@ mod tests;
 
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -27,13 +28,18 @@ pub(crate) use renewal::Renewal;
 use crate::eligibility::{Audience, Corrections, Exclusion};
 use crate::note::{Note, TextKey, Triggers};
 use crate::project::Location;
-use crate::store::{self, Store};
+use crate::store::{self, StampedFile, Store};
 use crate::topics::{self, Topic};
+
+/// A store of more notes than this is large: work on a few of its notes should not read them all.
+const MOST_NOTES_OF_SMALL_STORE: usize = 2000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct TriggerCache {
     /// The stamp of the notes' folder. It is None if some files are still to be read.
     folder: Option<FileStamp>,
+    /// The digest of all files at the last refresh. It is None if some have not been read by one.
+    digest: Option<u64>,
     pub rules: Vec<Rule>,
     /// Whether time ran out before every note was read, so that some rules may be missing.
     #[serde(skip)]
@@ -108,15 +114,26 @@ impl TriggerCache {
     fn from_notes(paths: &Paths, until: Option<Instant>) -> Option<Self> {
         // The stamp is taken first, so that a change during the refresh leaves the cache stale.
         let folder_stamp = stamp(&paths.notes())?;
-        let files = Store::new(paths).files().ok()?;
+        let files = Store::new(paths).stamped_files().ok()?;
+        let notes = files.len();
+        let digest = digest_of(&files);
 
-        let catalog = Catalog::update(paths, &files, until);
+        // A team note's topics also depend on whether the checkout has its file.
+        if let Some(cache) = Self::if_fresh(paths)
+            && cache.digest == Some(digest)
+            && cache.rules.iter().all(|rule| rule.team_file.is_none())
+        {
+            return Some(cache);
+        }
+
+        let catalog = Catalog::update(paths, files, until);
         let mut cache = Self {
             folder: catalog.is_complete.then_some(folder_stamp),
+            digest: catalog.is_complete.then_some(digest),
             rules: Vec::new(),
             is_incomplete: !catalog.is_complete,
             has_conditions: !catalog.is_complete,
-            notes: files.len(),
+            notes,
             next_expiry: catalog.next_expiry(Timestamp::now()),
             project_topics: catalog.topics(),
         };
@@ -135,6 +152,11 @@ impl TriggerCache {
         self.list_guards(paths);
         self.record_outputs(paths);
         checked::write(&paths.trigger_cache(), self);
+
+        // No hook would start a daemon, so none would drop the forgotten notes from its index.
+        if self.notes == 0 || !self.has_conditions {
+            std::fs::remove_file(paths.saved_index()).ok();
+        }
     }
 
     /// Refreshes the cache if it lacks a rule for one of these notes. Only the daemon's watcher
@@ -180,6 +202,10 @@ impl TriggerCache {
             }
         }
         audience.resolve(note, &corrections)
+    }
+
+    pub fn is_of_large_store(&self) -> bool {
+        self.notes > MOST_NOTES_OF_SMALL_STORE
     }
 
     /// Whether any note that applies at the location is for the end of a turn.
@@ -235,6 +261,13 @@ impl Rule {
     pub fn note(&self, paths: &Paths) -> Option<Note> {
         store::read(&paths.notes().join(&self.file)).ok()
     }
+}
+
+/// Hashes the files' names and stamps, in any order. Another build may get another hash.
+fn digest_of(files: &[StampedFile]) -> u64 {
+    let hasher = BuildHasherDefault::<DefaultHasher>::new();
+    let hash_of = |file: &StampedFile| hasher.hash_one((&file.name, file.stamp));
+    files.iter().map(hash_of).fold(0, u64::wrapping_add)
 }
 
 fn needs_rule(triggers: &Triggers, at_end: bool, replaces: &[String]) -> bool {

@@ -12,7 +12,8 @@ use super::catalog::Summary;
 /// Keeps the cache fresh across one writer's changes.
 ///
 /// While files only come and go, and the writer alone touches the folder, the cache is patched at a
-/// cost that does not grow with the store. After anything else, it is refreshed.
+/// cost that does not grow with the store. So is that of a large store whose files are rewritten.
+/// After anything else, it is refreshed.
 pub(crate) struct Renewal<'a> {
     paths: &'a Paths,
     /// The cache from before the changes, with the folder's stamp from after the latest. It is
@@ -56,6 +57,12 @@ impl<'a> Renewal<'a> {
         result
     }
 
+    /// Runs a step that rewrites the file. A small store is then refreshed, topics and all.
+    pub fn track_rewrite<T>(&mut self, file: &Path, step: impl FnOnce() -> T) -> T {
+        self.patchable.take_if(|cache| !cache.is_of_large_store());
+        self.track(file, step)
+    }
+
     /// Announces a change that is not tracked.
     pub fn require_refresh(&mut self) {
         self.is_due = true;
@@ -78,6 +85,7 @@ impl<'a> Renewal<'a> {
         };
 
         for (path, existed) in self.touched.drain() {
+            cache.digest = None;
             let file = path.file_name().unwrap_or_default().to_string_lossy();
             cache.rules.retain(|rule| rule.file != file);
             cache.notes = cache.notes.saturating_sub(usize::from(existed));

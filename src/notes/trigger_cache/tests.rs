@@ -150,3 +150,32 @@ fn a_reader_saves_no_cache_while_a_writer_is_at_work() {
     );
     assert!(!home.paths.trigger_cache().exists());
 }
+
+#[test]
+fn a_refresh_sees_a_first_trigger_that_was_added_in_place() {
+    let home = Home::with([json!({"id": "a", "when": "firing"})]);
+    TriggerCache::refresh(&home.paths, None);
+
+    home.save_by_hand("a", GUARD);
+    let cache = TriggerCache::refresh(&home.paths, None);
+    assert_eq!(ruled_files(&cache), ["a.md"]);
+}
+
+#[test]
+fn an_edit_in_a_large_store_patches_its_rule_and_a_refresh_renews_the_topics() {
+    let home = Home::with([json!({"id": "a", "when": "glazing"})]);
+    for number in 0..MOST_NOTES_OF_SMALL_STORE {
+        home.save_by_hand(&format!("pad-{number}"), "---\nwhen: firing\n---\ntext");
+    }
+    TriggerCache::refresh(&home.paths, None);
+    fs::remove_file(home.paths.catalog()).unwrap();
+
+    let edited = note(json!({"id": "a", "keywords": "kiln"}));
+    home.writer().put(&edited).unwrap();
+    let cache = TriggerCache::if_fresh(&home.paths).unwrap();
+    assert_eq!(ruled_files(&cache), ["a.md"]);
+    assert!(!home.paths.catalog().exists());
+
+    let topics = TriggerCache::refresh(&home.paths, None).topics(&home.here);
+    assert_eq!(topics::in_a_line(&topics), "firing (2000), kiln (1)");
+}

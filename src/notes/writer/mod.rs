@@ -138,8 +138,8 @@ impl<'a> Writer<'a> {
             self.keep_copy(path)?;
         }
 
-        self.renewal.require_refresh();
-        files::replace(path, text.as_bytes())?;
+        let replace = || files::replace(path, text.as_bytes());
+        self.renewal.track_rewrite(path, replace)?;
         if let Some(old) = &old {
             self.history(&note.id).record_edit(old, note);
         }
