@@ -3,10 +3,8 @@
 #[cfg(test)]
 mod with_models;
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,10 +22,11 @@ use oncue_router::{Query, Router, Routing};
 
 use crate::endpoint::Endpoint;
 use crate::loader::Loader;
-use crate::protocol::{Response, Task};
+use crate::protocol::{Build, Response, Task};
 use crate::queue::Job;
+use crate::saved_index::{self, Loading};
 use crate::shared_state::SharedState;
-use crate::watch::NotesWatch;
+use crate::watch::{NoteChange, NotesWatch, Scan, Stamps};
 
 /// So many notes are embedded between two looks at the queue.
 const INDEX_BATCH: usize = 16;
@@ -37,7 +36,7 @@ const NOTES_BEFORE_EVENT: usize = 4;
 const BACKLOG_BEFORE_EVENT: usize = 64;
 /// The same before a task. Behind a larger backlog, a task sees the notes indexed so far.
 const BACKLOG_BEFORE_TASK: usize = 256;
-/// New vectors are saved after a pause of this length.
+/// New vectors and changed notes are saved after a pause of this length.
 const SAVE_AFTER_PAUSE: Duration = Duration::from_secs(5);
 /// Under a load that leaves no such pause, they are saved after this long.
 const SAVE_AT_LATEST: Duration = Duration::from_secs(20);
@@ -55,9 +54,20 @@ pub struct Engine {
     watch: NotesWatch,
     /// The stamp of the feedback folder when the router last read it.
     feedback_stamp: Option<FileStamp>,
-    /// When the vectors on disk were last up to date.
+    build: Build,
+    /// This is there until the first pass takes it.
+    opening: Option<Opening>,
+    /// Whether notes have changed since the index was saved.
+    has_changed_notes: bool,
+    /// When the caches on disk were last up to date.
     last_saved: Instant,
     log: Log,
+}
+
+/// What a new router's notes come from. All of it is read at once, on other threads.
+struct Opening {
+    caches: Loading,
+    scan: Scan,
 }
 
 /// The daemon's stderr, which takes only so many lines.
@@ -76,6 +86,9 @@ impl Engine {
             watch: NotesWatch::new(&environment.paths, shared.clone()),
             shared,
             feedback_stamp: None,
+            build: Build::own(),
+            opening: None,
+            has_changed_notes: false,
             last_saved: Instant::now(),
             log: Log::default(),
         }
@@ -84,15 +97,13 @@ impl Engine {
     /// Serves until it is told to stop, or has been idle for long enough.
     pub fn run(mut self) {
         let endpoint = Endpoint::of(&self.environment.paths);
+        self.opening = Some(self.start_opening());
         self.work();
         // Loading did not bring the process down, so the next start need not be held back.
         std::fs::remove_file(endpoint.start_marker()).ok();
 
         loop {
-            let is_saved = !self
-                .router
-                .as_ref()
-                .is_some_and(Router::has_unsaved_vectors);
+            let is_saved = !self.has_unsaved_vectors() && !self.has_unsaved_notes();
             if is_saved {
                 self.last_saved = Instant::now();
             }
@@ -124,6 +135,7 @@ impl Engine {
             }
             if !is_saved {
                 self.attempt(Self::save_vectors);
+                self.attempt(Self::save_notes);
             }
             if is_stopping {
                 return;
@@ -134,10 +146,9 @@ impl Engine {
 
     /// One pass: catches up with the settings and the notes, then does one job and one task.
     fn work(&mut self) {
-        let mut state = self.shared.lock();
-        let changed_files = std::mem::take(&mut state.changed_files);
+        let state = self.shared.lock();
         let rescans_asked = state.rescans_asked;
-        let mut needs_rescan = rescans_asked > state.rescans_done;
+        let needs_rescan = rescans_asked > state.rescans_done;
         // Only a task that was queued before this pass is done in it, so that each task sees the
         // notes that were written before it.
         let has_task = !state.tasks.is_empty();
@@ -147,15 +158,15 @@ impl Engine {
         if let Ok(settings) = self.environment.settings() {
             self.settings = settings;
         }
+        let opening = self.opening.take();
         if self
             .loader
             .update(&mut self.router, &self.settings, &mut self.log)
         {
-            self.watch.forget_files();
             self.feedback_stamp = None;
-            needs_rescan = true;
+            self.attempt(|engine| engine.open_notes(opening));
         }
-        self.attempt(|engine| engine.update_notes(changed_files, needs_rescan));
+        self.attempt(|engine| engine.update_notes(needs_rescan));
         self.judge_guards();
         self.attempt(Self::index_some_notes);
         self.publish_status(rescans_asked);
@@ -175,11 +186,45 @@ impl Engine {
         }
     }
 
-    fn update_notes(&mut self, changed_files: HashSet<PathBuf>, needs_rescan: bool) -> Result<()> {
+    fn start_opening(&mut self) -> Opening {
+        Opening {
+            caches: Loading::start(&self.environment.paths, self.build),
+            scan: self.watch.start_scan(),
+        }
+    }
+
+    /// Gives a new router the saved notes, and then each change that the folder has had since.
+    fn open_notes(&mut self, opening: Option<Opening>) -> Result<()> {
+        let Opening { caches, scan } = opening.unwrap_or_else(|| self.start_opening());
+        let mut stamps = Stamps::default();
+        if let Some(router) = &mut self.router
+            && let Some((vectors, saved)) = caches.finish()
+        {
+            router.restore_index(vectors, saved.notes);
+            stamps = saved.stamps;
+        }
+
+        // An index that could not be used must be replaced, even if there is no note to add.
+        self.has_changed_notes = stamps.is_empty();
+        let changes = self.watch.changes_since(stamps, scan);
+        self.apply(changes);
+        Ok(())
+    }
+
+    fn update_notes(&mut self, needs_rescan: bool) -> Result<()> {
+        let reported = std::mem::take(&mut self.shared.lock().changed_files);
+        if self.router.is_some() {
+            let changes = self.watch.changes(reported, needs_rescan)?;
+            self.apply(changes);
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, changes: Vec<NoteChange>) {
         let Some(router) = &mut self.router else {
-            return Ok(());
+            return;
         };
-        let changes = self.watch.changes(changed_files, needs_rescan)?;
+        self.has_changed_notes |= !changes.is_empty();
         TriggerCache::notice(
             &self.environment.paths,
             changes.iter().filter_map(|change| change.note.as_ref()),
@@ -195,7 +240,6 @@ impl Engine {
                 None => router.remove_note(&change.id),
             }
         }
-        Ok(())
     }
 
     fn index_some_notes(&mut self) -> Result<()> {
@@ -225,9 +269,37 @@ impl Engine {
 
     fn save_vectors(&mut self) -> Result<()> {
         match &mut self.router {
-            Some(router) => router.save_vectors(&self.environment.paths.vectors()),
-            None => Ok(()),
+            Some(router) if router.has_unsaved_vectors() => {
+                router.save_vectors(&self.environment.paths.vectors())
+            }
+            _ => Ok(()),
         }
+    }
+
+    fn save_notes(&mut self) -> Result<()> {
+        let Some(router) = self.router.as_ref().filter(|_| self.has_unsaved_notes()) else {
+            return Ok(());
+        };
+        // This holds after a failure too: a full disk is not worth a retry at every pause.
+        self.has_changed_notes = false;
+        let paths = &self.environment.paths;
+        saved_index::save(
+            paths,
+            self.build,
+            self.watch.stamps(),
+            router.indexed_notes(),
+        )
+    }
+
+    fn has_unsaved_vectors(&self) -> bool {
+        let router = self.router.as_ref();
+        router.is_some_and(Router::has_unsaved_vectors)
+    }
+
+    /// The notes are saved only once all of them are indexed.
+    fn has_unsaved_notes(&self) -> bool {
+        let router = self.router.as_ref();
+        self.has_changed_notes && router.is_some_and(|router| router.backlog() == 0)
     }
 
     fn judge_guards(&mut self) {

@@ -11,6 +11,7 @@ mod guarding;
 mod loader;
 mod protocol;
 mod queue;
+mod saved_index;
 mod server;
 mod shared_state;
 mod spawn;

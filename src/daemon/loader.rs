@@ -16,7 +16,6 @@ use crate::protocol::{LargeJudgeStatus, Status};
 use crate::shared_state::SharedState;
 
 pub struct Loader {
-    paths: Paths,
     models: Models,
     /// The device that the settings last asked for, and what came of opening it.
     device: Option<(DeviceChoice, Result<Placement>)>,
@@ -36,7 +35,6 @@ struct LoadFailure {
 impl Loader {
     pub fn new(paths: &Paths, shared: Arc<SharedState>) -> Self {
         Self {
-            paths: paths.clone(),
             models: Models::at(paths.models.clone()),
             device: None,
             failures: Vec::new(),
@@ -144,9 +142,8 @@ impl Loader {
         let backend = placement.backend().clone();
 
         if router.is_none() {
-            let cache = self.paths.vectors();
             *router = self.load(Model::Embedder, log, |models| {
-                Router::without_judge(models, &backend, Some(&cache))
+                Router::without_judge(models, &backend, None)
             });
         }
         let Some(router) = router else { return };

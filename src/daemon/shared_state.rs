@@ -1,7 +1,6 @@
 //! What the daemon's threads share. Connections and the watcher post work, and the engine does it.
 
 use std::collections::{HashSet, VecDeque};
-use std::path::PathBuf;
 use std::sync::mpsc::Sender;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -32,8 +31,8 @@ pub struct State {
     /// The latest events' moments, newest first, for `why`. They never reach the disk.
     pub recent_moments: VecDeque<(EventId, Moment)>,
     pub status: Status,
-    /// The files in the notes' folder that the watcher saw change.
-    pub changed_files: HashSet<PathBuf>,
+    /// The names of the files in the notes' folder that the watcher saw change.
+    pub changed_files: HashSet<String>,
     /// How many rescans of the whole folder were asked for, and how many of those are done.
     pub rescans_asked: u64,
     pub rescans_done: u64,

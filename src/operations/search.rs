@@ -4,14 +4,16 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use oncue_base::environment::Environment;
+use oncue_base::parallel;
 use oncue_base::paths::Paths;
 use oncue_base::text::excerpt;
 use oncue_base::words::{Term, terms};
-use oncue_daemon::Client;
+use oncue_daemon::{Client, Health};
 use oncue_notes::eligibility::{Audience, Corrections, Eligibility};
 use oncue_notes::note::Note;
 use oncue_notes::project::Location;
-use oncue_notes::store::{Listing, Store};
+use oncue_notes::store::{self, Listing, Store};
+use oncue_notes::trigger_cache::TriggerCache;
 use serde::Serialize;
 
 /// Having all of the query's words adds this much to a note's cosine.
@@ -25,7 +27,7 @@ pub struct Found {
     pub notes: Vec<Scored>,
     /// Why the search went by words alone, if it did.
     pub model_error: Option<anyhow::Error>,
-    /// An error for each file that could not be read.
+    /// An error for each file that could not be read. A search by the index reads too few to tell.
     pub broken: Vec<anyhow::Error>,
 }
 
@@ -44,6 +46,14 @@ pub fn search(
 ) -> Result<Found> {
     let query = excerpt(query, QUERY_START, QUERY_END);
     ensure!(!query.is_empty(), "the query is empty");
+
+    if let Some(notes) = search_by_index(environment, location, &query, most) {
+        return Ok(Found {
+            notes,
+            model_error: None,
+            broken: Vec::new(),
+        });
+    }
 
     // A replaced note is searched too, and stands for its correction.
     let Listing { mut notes, errors } = Store::new(&environment.paths).list()?;
@@ -65,21 +75,60 @@ pub fn search(
         }
     }
 
-    let mut found = Vec::new();
-    let mut seen = HashSet::new();
-    for Scored { note, score } in ranked(notes, &query, &cosines) {
-        if let Ok(note) = audience.resolve(note, &corrections)
-            && seen.insert(note.id.clone())
-        {
-            found.push(Scored { note, score });
-        }
-    }
-    found.truncate(most);
+    let resolve = |note| audience.resolve(note, &corrections).ok();
     Ok(Found {
-        notes: found,
+        notes: best_resolved(ranked(notes, &query, &cosines), most, resolve),
         model_error,
         broken: errors,
     })
+}
+
+/// Searches a large store by reading only the notes that the daemon finds. Returns None if those
+/// may not be enough, as while the daemon has notes left to index.
+fn search_by_index(
+    environment: &Environment,
+    location: &Location,
+    query: &str,
+    most: usize,
+) -> Option<Vec<Scored>> {
+    let paths = &environment.paths;
+    let cache = TriggerCache::if_fresh(paths).filter(TriggerCache::is_of_large_store)?;
+
+    let client = Client::new(environment);
+    let nearest = client.nearest(query, location, most).ok()?;
+    if !matches!(client.health(), Health::Running(status) if status.backlog == 0) {
+        return None;
+    }
+    let store = Store::new(paths);
+    let files = nearest.iter().filter_map(|(id, _)| store.existing(id));
+    let notes = files.filter_map(|file| store::read(&file).ok()).collect();
+
+    let ranked = ranked(notes, query, &nearest.into_iter().collect());
+    let audience = Audience::at(location.clone(), None);
+    let resolve = |note| cache.resolve(paths, note, &audience).ok();
+    let best = best_resolved(ranked, most, resolve);
+    (best.len() == most).then_some(best)
+}
+
+/// Takes what goes out for the best notes, until there are `most` distinct ones.
+fn best_resolved(
+    ranked: Vec<Scored>,
+    most: usize,
+    resolve: impl Fn(Note) -> Option<Note>,
+) -> Vec<Scored> {
+    let mut best = Vec::new();
+    let mut seen = HashSet::new();
+    for Scored { note, score } in ranked {
+        if best.len() == most {
+            break;
+        }
+        if let Some(note) = resolve(note)
+            && seen.insert(note.id.clone())
+        {
+            best.push(Scored { note, score });
+        }
+    }
+    best
 }
 
 /// Lists the notes that are in force at the location, newest first.
@@ -111,9 +160,8 @@ fn ranked(notes: Vec<Note>, query: &str, cosines: &HashMap<String, f32>) -> Vec<
 /// Returns each note's share of the query's words, in which a rare word counts for more.
 fn word_shares(notes: &[Note], query: &str) -> Vec<f32> {
     let wanted = terms(query);
-    let matched_in =
-        |note: &Note| &terms(&format!("{} {}", note.firing_rule(), note.content)) & &wanted;
-    let matches: Vec<HashSet<Term>> = notes.iter().map(matched_in).collect();
+    let matched_in = |note: &Note| &note.terms() & &wanted;
+    let matches: Vec<HashSet<Term>> = parallel::map(notes, matched_in);
 
     let mut rarities = HashMap::new();
     for term in &wanted {

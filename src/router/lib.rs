@@ -42,14 +42,15 @@ use serde::{Deserialize, Serialize};
 pub use breadth::is_too_broad;
 pub use candidate::{Candidate, CaseKind, probability};
 pub use guards::GuardQuery;
+pub use index::IndexedNotes;
 pub use turn_end::is_about_turn_end;
+pub use vectors::Vectors;
 
 use calibration::Calibration;
 use feedback::Feedback;
 use guards::Guards;
 use index::Index;
 use judging::Shortlist;
-use vectors::Vectors;
 
 /// The cache of embedded parts is emptied when it grows past this.
 const MOST_CACHED_PARTS: usize = 512;
@@ -238,6 +239,16 @@ impl Router {
             self.index.put(note);
         }
         self.index_backlog(usize::MAX)
+    }
+
+    /// Starts afresh from vectors and notes that were saved. They need not be of the same age.
+    pub fn restore_index(&mut self, vectors: Vectors, notes: IndexedNotes) {
+        self.index = Index::restored(vectors, notes);
+    }
+
+    /// Returns what `restore_index` takes. It lacks the notes of the backlog.
+    pub fn indexed_notes(&self) -> &IndexedNotes {
+        self.index.notes()
     }
 
     /// Adds or replaces a note. One that is not embedded yet waits in the backlog.

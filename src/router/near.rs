@@ -31,11 +31,12 @@ impl Router {
         let count = count.min(self.index.indexed()) * 4 + NEIGHBOURS;
         let is_wanted = |entry: &Entry| location.admits(&entry.note);
 
+        let terms = terms(query);
+        let mut entries = self.index.search(&[&vector], &terms, count, is_wanted)?;
+        entries.extend(self.index.search_texts(&terms, count, is_wanted));
+
         let mut found = Vec::new();
-        for entry in self
-            .index
-            .search(&[&vector], &terms(query), count, is_wanted)?
-        {
+        for entry in entries {
             let by_condition = dot(&self.index.vector(&entry.views.condition)?, &vector);
             let by_text = dot(&self.index.vector(&entry.views.with_text)?, &vector);
             found.push((entry.note.clone(), by_condition.max(by_text)));

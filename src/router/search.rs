@@ -7,7 +7,7 @@ use oncue_conversation::outcome::Fate;
 use oncue_notes::eligibility::{Audience, Eligibility};
 
 use crate::features::EmbeddedMoment;
-use crate::index::Entry;
+use crate::index::{Entry, Index};
 use crate::{Candidate, Query, Router};
 
 /// How many neighbours are fetched for each part of a moment.
@@ -39,9 +39,18 @@ impl Router {
         // Notes that the conversation holds are found too, to silence their duplicates. They must
         // not crowd out the rest.
         let count = NEIGHBOURS + (2 * query.held.len()).min(4 * NEIGHBOURS);
-        let mut entries = self
-            .index
-            .search(&moment.vectors(), &moment.terms, count, is_wanted)?;
+        let search = if query.moment.is_turn_end() {
+            Index::search_at_end
+        } else {
+            Index::search
+        };
+        let mut entries = search(
+            &self.index,
+            &moment.vectors(),
+            &moment.terms,
+            count,
+            is_wanted,
+        )?;
         for id in self.feedback.missed_notes().chain(&query.forced) {
             for entry in self.index.entries_of(id) {
                 let is_new = !entries.iter().any(|other| std::ptr::eq(*other, entry));

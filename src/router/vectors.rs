@@ -1,11 +1,12 @@
 //! Embeddings in a usearch index, each under the hash of its text, and their cache on disk.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
 use rayon::prelude::*;
 use usearch::{IndexOptions, MetricKind, ScalarKind};
 
@@ -15,12 +16,17 @@ use oncue_inference::models::Model;
 
 /// Up to this size vectors are added in order, so that a small store's graph is always the same.
 const ORDERLY_SIZE: usize = 16_384;
+/// A cache of more vectors than this is mapped into memory, since reading it would delay a start.
+const MOST_READ_WHOLE: usize = ORDERLY_SIZE;
 /// So few new vectors are made again faster than a large index is saved.
 const MOST_UNSAVED: usize = 64;
 
 pub type Vector = [f32; DIMENSIONS];
 
 pub struct Vectors {
+    /// A large cache as it was loaded. It cannot be changed, so new vectors go beside it.
+    mapped: Option<usearch::Index>,
+    /// All the vectors that are not mapped.
     index: usearch::Index,
     keys: HashSet<u64>,
     unsaved: usize,
@@ -28,17 +34,10 @@ pub struct Vectors {
 
 impl Vectors {
     pub fn new() -> Result<Self> {
-        let options = IndexOptions {
-            dimensions: DIMENSIONS,
-            metric: MetricKind::IP,
-            quantization: ScalarKind::F16,
-            expansion_add: 96,
-            expansion_search: 96,
-            ..IndexOptions::default()
-        };
         Ok(Self {
-            index: usearch::Index::new(&options)?,
-            keys: HashSet::new(),
+            mapped: None,
+            index: empty_index()?,
+            keys: HashSet::default(),
             unsaved: 0,
         })
     }
@@ -48,6 +47,10 @@ impl Vectors {
     /// The file starts with usearch's own format. Then come our header and the keys, the offset at
     /// which that header starts, and a checksum of all before the offset.
     pub fn load(path: &Path) -> Result<Self> {
+        Self::load_or_map(path, MOST_READ_WHOLE)
+    }
+
+    fn load_or_map(path: &Path, most_read_whole: usize) -> Result<Self> {
         let mut file = File::open(path)?;
         let mut offset = [0; 8];
         let mut expected_sum = [0; 4];
@@ -72,21 +75,27 @@ impl Vectors {
             .strip_prefix(header().as_bytes())
             .context("the cache is another model's")?;
 
-        let vectors = Self {
+        let mut vectors = Self {
             keys: postcard::from_bytes(keys)?,
             ..Self::new()?
         };
-        vectors
-            .index
-            .load(path.to_str().context("the cache's path is not UTF-8")?)?;
-        vectors.reserve(0)?;
+        let path = path.to_str().context("the cache's path is not UTF-8")?;
+        if vectors.keys.len() > most_read_whole {
+            let mapped = empty_index()?;
+            mapped.view(path)?;
+            vectors.mapped = Some(mapped);
+        } else {
+            vectors.index.load(path)?;
+            reserve(&vectors.index, 0)?;
+        }
         Ok(vectors)
     }
 
-    /// Drops the vectors that are not in use, and saves the rest, with no second copy in memory.
+    /// Drops the vectors that are not in use, and saves the rest.
     pub fn save(&mut self, path: &Path, is_in_use: impl Fn(u64) -> bool) -> Result<()> {
         // This holds after a failure too: a full disk is not worth a retry at every pause.
         self.unsaved = 0;
+        self.unmap()?;
         for key in self.keys.extract_if(|&key| !is_in_use(key)) {
             self.index.remove(key)?;
         }
@@ -110,6 +119,25 @@ impl Vectors {
         Ok(())
     }
 
+    /// Makes one index of the mapped vectors and the new ones. The file itself may be gone by now.
+    fn unmap(&mut self) -> Result<()> {
+        let Some(mapped) = &self.mapped else {
+            return Ok(());
+        };
+        let mut bytes = vec![0; mapped.serialized_length()];
+        mapped.save_to_buffer(&mut bytes)?;
+        let whole = empty_index()?;
+        whole.load_from_buffer(&bytes)?;
+
+        reserve(&whole, self.index.size())?;
+        for &key in self.keys.iter().filter(|&&key| self.index.contains(key)) {
+            whole.add(key, &self.get(key)?)?;
+        }
+        self.index = whole;
+        self.mapped = None;
+        Ok(())
+    }
+
     /// Whether there are enough new vectors to make saving worth its time.
     pub fn has_unsaved(&self) -> bool {
         self.unsaved > MOST_UNSAVED.min(self.keys.len() / 500)
@@ -121,7 +149,7 @@ impl Vectors {
 
     pub fn insert(&mut self, vectors: Vec<(u64, Vec<f32>)>) -> Result<()> {
         if self.index.size() + vectors.len() >= self.index.capacity() {
-            self.reserve(vectors.len() + self.index.size() / 2 + 256)?;
+            reserve(&self.index, vectors.len() + self.index.size() / 2 + 256)?;
         }
         let batch_size = if self.keys.len() < ORDERLY_SIZE {
             vectors.len().max(1)
@@ -137,17 +165,11 @@ impl Vectors {
         Ok(())
     }
 
-    /// Makes room for more vectors, and for all our threads to add or search at once.
-    fn reserve(&self, more: usize) -> Result<()> {
-        let capacity = self.index.capacity().max(self.index.size() + more);
-        Ok(self
-            .index
-            .reserve_capacity_and_threads(capacity, rayon::current_num_threads() + 1)?)
-    }
-
     pub fn get(&self, key: u64) -> Result<Vector> {
         let mut vector = [0.0; DIMENSIONS];
-        self.index.get(key, &mut vector)?;
+        for index in self.indexes() {
+            index.get(key, &mut vector)?;
+        }
         Ok(vector)
     }
 
@@ -157,11 +179,54 @@ impl Vectors {
         count: usize,
         is_wanted: impl Fn(u64) -> bool,
     ) -> Result<Vec<u64>> {
-        if self.keys.is_empty() {
-            return Ok(Vec::new());
+        let mut found = Vec::new();
+        for index in self.indexes() {
+            let matches = index.filtered_search(vector, count, &is_wanted)?;
+            found.extend(matches.keys.into_iter().zip(matches.distances));
         }
-        Ok(self.index.filtered_search(vector, count, is_wanted)?.keys)
+        found.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+        Ok(found.iter().take(count).map(|(key, _)| *key).collect())
     }
+
+    /// Compares the vector with each that has one of the keys.
+    pub fn nearest_among(
+        &self,
+        vector: &[f32],
+        count: usize,
+        keys: &BTreeSet<u64>,
+    ) -> Result<Vec<u64>> {
+        let mut cosines = Vec::new();
+        for &key in keys {
+            cosines.push((key, dot(&self.get(key)?, vector)));
+        }
+        cosines.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+        Ok(cosines.iter().take(count).map(|(key, _)| *key).collect())
+    }
+
+    /// Each vector is in one of these.
+    fn indexes(&self) -> impl Iterator<Item = &usearch::Index> {
+        let both = self.mapped.iter().chain([&self.index]);
+        both.filter(|index| index.size() > 0)
+    }
+}
+
+fn empty_index() -> Result<usearch::Index> {
+    let index = usearch::Index::new(&IndexOptions {
+        dimensions: DIMENSIONS,
+        metric: MetricKind::IP,
+        quantization: ScalarKind::F16,
+        expansion_add: 96,
+        expansion_search: 96,
+        ..IndexOptions::default()
+    })?;
+    reserve(&index, 1)?;
+    Ok(index)
+}
+
+/// Makes room for more vectors, and for all our threads to add or search at once.
+fn reserve(index: &usearch::Index, more: usize) -> Result<()> {
+    let capacity = index.capacity().max(index.size() + more);
+    Ok(index.reserve_capacity_and_threads(capacity, rayon::current_num_threads() + 1)?)
 }
 
 /// The cosine of two unit vectors. It is summed in eight lanes, which lets the compiler use SIMD.
@@ -187,6 +252,39 @@ fn header() -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn along_axis(axis: u64) -> Vec<f32> {
+        let mut vector = vec![0.0; DIMENSIONS];
+        vector[axis as usize] = 1.0;
+        vector
+    }
+
+    #[test]
+    fn mapped_and_new_vectors_are_searched_and_saved_together_even_if_the_file_is_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("vectors");
+        let mut vectors = Vectors::new().unwrap();
+        vectors
+            .insert((0..3).map(|key| (key, along_axis(key))).collect())
+            .unwrap();
+        vectors.save(&path, |key| key != 0).unwrap();
+
+        let check = |vectors: &Vectors| {
+            for key in 1..=3 {
+                let vector = along_axis(key);
+                assert_eq!(vectors.nearest(&vector, 1, |_| true).unwrap(), [key]);
+                assert_eq!(vectors.get(key).unwrap(), *vector);
+            }
+        };
+        let mut vectors = Vectors::load_or_map(&path, 0).unwrap();
+        std::fs::remove_file(&path).unwrap();
+        vectors.insert(vec![(3, along_axis(3))]).unwrap();
+        check(&vectors);
+
+        vectors.save(&path, |_| true).unwrap();
+        check(&vectors);
+        check(&Vectors::load_or_map(&path, 0).unwrap());
+    }
 
     #[test]
     fn an_undamaged_cache_of_another_model_with_the_same_dimensions_is_refused() {

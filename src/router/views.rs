@@ -4,12 +4,14 @@ use oncue_base::text::{excerpt, fingerprint};
 use oncue_base::words::{Term, terms};
 use oncue_notes::clauses::{clauses, has_exception};
 use oncue_notes::note::{Note, condition_line};
+use serde::{Deserialize, Serialize};
 
 const MOST_CLAUSES: usize = 16;
 /// How many characters of the condition, and of the text, the view of both has.
 const WITH_TEXT_SIZE: usize = 240;
 
 /// One condition's views: as texts, or once indexed as [`View`]s.
+#[derive(Serialize, Deserialize)]
 pub struct Views<T> {
     pub condition: T,
     /// The condition together with the note's text.
@@ -21,6 +23,7 @@ pub struct Views<T> {
     pub has_exception: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct View {
     /// The key of the view's vector.
     pub key: u64,

@@ -24,6 +24,7 @@ mod repeats;
 mod routing;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod saved_index;
 mod sources;
 
 use std::fs;
