@@ -90,7 +90,15 @@ impl Backend {
         }
     }
 
-    /// Runs one load or one pass.
+    /// Loads weights, which may go on while another thread runs a pass.
+    pub(crate) fn load<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self {
+            Self::Int8(_) => work(),
+            Self::Candle(device) => device.complete(work),
+        }
+    }
+
+    /// Runs one pass.
     pub(crate) fn run<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         match self {
             // Inside the pool, its threads stay awake between operations. From outside, each

@@ -37,7 +37,7 @@ use weights::Weights;
 pub fn load_embedder(models: &Models, backend: &Backend) -> Result<Embedder> {
     let model = Model::Embedder;
     let weights = prepared_weights(models, model, backend)?;
-    let embedder = backend.run(|| Embedder::new(model.embedder_shape()?, weights))?;
+    let embedder = backend.load(|| Embedder::new(model.embedder_shape()?, weights))?;
 
     if let Backend::Candle(device) = backend {
         trial::check_embedder(&embedder, device)?;
@@ -48,7 +48,7 @@ pub fn load_embedder(models: &Models, backend: &Backend) -> Result<Embedder> {
 /// A GPU fails unless the judge passes its trial there.
 pub fn load_judge(models: &Models, model: Model, backend: &Backend) -> Result<Judge> {
     let weights = prepared_weights(models, model, backend)?;
-    let mut judge = backend.run(|| Judge::new(model.judge_shape()?, weights))?;
+    let mut judge = backend.load(|| Judge::new(model.judge_shape()?, weights))?;
 
     if let Backend::Candle(device) = backend {
         trial::check_judge(&mut judge, model, device)?;

@@ -98,7 +98,7 @@ impl Weights {
     ) -> Result<Vec<T>> {
         match self.backend {
             Backend::Int8(_) => (0..count).into_par_iter().map(load).collect(),
-            Backend::Candle(_) => self.backend.run(|| (0..count).map(load).collect()),
+            Backend::Candle(_) => self.backend.load(|| (0..count).map(load).collect()),
         }
     }
 

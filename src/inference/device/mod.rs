@@ -5,7 +5,7 @@ mod placement;
 pub(crate) mod trial;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Error, Result, bail};
 use candle_core::Device;
@@ -23,6 +23,8 @@ pub use placement::Placement;
 pub struct CandleDevice {
     raw: Device,
     failure: Arc<OnceLock<String>>,
+    /// A pass holds this, because candle's products share their scratch memory between threads.
+    turn: Arc<Mutex<()>>,
 }
 
 impl CandleDevice {
@@ -30,6 +32,7 @@ impl CandleDevice {
         Self {
             raw,
             failure: Arc::default(),
+            turn: Arc::default(),
         }
     }
 
@@ -55,9 +58,15 @@ impl CandleDevice {
         }
     }
 
-    /// Runs one load or one pass to its end. A panic or an error of candle's fails the device, and
-    /// other errors, such as a missing file, do not.
-    pub(crate) fn run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Runs one pass, once no other thread is running one.
+    pub(crate) fn run<T>(&self, pass: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        self.complete(pass)
+    }
+
+    /// Does the work, and waits for the device to finish it. A panic or an error of candle's fails
+    /// the device, and other errors, such as a missing file, do not.
+    pub(crate) fn complete<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         if let Some(failure) = self.failure() {
             bail!("{failure}");
         }
