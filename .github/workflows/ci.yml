@@ -31,8 +31,9 @@ jobs:
       - run: .ci/run
 
   test-macos:
-    runs-on: macos-14
-    timeout-minutes: 45
+    # Metal needs macOS 15.
+    runs-on: macos-15
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: actions/cache@v4
@@ -40,7 +41,16 @@ jobs:
           path: target/test-models/base
           key: models-${{ hashFiles('models/manifest.json') }}
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo test --release --locked
+      - run: cargo test --release --locked --features metal
+      # If the runner's GPU cannot be used, this times the CPU alone and prints why.
+      - run: target/release/oncue bench --json --chart bench.svg | tee bench.json
+        shell: bash
+        env:
+          ONCUE_MODELS: target/test-models
+      - uses: actions/upload-artifact@v4
+        with:
+          name: bench-macos
+          path: bench.*
 
   build:
     strategy:
@@ -52,9 +62,9 @@ jobs:
             os: ubuntu-22.04
             build: cargo build --release --locked
           - name: macos-aarch64-metal
-            os: macos-14
+            os: macos-15
             build: cargo build --release --locked --features metal
-          - name: linux-x86_64-cuda
+          - name: linux-x86_64-sm80-cuda
             os: ubuntu-22.04
             build: .ci/devices cuda
     name: ${{ matrix.name }}
