@@ -170,8 +170,10 @@ mod tests {
     fn check(random: &mut Rng, cached: usize, spans: &[AttentionSpan]) -> Result<()> {
         let query_count = random.usize(1..=spans.len());
         let queries = noise(random, query_count, 6)?;
-        let old = noise(random, cached, 4)?;
-        let new = noise(random, spans.len(), 4)?;
+        // The small judge's query heads share their keys, and the other models' do not.
+        let key_heads = if random.bool() { 2 } else { 6 };
+        let old = noise(random, cached, 2 * key_heads)?;
+        let new = noise(random, spans.len(), 2 * key_heads)?;
         let apply = |backend| {
             Attention::new(&backend, HEAD_WIDTH, spans.to_vec())?.apply(&queries, &[&old, &new])
         };

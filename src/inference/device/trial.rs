@@ -1,7 +1,8 @@
-//! The trial: each model that is loaded on a GPU reads one fixed example, and must give the numbers
-//! that the CPU gives. That also compiles the GPU's kernels before the first event needs them.
+//! The trial: each model that is loaded on a GPU reads one fixed example, and must give the stored
+//! numbers. That also compiles the GPU's kernels before the first event needs them.
 //!
-//! The CPU's numbers are stored in `models/trial.json`, so the trial needs no model on the CPU.
+//! The numbers in `models/trial.json` come from running the GPU's operations on the CPU. The int8
+//! backend rounds its activations more coarsely, and would need a wider tolerance.
 
 use std::collections::BTreeMap;
 
@@ -24,12 +25,12 @@ const CONDITIONS: [&str; 3] = [
     "writing a database migration",
 ];
 
-/// A GPU rounds every activation differently, which moves a logit by some tenths. A wrong mask,
-/// rotation or layout moves one by several units.
+/// This leaves room for a GPU's own rounding. Activations in f32, as on Metal, move a logit by
+/// up to 0.07.
 const LOGIT_TOLERANCE: f32 = 1.0;
 const COSINE_TOLERANCE: f32 = 0.05;
 
-/// What one model gives for the example on the CPU.
+/// What one model gives for the example.
 #[derive(Deserialize, Serialize)]
 struct Expected {
     /// This is the CRC-32 of the adapter that the numbers were made with.
@@ -98,7 +99,7 @@ mod tests {
 
     use super::*;
     use crate::models::Models;
-    use crate::{Backend, load_embedder, load_judge, testing};
+    use crate::{Backend, prepared_weights, testing};
 
     const RENEWAL: &str = "ONCUE_RENEW_TRIAL=1 cargo test --release --lib -- --ignored trial";
 
@@ -106,27 +107,40 @@ mod tests {
         parse(STORED).unwrap().remove(model.name()).unwrap().numbers
     }
 
+    /// Loads the model with no trial, since the stored numbers may be out of date.
     fn numbers_on(backend: &Backend, models: &Models, model: Model) -> Result<Vec<f32>> {
-        match model {
-            Model::Embedder => embed_example(&load_embedder(models, backend)?),
-            _ => judge_example(&mut load_judge(models, model, backend)?),
-        }
+        let weights = prepared_weights(models, model, backend)?;
+        let numbers = match model {
+            Model::Embedder => embed_example(&Embedder::new(model.embedder_shape()?, weights)?)?,
+            _ => judge_example(&mut Judge::new(model.judge_shape()?, weights)?)?,
+        };
+        println!("{model} on {}: {numbers:.3?}", backend.kernel_name());
+        Ok(numbers)
     }
 
-    /// Both of the CPU's backends must leave some of the tolerance for a real GPU.
     fn check_stored_numbers(models: &Models, model: Model) -> Result<()> {
-        const SHARE: f32 = 0.7;
         let tolerance = match model {
-            Model::Embedder => SHARE * COSINE_TOLERANCE,
-            _ => SHARE * LOGIT_TOLERANCE,
+            Model::Embedder => COSINE_TOLERANCE,
+            _ => LOGIT_TOLERANCE,
         };
+        let stored = stored_numbers(model);
 
-        for backend in [Backend::cpu(), Backend::candle_on_cpu()] {
-            let found = numbers_on(&backend, models, model)?;
-            println!("{model} on {}: {found:.3?}", backend.kernel_name());
-            assert_eq!(found.len(), stored_numbers(model).len(), "run {RENEWAL}");
-            compare(model, &found, tolerance, &CandleDevice::new(Device::Cpu)).context(RENEWAL)?;
-        }
+        // Half of the tolerance is left for a real GPU.
+        let found = numbers_on(&Backend::candle_on_cpu(), models, model)?;
+        assert_eq!(found.len(), stored.len(), "run {RENEWAL}");
+        compare(
+            model,
+            &found,
+            tolerance / 2.0,
+            &CandleDevice::new(Device::Cpu),
+        )
+        .context(RENEWAL)?;
+
+        // This keeps a renewal from storing the numbers of code that is broken.
+        let in_int8 = numbers_on(&Backend::cpu(), models, model)?;
+        let signs =
+            |numbers: Vec<f32>| -> Vec<f32> { numbers.into_iter().map(f32::signum).collect() };
+        assert_eq!(signs(in_int8), signs(stored));
         Ok(())
     }
 
@@ -187,7 +201,7 @@ mod tests {
             };
             let expected = Expected {
                 adapter: crc32fast::hash(model.adapter()),
-                numbers: numbers_on(&Backend::cpu(), models, model)?,
+                numbers: numbers_on(&Backend::candle_on_cpu(), models, model)?,
             };
             stored.insert(model.name(), expected);
         }
