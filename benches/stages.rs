@@ -1,5 +1,6 @@
 //! Times each stage alone, on the real models. Run `oncue models pull`, and then `cargo bench`.
 
+use std::io::Write;
 use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
@@ -10,7 +11,7 @@ use oncue_conversation::moment::Moment;
 use oncue_evaluation::bench::{random_pass, suite};
 use oncue_inference::models::{Model, Models};
 use oncue_inference::{Backend, load_embedder, load_judge, use_threads};
-use oncue_kernels::{Addends, Int8Matrix, Kernel, QuantizedWeights};
+use oncue_kernels::{Addends, Int8Matrix, Kernel, OutputOrder, PackedWeights, QuantizedWeights};
 use oncue_notes::project::Location;
 use oncue_notes::store::import::parse_jsonl;
 use oncue_pipeline::moment_of;
@@ -38,9 +39,16 @@ fn kernel(criterion: &mut Criterion) {
     let values: Vec<f32> = (0..outputs * inputs).map(|_| random.f32() - 0.5).collect();
     let input = |row: usize, _: &mut [f32]| values.chunks(inputs).nth(row);
 
+    let order = OutputOrder::Gated;
+    let weights = QuantizedWeights::from_floats(&values, inputs);
+    let packed = PackedWeights::pack(&weights, order).unwrap();
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(&packed.bytes).unwrap();
+
     let mut group = criterion.benchmark_group("kernel");
     for kernel in Kernel::available() {
-        let weights = QuantizedWeights::from_floats(&values, inputs);
+        let range = 0..packed.bytes.len() as u64;
+        let weights = PackedWeights::map(&file, range, packed.scales.clone(), order).unwrap();
         let matrix = Int8Matrix::new(weights, kernel).unwrap();
         for rows in [64, 256] {
             let multiply = || {

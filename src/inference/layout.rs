@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result};
+use oncue_kernels::OutputOrder;
+
 use crate::DIMENSIONS;
 use crate::models::{EmbedderShape, JudgeShape, Shape};
 
@@ -21,6 +24,7 @@ pub struct MatrixLayout {
     pub sources: Vec<String>,
     /// The matrix has a row for each output, and a column for each input.
     pub dimensions: [usize; 2],
+    pub order: OutputOrder,
 }
 
 impl Layout {
@@ -64,7 +68,12 @@ impl Layout {
                 let name = format!("layers.{index}.{part}");
                 let biases = base_names(&base_layer, modules, "bias");
                 layout.floats.insert(format!("{name}.bias"), biases);
-                layout.add_matrix(name, base_names(&base_layer, modules, "weight"), dimensions);
+                let matrix = MatrixLayout {
+                    sources: base_names(&base_layer, modules, "weight"),
+                    dimensions,
+                    order: OutputOrder::Plain,
+                };
+                layout.matrices.insert(name, matrix);
             }
             for (part, module) in norms {
                 let name = format!("layers.{index}.{part}");
@@ -96,8 +105,17 @@ impl Layout {
         for index in 0..shape.layers {
             let base_layer = format!("model.layers.{index}");
             for (part, modules, dimensions) in projections {
-                let sources = base_names(&base_layer, modules, "weight");
-                layout.add_matrix(format!("layers.{index}.{part}"), sources, dimensions);
+                let matrix = MatrixLayout {
+                    sources: base_names(&base_layer, modules, "weight"),
+                    dimensions,
+                    order: if modules == gate_and_up {
+                        OutputOrder::Gated
+                    } else {
+                        OutputOrder::Plain
+                    },
+                };
+                let name = format!("layers.{index}.{part}");
+                layout.matrices.insert(name, matrix);
             }
             for (part, module) in norms {
                 let sources = base_names(&base_layer, &[module], "weight");
@@ -116,12 +134,9 @@ impl Layout {
         layout
     }
 
-    fn add_matrix(&mut self, name: String, sources: Vec<String>, dimensions: [usize; 2]) {
-        let matrix = MatrixLayout {
-            sources,
-            dimensions,
-        };
-        self.matrices.insert(name, matrix);
+    pub fn matrix(&self, name: &str) -> Result<&MatrixLayout> {
+        let matrix = self.matrices.get(name);
+        matrix.with_context(|| format!("the model has no matrix named {name}"))
     }
 
     fn add_layer_norm(&mut self, name: &str, base_module: &str) {

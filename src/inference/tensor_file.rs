@@ -1,6 +1,6 @@
 //! Reads and writes safetensors files one tensor at a time.
 //!
-//! A model is never held whole, and never mapped, which would count all of it as our memory.
+//! A model is never held whole. Only packed matrices are mapped, since a pass reads all of those.
 
 use std::fs::File;
 use std::io::{BufWriter, Seek, SeekFrom, Write};
@@ -9,14 +9,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use candle_core::{DType, Device, Tensor};
+use oncue_kernels::{OutputOrder, PackedWeights};
 use safetensors::View;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 /// A file starts with the length of its header, in this many bytes.
 const LENGTH_BYTES: u64 = 8;
 const MAX_HEADER_BYTES: u64 = 1 << 20;
-/// The writer leaves this much space for the header, which is enough for about 600 tensors.
-const RESERVED_HEADER_BYTES: u64 = 1 << 16;
+/// The writer leaves this much space for the header, which is enough for about 600 tensors. The
+/// data then start at the start of a page.
+const RESERVED_HEADER_BYTES: u64 = (1 << 16) - LENGTH_BYTES;
 
 pub struct TensorFile {
     file: File,
@@ -29,7 +31,18 @@ impl TensorFile {
         Self::read_header(path).with_context(|| format!("cannot read {}", path.display()))
     }
 
-    pub fn bytes(&self, name: &str) -> Result<Vec<u8>> {
+    pub fn map_matrix(
+        &self,
+        name: &str,
+        scales: Vec<f32>,
+        order: OutputOrder,
+    ) -> Result<PackedWeights> {
+        let (start, end) = self.info(name)?.data_offsets;
+        let range = self.data_start + start as u64..self.data_start + end as u64;
+        PackedWeights::map(&self.file, range, scales, order)
+    }
+
+    fn bytes(&self, name: &str) -> Result<Vec<u8>> {
         let (start, end) = self.info(name)?.data_offsets;
         let mut bytes = vec![0; end - start];
         self.read_data(&mut bytes, start)?;

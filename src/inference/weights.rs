@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use candle_core::{DType, Device, Tensor};
 use indicatif::ProgressBar;
-use oncue_kernels::{Int8Matrix, QuantizedWeights};
+use oncue_kernels::{Int8Matrix, PackedWeights, QuantizedWeights};
 use rayon::prelude::*;
 use tokenizers::Tokenizer;
 
@@ -112,16 +112,16 @@ impl Weights {
         let mut writer = TensorWriter::create(&folder.join(WEIGHTS))?;
         bar.set_length(self.layout.matrices.len() as u64);
 
-        for name in self.layout.floats.keys() {
-            writer.add(name, &self.float(name)?)?;
-        }
+        // The matrices come first, so that each starts at the start of a cache line.
         for (name, matrix) in &self.layout.matrices {
             let [outputs, inputs] = matrix.dimensions;
             let values = self
                 .merged_matrix(adapter, name)?
                 .flatten_all()?
                 .to_vec1()?;
-            let QuantizedWeights { bytes, scales } = QuantizedWeights::from_floats(&values, inputs);
+            let quantized = QuantizedWeights::from_floats(&values, inputs);
+            let PackedWeights { bytes, scales, .. } =
+                PackedWeights::pack(&quantized, matrix.order)?;
 
             writer.add(
                 name,
@@ -129,6 +129,9 @@ impl Weights {
             )?;
             writer.add(&scales_name(name), &Tensor::new(scales, &Device::Cpu)?)?;
             bar.inc(1);
+        }
+        for name in self.layout.floats.keys() {
+            writer.add(name, &self.float(name)?)?;
         }
         let embeddings_name = self.layout.token_embeddings;
         let embeddings = self.file.tensor(embeddings_name)?.to_dtype(DType::F16)?;
@@ -152,7 +155,7 @@ impl Weights {
     fn projection(&self, name: &str, pre_op: PreOp, post_op: PostOp) -> Result<Linear> {
         let matrix = match &self.adapter {
             Some(adapter) => WeightMatrix::Float(self.merged_matrix(adapter, name)?),
-            None => self.quantized_matrix(name, &post_op)?,
+            None => self.quantized_matrix(name)?,
         };
         Ok(Linear {
             pre_op,
@@ -161,23 +164,20 @@ impl Weights {
         })
     }
 
-    fn quantized_matrix(&self, name: &str, post_op: &PostOp) -> Result<WeightMatrix> {
-        let weights = QuantizedWeights {
-            bytes: self.file.bytes(name)?,
-            scales: self.file.tensor(&scales_name(name))?.to_vec1()?,
-        };
+    fn quantized_matrix(&self, name: &str) -> Result<WeightMatrix> {
+        let scales = self.file.tensor(&scales_name(name))?.to_vec1()?;
+        let order = self.layout.matrix(name)?.order;
+        let weights = self.file.map_matrix(name, scales, order)?;
         Ok(match &self.backend {
-            Backend::Int8(kernel) if matches!(post_op, PostOp::Gate) => {
-                WeightMatrix::Int8(Int8Matrix::gated(weights, *kernel)?)
-            }
             Backend::Int8(kernel) => WeightMatrix::Int8(Int8Matrix::new(weights, *kernel)?),
-            Backend::Candle(device) => WeightMatrix::Q8(Q8Matrix::new(&weights, device.raw())?),
+            Backend::Candle(device) => {
+                WeightMatrix::Q8(Q8Matrix::new(&weights.unpack(), device.raw())?)
+            }
         })
     }
 
     fn merged_matrix(&self, adapter: &Adapter, name: &str) -> Result<Tensor> {
-        let layout = self.layout.matrices.get(name);
-        let layout = layout.with_context(|| format!("the model has no matrix named {name}"))?;
+        let layout = self.layout.matrix(name)?;
         let base = self.stack(&layout.sources)?;
         ensure!(
             base.dims() == layout.dimensions,

@@ -1,20 +1,22 @@
-//! Attention on the CPU, which computes only the scores of keys that a query can see.
+//! Attention on the CPU, which computes only the scores of keys that a block of queries can see.
+//!
+//! Each lane of a vector belongs to one query, and sums over that query's keys in their order. So a
+//! query's output depends neither on the other queries nor on how wide the CPU's vectors are.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rten_simd::ops::{BitOps, NumOps};
-use rten_simd::{Isa, SimdOp};
-use rten_vecmath::Softmax;
+use rten_simd::ops::{BitOps, FloatOps, NumOps};
+use rten_simd::{Isa, SimdOp, SimdUnaryOp};
+use rten_vecmath::Exp;
 
 use crate::MatrixView;
 use crate::chunks::fill_in_parallel;
 
-/// Queries are taken this many at a time, against all keys that any of them sees.
-const BLOCK_QUERIES: usize = 6;
-/// Two of the widest vectors hold this many floats. A product may run that far past its columns.
-const MAX_OVERRUN: usize = 32;
-const CACHE_LINE_FLOATS: usize = 16;
+/// The registers hold the sums of a block with this many keys, or columns of values.
+const TILE: usize = 4;
+/// A key whose score is further under the best gets no weight. Such tiny floats are slow.
+const LEAST_EXPONENT: f32 = -40.0;
 
 /// The keys that one query sees: the first `shared` keys, and its `own`, which come after those.
 #[derive(Clone, Debug)]
@@ -36,203 +38,253 @@ impl AttentionSpan {
 /// than the queries, which then share them in groups.
 ///
 /// # Panics
-/// It panics if the shapes disagree, or if `head_width` is not a multiple of 32.
+/// It panics if the shapes disagree, or if `head_width` is not a multiple of 4.
 pub fn attend(
     queries: MatrixView,
     keys_and_values: &[MatrixView],
     spans: &[AttentionSpan],
     head_width: usize,
 ) -> Vec<f32> {
-    assert!(head_width.is_multiple_of(MAX_OVERRUN));
-    let mut tokens: Vec<&[f32]> = Vec::new();
-    for piece in keys_and_values {
-        tokens.extend((0..piece.rows).map(|row| piece.row(row)));
-    }
-    // A row takes an odd number of cache lines, so that a column's lines do not evict each other.
-    let stride =
-        (tokens.len() + MAX_OVERRUN).next_multiple_of(2 * CACHE_LINE_FLOATS) + CACHE_LINE_FLOATS;
-
-    let key_width = keys_and_values[0].width / 2;
-    let heads: Vec<KeyValueHead> = (0..key_width / head_width)
+    assert!(head_width.is_multiple_of(TILE));
+    let key_heads = keys_and_values[0].width / 2 / head_width;
+    let heads: Vec<KeyValueHead> = (0..key_heads)
         .into_par_iter()
-        .map(|head| KeyValueHead::gather(&tokens, head, head_width, stride))
+        .map(|head| KeyValueHead::gather(keys_and_values, head, head_width))
         .collect();
 
-    let new_scores = || vec![0.0; BLOCK_QUERIES * stride];
-    let attend_block = |index: usize, out: &mut [f32], scores: &mut Vec<f32>| {
-        let first = index * BLOCK_QUERIES;
-        let count = out.len() / queries.width;
-        let block = QueryBlock {
-            // A short last block repeats its last query.
-            queries: std::array::from_fn(|n| queries.row(first + n.min(count - 1))),
-            spans: &spans[first..][..count],
-            heads: &heads,
-            head_width,
-            scores,
-            out,
-        };
-        block.dispatch();
+    let lanes = BlockLanes.dispatch();
+    let group_width = queries.width / key_heads;
+    let attend_block = |index: usize, out: &mut [f32], _: &mut ()| {
+        let first = index * lanes;
+        let seen = SeenKeys::of(&spans[first..][..out.len() / queries.width], lanes);
+
+        let mut groups: Vec<_> = heads
+            .iter()
+            .map(|head| QueryGroup::new(head, &seen))
+            .collect();
+        for (row, out) in out.chunks_mut(queries.width).enumerate() {
+            let inputs = queries.row(first + row).chunks(group_width);
+            for (group, pair) in groups
+                .iter_mut()
+                .zip(inputs.zip(out.chunks_mut(group_width)))
+            {
+                group.rows.push(pair);
+            }
+        }
+        groups.into_par_iter().for_each(QueryGroup::dispatch);
     };
     let length = queries.rows * queries.width;
-    let block_length = BLOCK_QUERIES * queries.width;
-    fill_in_parallel(length, block_length, new_scores, attend_block).0
+    fill_in_parallel(length, lanes * queries.width, || (), attend_block).0
 }
 
-/// One head's share of all tokens, laid out for the two products.
+/// Says how many queries a block has. They fill two vectors.
+struct BlockLanes;
+
+impl SimdOp for BlockLanes {
+    type Output = usize;
+
+    fn eval<I: Isa>(self, isa: I) -> usize {
+        2 * isa.f32().len()
+    }
+}
+
+/// One head's share of all tokens, with a row for each. In the wide rows that they come from, they
+/// would evict each other from the cache.
 struct KeyValueHead {
-    /// The keys are already scaled, and have a column for each token.
     keys: Vec<f32>,
-    /// The values have a row for each token.
     values: Vec<f32>,
+    width: usize,
 }
 
 impl KeyValueHead {
-    /// The rows of keys will be `stride` apart.
-    fn gather(tokens: &[&[f32]], head: usize, head_width: usize, stride: usize) -> Self {
-        let scale = (head_width as f32).sqrt().recip();
-        let mut keys = vec![0.0; head_width * stride];
-        let mut values = Vec::with_capacity(tokens.len() * head_width);
-        for (column, token) in tokens.iter().enumerate() {
-            let (token_keys, token_values) = token.split_at(token.len() / 2);
-            let head_keys = &token_keys[head * head_width..];
-            for (row, key) in keys.chunks_exact_mut(stride).zip(head_keys) {
-                row[column] = key * scale;
+    fn gather(pieces: &[MatrixView], head: usize, width: usize) -> Self {
+        let tokens: usize = pieces.iter().map(|piece| piece.rows).sum();
+        let mut keys = Vec::with_capacity(tokens * width);
+        let mut values = Vec::with_capacity(tokens * width);
+        for piece in pieces {
+            for row in 0..piece.rows {
+                let (all_keys, all_values) = piece.row(row).split_at(piece.width / 2);
+                keys.extend_from_slice(&all_keys[head * width..][..width]);
+                values.extend_from_slice(&all_values[head * width..][..width]);
             }
-            values.extend_from_slice(&token_values[head * head_width..][..head_width]);
         }
-        Self { keys, values }
+        Self {
+            keys,
+            values,
+            width,
+        }
     }
 }
 
-/// The work of a few neighbouring queries, over all heads.
-struct QueryBlock<'a> {
-    queries: [&'a [f32]; BLOCK_QUERIES],
-    spans: &'a [AttentionSpan],
-    heads: &'a [KeyValueHead],
-    head_width: usize,
-    /// This scratch buffer has a row for each query, and a column for each key that the block sees.
-    scores: &'a mut [f32],
-    out: &'a mut [f32],
+/// The keys that any query of a block sees.
+struct SeenKeys {
+    /// These rise, and the last is repeated to fill a tile.
+    keys: Vec<usize>,
+    /// This has a row for each of those, with what each query's score for it starts from.
+    mask: Vec<f32>,
 }
 
-impl SimdOp for QueryBlock<'_> {
+impl SeenKeys {
+    fn of(spans: &[AttentionSpan], lanes: usize) -> Self {
+        let shared = spans.iter().map(|span| span.shared).max().unwrap_or(0);
+        let start = spans.iter().map(|span| span.own.start).min().unwrap_or(0);
+        let end = spans.iter().map(|span| span.own.end).max().unwrap_or(0);
+        let mut keys: Vec<usize> = (0..shared).chain(start.max(shared)..end).collect();
+
+        let count = keys.len().next_multiple_of(TILE);
+        let mut mask = vec![f32::MIN; count * lanes];
+        for (row, &key) in mask.chunks_exact_mut(lanes).zip(&keys) {
+            for (score, span) in row.iter_mut().zip(spans) {
+                if span.contains(key) {
+                    *score = 0.0;
+                }
+            }
+        }
+        keys.resize(count, end - 1);
+        Self { keys, mask }
+    }
+}
+
+/// The work of one block of queries, in the heads that share one head's keys and values.
+struct QueryGroup<'a> {
+    head: &'a KeyValueHead,
+    seen: &'a SeenKeys,
+    /// Each query has these heads' columns of its input and of its output.
+    rows: Vec<(&'a [f32], &'a mut [f32])>,
+}
+
+impl<'a> QueryGroup<'a> {
+    fn new(head: &'a KeyValueHead, seen: &'a SeenKeys) -> Self {
+        let rows = Vec::with_capacity(seen.mask.len() / seen.keys.len());
+        Self { head, seen, rows }
+    }
+
+    /// Fills `scores` with a row for each seen key. `queries` has a column for each query.
+    #[inline(always)]
+    fn score<I: Isa>(&self, isa: I, queries: &[f32], scores: &mut [f32]) {
+        let ops = isa.f32();
+        let lanes = 2 * ops.len();
+        let KeyValueHead { keys, width, .. } = self.head;
+
+        let masks = self.seen.mask.chunks_exact(TILE * lanes);
+        let tiles = self.seen.keys.as_chunks::<TILE>().0.iter().zip(masks);
+        for ((tile, mask), scores) in tiles.zip(scores.chunks_exact_mut(TILE * lanes)) {
+            let mut sums = [[ops.zero(); 2]; TILE];
+            let mut rows = [&keys[..0]; TILE];
+            for n in 0..TILE {
+                sums[n] = ops.load_many(&mask[n * lanes..]);
+                rows[n] = &keys[tile[n] * width..][..*width];
+            }
+            for (column, queries) in (0..*width).zip(queries.chunks_exact(lanes)) {
+                let [a, b, c, d] = rows;
+                let factors = [a[column], b[column], c[column], d[column]];
+                accumulate(isa, &mut sums, factors, queries);
+            }
+            for (sums, scores) in sums.into_iter().zip(scores.chunks_exact_mut(lanes)) {
+                store(isa, sums, scores);
+            }
+        }
+    }
+
+    /// Fills `means` with a row for each column of the values, and a column for each query.
+    #[inline(always)]
+    fn average<I: Isa>(&self, isa: I, weights: &[f32], totals: [I::F32; 2], means: &mut [f32]) {
+        let ops = isa.f32();
+        let lanes = 2 * ops.len();
+        let (values, _) = self.head.values.as_chunks::<TILE>();
+        let tiles_per_row = self.head.width / TILE;
+        let scales = [ops.reciprocal(totals[0]), ops.reciprocal(totals[1])];
+
+        for (tile, means) in means.chunks_exact_mut(TILE * lanes).enumerate() {
+            let values = &values[tile..];
+            let mut sums = [[ops.zero(); 2]; TILE];
+            for (key, weights) in self.seen.keys.iter().zip(weights.chunks_exact(lanes)) {
+                accumulate(isa, &mut sums, values[key * tiles_per_row], weights);
+            }
+            for ([left, right], means) in sums.into_iter().zip(means.chunks_exact_mut(lanes)) {
+                store(
+                    isa,
+                    [ops.mul(left, scales[0]), ops.mul(right, scales[1])],
+                    means,
+                );
+            }
+        }
+    }
+}
+
+impl SimdOp for QueryGroup<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn eval<I: Isa>(self, isa: I) {
-        let Self {
-            queries,
-            spans,
-            heads,
-            head_width,
-            scores,
-            out,
-        } = self;
-        let ops = isa.f32();
-        let width = queries[0].len();
-        let stride = scores.len() / BLOCK_QUERIES;
+    fn eval<I: Isa>(mut self, isa: I) {
+        let lanes = 2 * isa.f32().len();
+        let width = self.head.width;
+        let scale = (width as f32).sqrt().recip();
+        let mut columns = vec![0.0; width * lanes];
+        let mut scores = vec![0.0; self.seen.mask.len()];
 
-        let seen = union(spans);
-        let key_ranges = [0..seen.shared, seen.own.clone()];
-        // The scores have no columns for the keys between the two ranges.
-        let column_of = |key: usize| {
-            if key <= seen.shared {
-                key
-            } else {
-                seen.shared + key - seen.own.start
-            }
-        };
-
-        for head_start in (0..width).step_by(head_width) {
-            let head = &heads[head_start * heads.len() / width];
-
-            // The queries times the keys give the scores.
-            for keys in &key_ranges {
-                for key in keys.clone().step_by(2 * ops.len()) {
-                    let mut sums = [[ops.zero(); 2]; BLOCK_QUERIES];
-                    let factors = queries.map(|query| &query[head_start..head_start + head_width]);
-                    accumulate(isa, &mut sums, factors, &head.keys[key..], stride);
-                    store(isa, sums, scores.chunks_exact_mut(stride), column_of(key));
+        for head_start in (0..self.rows[0].0.len()).step_by(width) {
+            for (lane, (query, _)) in self.rows.iter().enumerate() {
+                for (row, value) in columns.chunks_exact_mut(lanes).zip(&query[head_start..]) {
+                    row[lane] = value * scale;
                 }
             }
 
-            // A softmax over each query's own span turns its scores into weights.
-            for (row, span) in scores.chunks_exact_mut(stride).zip(spans) {
-                let row = &mut row[..column_of(seen.own.end)];
-                let (up_to_end, later) = row.split_at_mut(column_of(span.own.end));
-                up_to_end[span.shared..column_of(span.own.start)].fill(f32::NEG_INFINITY);
-                Softmax::new_mut(up_to_end).eval(isa);
-                later.fill(0.0);
-            }
+            self.score(isa, &columns, &mut scores);
+            let totals = turn_into_weights(isa, &mut scores);
+            self.average(isa, &scores, totals, &mut columns);
 
-            // The weights times the values give the output.
-            for column in (0..head_width).step_by(2 * ops.len()) {
-                let mut sums = [[ops.zero(); 2]; BLOCK_QUERIES];
-                for keys in &key_ranges {
-                    let weights = std::array::from_fn(|query| {
-                        &scores[query * stride + column_of(keys.start)..][..keys.len()]
-                    });
-                    let values = &head.values[keys.start * head_width + column..];
-                    accumulate(isa, &mut sums, weights, values, head_width);
+            for (lane, (_, out)) in self.rows.iter_mut().enumerate() {
+                for (row, value) in columns.chunks_exact(lanes).zip(&mut out[head_start..]) {
+                    *value = row[lane];
                 }
-                store(isa, sums, out.chunks_exact_mut(width), head_start + column);
             }
         }
     }
 }
 
-/// Returns the smallest span that contains all of `spans`.
+/// Does the softmax down each column of scores, but for the division. Returns the columns' totals.
 #[inline(always)]
-fn union(spans: &[AttentionSpan]) -> AttentionSpan {
-    let shared = spans.iter().map(|span| span.shared).max().unwrap_or(0);
-    let start = spans.iter().map(|span| span.own.start).min().unwrap_or(0);
-    let end = spans.iter().map(|span| span.own.end).max().unwrap_or(0);
-    AttentionSpan {
-        shared,
-        own: start.max(shared)..end,
-    }
-}
-
-/// Adds to `sums` the product of `factors` with the first two vectors of each row of `matrix`.
-#[inline(always)]
-fn accumulate<I: Isa>(
-    isa: I,
-    sums: &mut [[I::F32; 2]; BLOCK_QUERIES],
-    factors: [&[f32]; BLOCK_QUERIES],
-    matrix: &[f32],
-    stride: usize,
-) {
+fn turn_into_weights<I: Isa>(isa: I, scores: &mut [f32]) -> [I::F32; 2] {
     let ops = isa.f32();
-    let depth = factors[0].len();
-    assert!(factors.iter().all(|row| row.len() == depth));
-    assert!(depth == 0 || (depth - 1) * stride + 2 * ops.len() <= matrix.len());
+    let lanes = 2 * ops.len();
+    let least = ops.splat(LEAST_EXPONENT);
 
-    for step in 0..depth {
-        // SAFETY: The asserts checked every row of factors, and the last row's two vectors.
-        unsafe {
-            let row = matrix.as_ptr().add(step * stride);
-            let left = ops.load_ptr(row);
-            let right = ops.load_ptr(row.add(ops.len()));
-            for query in 0..BLOCK_QUERIES {
-                let factor = ops.splat(*factors[query].get_unchecked(step));
-                sums[query][0] = ops.mul_add(factor, left, sums[query][0]);
-                sums[query][1] = ops.mul_add(factor, right, sums[query][1]);
-            }
+    let mut best = [ops.splat(f32::MIN); 2];
+    for row in scores.chunks_exact(lanes) {
+        let [left, right] = ops.load_many(row);
+        best = [ops.max(best[0], left), ops.max(best[1], right)];
+    }
+
+    let mut totals = [ops.zero(); 2];
+    for row in scores.chunks_exact_mut(lanes) {
+        let mut vectors = ops.load_many(row);
+        for half in 0..2 {
+            let exponent = ops.sub(vectors[half], best[half]);
+            let weight = Exp::apply(isa, ops.max(exponent, least));
+            vectors[half] = ops.select(weight, ops.zero(), ops.gt(exponent, least));
+            totals[half] = ops.add(totals[half], vectors[half]);
         }
+        store(isa, vectors, row);
+    }
+    totals
+}
+
+/// Adds each factor times the two vectors of `row` to that factor's sums.
+#[inline(always)]
+fn accumulate<I: Isa>(isa: I, sums: &mut [[I::F32; 2]; TILE], factors: [f32; TILE], row: &[f32]) {
+    let ops = isa.f32();
+    let [left, right] = ops.load_many(row);
+    for n in 0..TILE {
+        let factor = ops.splat(factors[n]);
+        sums[n][0] = ops.mul_add(factor, left, sums[n][0]);
+        sums[n][1] = ops.mul_add(factor, right, sums[n][1]);
     }
 }
 
-/// Writes two vectors into each of `rows`, from `column` on.
 #[inline(always)]
-fn store<'a, I: Isa>(
-    isa: I,
-    sums: [[I::F32; 2]; BLOCK_QUERIES],
-    rows: impl Iterator<Item = &'a mut [f32]>,
-    column: usize,
-) {
+fn store<I: Isa>(isa: I, [left, right]: [I::F32; 2], row: &mut [f32]) {
     let ops = isa.f32();
-    for (row, [left, right]) in rows.zip(sums) {
-        ops.store(left, &mut row[column..]);
-        ops.store(right, &mut row[column + ops.len()..]);
-    }
+    ops.store(left, row);
+    ops.store(right, &mut row[ops.len()..]);
 }

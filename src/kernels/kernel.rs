@@ -51,7 +51,7 @@ impl Kernel {
         }
     }
 
-    fn is_available(self) -> bool {
+    pub(crate) fn is_available(self) -> bool {
         match self {
             Self::Library => true,
             #[cfg(target_arch = "x86_64")]

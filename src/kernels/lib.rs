@@ -4,6 +4,7 @@
 //! their products with the weights as integers, and `output` turns those sums into floats. The
 //! sums are exact, so every kernel gives the same bits.
 
+mod activations;
 pub mod attention;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -12,6 +13,7 @@ mod kernel;
 mod library;
 mod matrix;
 mod output;
+mod packed;
 mod quantize;
 #[cfg(test)]
 mod tests;
@@ -22,14 +24,16 @@ mod vnni;
 pub use kernel::Kernel;
 pub use matrix::Int8Matrix;
 pub use output::Addends;
+pub use packed::{OutputOrder, PackedWeights};
 pub use quantize::{BLOCK, QuantizedWeights};
 pub use view::MatrixView;
 
-/// Our kernels read activations in tiles of this many rows. A tile holds each row's first block,
-/// then each row's second block, and so on.
-const TILE_ROWS: usize = 12;
-/// A matrix's outputs come in panels of this many columns.
-const PANEL: usize = 32;
+/// One instruction multiplies this many inputs for each output.
+const STEP: usize = 4;
+/// A matrix's weights are stored in strips of this many outputs.
+const STRIP: usize = 16;
+/// A matrix's outputs come in panels of two strips.
+const PANEL: usize = 2 * STRIP;
 /// A gated matrix alternates this many gates with their values, so that every kernel's tile of
 /// sums holds both.
 const GATE_GROUP: usize = 8;

@@ -7,7 +7,10 @@ use rten_tensor::Matrix;
 
 use crate::PANEL;
 use crate::output::Output;
-use crate::quantize::ZERO_POINT;
+use crate::packed::{OutputOrder, PackedWeights};
+
+/// The library wants activations unsigned. Raised by this much, they stay within seven bits.
+const ZERO_POINT: u8 = 64;
 
 type Gemm = GemmExecutor<u8, i8, i32>;
 
@@ -18,10 +21,12 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// `weights` holds a row of `inputs` values for each output.
-    pub fn new(weights: &[i8], inputs: usize) -> Self {
-        let outputs = weights.len() / inputs;
-        let matrix = Matrix::from_data([outputs, inputs], weights);
+    pub fn new(weights: &PackedWeights) -> Self {
+        let inputs = weights.inputs();
+        let outputs = weights.scales.len();
+        let rows = weights.to_rows(OutputOrder::Plain);
+        let signed: &[i8] = bytemuck::cast_slice(&rows.bytes);
+        let matrix = Matrix::from_data([outputs, inputs], signed);
         Self {
             matrix: Gemm::new().prepack_b(matrix.transposed()),
             inputs,
@@ -39,7 +44,9 @@ impl Packed {
             }),
             ..GemmOptions::default()
         };
-        let activations = GemmInputA::Unpacked(Matrix::from_data([rows, self.inputs], activations));
+        let raise = |byte: &u8| byte.wrapping_add(ZERO_POINT);
+        let raised: Vec<u8> = activations.iter().map(raise).collect();
+        let activations = GemmInputA::Unpacked(Matrix::from_data([rows, self.inputs], &raised[..]));
         let weights = GemmInputB::Packed(&self.matrix);
         let mut sums = vec![0; rows * self.outputs];
         Gemm::new().gemm(&mut sums, activations, weights, options)?;

@@ -11,8 +11,6 @@ use crate::PANEL;
 
 /// A row is rotated in blocks of this many values.
 pub const BLOCK: usize = 64;
-/// This is added to activations, because the CPUs' instructions want them unsigned.
-pub const ZERO_POINT: u8 = 64;
 /// Up to this length of a row, a sum of 7-bit activations times 8-bit weights fits in an `i32`.
 pub const MAX_INPUTS: usize = 1 << 16;
 /// Adding 1.5 × 2²³ leaves the rounded integer in a float's low bits.
@@ -22,7 +20,7 @@ const MIN_STEP: f32 = 1e-30;
 
 type Block = [f32; BLOCK];
 
-/// The portable form of a weight matrix, which any kernel can pack.
+/// A weight matrix that has been rounded, and is not packed yet.
 pub struct QuantizedWeights {
     /// Each output has a rotated row of signed bytes.
     pub bytes: Vec<u8>,
@@ -44,17 +42,21 @@ impl QuantizedWeights {
 
     /// Returns the length of a row, or an error if the kernels do not take this shape.
     pub fn inputs(&self) -> Result<usize> {
-        let outputs = self.scales.len();
-        ensure!(outputs > 0, "a weight matrix is empty");
-
-        let inputs = self.bytes.len() / outputs;
-        let is_supported = self.bytes.len() == outputs * inputs
-            && (BLOCK..=MAX_INPUTS).contains(&inputs)
-            && inputs.is_multiple_of(BLOCK)
-            && outputs.is_multiple_of(PANEL);
-        ensure!(is_supported, "no kernel takes {outputs} × {inputs} weights");
-        Ok(inputs)
+        checked_inputs(self.bytes.len(), self.scales.len())
     }
+}
+
+/// Returns the inputs of a matrix with so many weights, or an error if no kernel takes its shape.
+pub fn checked_inputs(weights: usize, outputs: usize) -> Result<usize> {
+    ensure!(outputs > 0, "a weight matrix is empty");
+
+    let inputs = weights / outputs;
+    let is_supported = weights == outputs * inputs
+        && (BLOCK..=MAX_INPUTS).contains(&inputs)
+        && inputs.is_multiple_of(BLOCK)
+        && outputs.is_multiple_of(PANEL);
+    ensure!(is_supported, "no kernel takes {outputs} × {inputs} weights");
+    Ok(inputs)
 }
 
 /// The bounds on a rounded row.
@@ -66,18 +68,15 @@ impl QuantizedWeights {
 pub struct Limits {
     max_value: f32,
     max_lane_norm: f32,
-    zero_point: f32,
 }
 
 pub const WEIGHTS: Limits = Limits {
     max_value: 127.0,
     max_lane_norm: 253.0,
-    zero_point: 0.0,
 };
 pub const ACTIVATIONS: Limits = Limits {
     max_value: 63.0,
     max_lane_norm: 125.0,
-    zero_point: ZERO_POINT as f32,
 };
 
 impl Limits {
@@ -141,10 +140,9 @@ fn quantize_portable(
 
     let step = limits.step(largest(max_squares), max_lane_sum);
     let inverse_step = 1.0 / step;
-    let shift = ROUNDER + limits.zero_point;
     for (out, block) in out.chunks_mut(stride).zip(rotated) {
         for (byte, value) in out[..BLOCK].iter_mut().zip(block) {
-            *byte = (*value * inverse_step + shift).to_bits() as u8;
+            *byte = (*value * inverse_step + ROUNDER).to_bits() as u8;
         }
     }
     step
@@ -204,7 +202,7 @@ fn quantize_avx2(
 
     let step = limits.step(largest(cast(max_squares)), largest(cast(max_lane_sums)));
     let inverse_step = _mm256_set1_ps(1.0 / step);
-    let shift = _mm256_set1_ps(ROUNDER + limits.zero_point);
+    let shift = _mm256_set1_ps(ROUNDER);
     let round = |vector: __m256| {
         let shifted = _mm256_add_ps(_mm256_mul_ps(vector, inverse_step), shift);
         _mm256_and_si256(_mm256_castps_si256(shifted), _mm256_set1_epi32(0xff))

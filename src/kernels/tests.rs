@@ -1,8 +1,13 @@
 //! Checks every kernel that this CPU has, and attention, against plain loops.
 
+use std::io::Write;
+
 use crate::attention::{AttentionSpan, attend};
-use crate::quantize::{ACTIVATIONS, MAX_INPUTS, ZERO_POINT, quantize};
-use crate::{Addends, BLOCK, Int8Matrix, Kernel, MatrixView, PANEL, QuantizedWeights};
+use crate::quantize::{ACTIVATIONS, MAX_INPUTS, quantize};
+use crate::{
+    Addends, BLOCK, Int8Matrix, Kernel, MatrixView, OutputOrder, PANEL, PackedWeights,
+    QuantizedWeights,
+};
 
 const INPUTS: usize = 3 * BLOCK;
 /// These are the MLP widths of SmolLM2-360M and SmolLM2-1.7B, and the most that the kernels take.
@@ -17,8 +22,17 @@ fn dot(left: &[f32], right: &[f32]) -> f32 {
     left.iter().zip(right).map(|(a, b)| a * b).sum()
 }
 
+/// Packs the weights into a file, and maps that.
+fn stored(weights: &QuantizedWeights, order: OutputOrder) -> PackedWeights {
+    let packed = PackedWeights::pack(weights, order).unwrap();
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(&packed.bytes).unwrap();
+    PackedWeights::map(&file, 0..packed.bytes.len() as u64, packed.scales, order).unwrap()
+}
+
 fn pack(weights: &[f32], inputs: usize, kernel: Kernel) -> Int8Matrix {
-    Int8Matrix::new(QuantizedWeights::from_floats(weights, inputs), kernel).unwrap()
+    let quantized = QuantizedWeights::from_floats(weights, inputs);
+    Int8Matrix::new(stored(&quantized, OutputOrder::Plain), kernel).unwrap()
 }
 
 fn multiply(matrix: &Int8Matrix, activations: &[f32], addends: Addends) -> Vec<f32> {
@@ -38,7 +52,7 @@ fn reference_product(weights: &[f32], activations: &[f32], inputs: usize) -> Vec
         for (column, column_scale) in weights.bytes.chunks(inputs).zip(&weights.scales) {
             let mut sum = 0i32;
             for (&activation, &weight) in bytes.iter().zip(column) {
-                let activation = i32::from(activation) - i32::from(ZERO_POINT);
+                let activation = i32::from(activation.cast_signed());
                 sum = sum.strict_add(activation * i32::from(weight.cast_signed()));
             }
             product.push(sum as f32 * row_scale * column_scale);
@@ -137,7 +151,7 @@ fn a_gated_matrix_gives_each_value_times_its_gates_silu() {
 
     for kernel in Kernel::available() {
         let quantized = QuantizedWeights::from_floats(&weights, INPUTS);
-        let matrix = Int8Matrix::gated(quantized, kernel).unwrap();
+        let matrix = Int8Matrix::new(stored(&quantized, OutputOrder::Gated), kernel).unwrap();
         let found = multiply(&matrix, &activations, Addends::default());
         assert_near(&found, &expected, &kernel.name());
     }
@@ -157,9 +171,26 @@ fn shapes_that_no_kernel_takes_are_refused() {
             bytes: vec![0; outputs * inputs],
             scales: vec![1.0; outputs],
         };
-        let matrix = Int8Matrix::new(weights, Kernel::best());
-        assert!(matrix.is_err(), "{outputs} × {inputs}");
+        let packed = PackedWeights::pack(&weights, OutputOrder::Plain);
+        assert!(packed.is_err(), "{outputs} × {inputs}");
     }
+}
+
+#[test]
+fn unpacking_gives_the_weights_that_were_packed() {
+    let weights = QuantizedWeights::from_floats(&noise(1, 3 * PANEL * INPUTS), INPUTS);
+    for order in [OutputOrder::Plain, OutputOrder::Gated] {
+        let unpacked = stored(&weights, order).unpack();
+        assert_eq!(unpacked.bytes, weights.bytes);
+        assert_eq!(unpacked.scales, weights.scales);
+    }
+}
+
+#[test]
+fn weights_past_the_end_of_their_file_are_refused() {
+    let file = tempfile::tempfile().unwrap();
+    let range = 0..(PANEL * BLOCK) as u64;
+    assert!(PackedWeights::map(&file, range, vec![1.0; PANEL], OutputOrder::Plain).is_err());
 }
 
 #[test]

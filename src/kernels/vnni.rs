@@ -6,28 +6,16 @@ use std::arch::x86_64::{
 };
 use std::mem::{transmute, transmute_copy};
 
-use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
+use crate::activations::Activations;
 use crate::output::Output;
-use crate::quantize::{BLOCK, ZERO_POINT};
-use crate::{CACHE_LINE, PANEL, TILE_ROWS};
+use crate::packed::{PackedWeights, WeightStep, ZERO_POINT};
+use crate::quantize::BLOCK;
+use crate::{CACHE_LINE, PANEL, STEP, STRIP};
 
-/// One instruction multiplies this many inputs for each output.
-const STEP: usize = 4;
-
-pub struct Packed {
-    flavour: Flavour,
-    /// These are the first panel's steps, then the second panel's, and so on.
-    steps: Vec<WeightStep>,
-    /// Each output's sum starts from a value that cancels the activations' zero point.
-    initial_sums: Vec<[i32; PANEL]>,
-}
-
-/// The weights between `STEP` inputs and one panel of outputs.
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-struct WeightStep([[i8; STEP]; PANEL]);
+/// The widest registers hold the sums of this many rows with one panel.
+pub const TILE_ROWS: usize = 12;
 
 /// The instruction set that has the dot product.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,63 +55,51 @@ impl Flavour {
     }
 }
 
-impl Packed {
-    /// `weights` holds a row of `inputs` values for each output.
-    pub fn new(weights: &[i8], inputs: usize, flavour: Flavour) -> Result<Self> {
-        ensure!(flavour.is_available(), "this CPU has no {}", flavour.name());
+/// Writes every element of `out`.
+///
+/// # Safety
+/// The CPU must have the flavour's instructions.
+pub unsafe fn multiply(
+    weights: &PackedWeights,
+    flavour: Flavour,
+    activations: &Activations,
+    out: &mut Output,
+) {
+    let inputs = weights.inputs();
+    let tiles = &activations.bytes;
+    assert_eq!(tiles.len(), out.rows().next_multiple_of(TILE_ROWS) * inputs);
+    let initial_sums = initial_sums(activations, inputs);
 
-        let (groups, _) = weights.as_chunks::<STEP>();
-        let steps_per_panel = inputs / STEP;
-        let mut steps = Vec::with_capacity(groups.len() / PANEL);
-        for panel in groups.chunks_exact(PANEL * steps_per_panel) {
-            let gather = |step: usize| {
-                WeightStep(std::array::from_fn(|row| {
-                    panel[row * steps_per_panel + step]
-                }))
-            };
-            steps.extend((0..steps_per_panel).map(gather));
-        }
-
-        let initial_sums: Vec<i32> = weights.chunks_exact(inputs).map(initial_sum).collect();
-        Ok(Self {
-            flavour,
-            steps,
-            initial_sums: initial_sums.as_chunks().0.to_vec(),
-        })
-    }
-
-    /// Writes every element of `out`. `tiles` holds the activations, in tiles of `TILE_ROWS` rows.
-    pub fn multiply(&self, tiles: &[u8], out: &mut Output) {
-        let steps_per_panel = self.steps.len() / self.initial_sums.len();
-        let padded_rows = out.rows().next_multiple_of(TILE_ROWS);
-        assert_eq!(tiles.len(), padded_rows * steps_per_panel * STEP);
-
-        let multiply_panel = match self.flavour {
-            Flavour::Avx512 => multiply_panel_avx512,
-            Flavour::Avx => multiply_panel_avx,
-            #[cfg(test)]
-            Flavour::EmulatedAvx512 => emulate_panel_avx512,
-            #[cfg(test)]
-            Flavour::EmulatedAvx => emulate_panel_avx,
-        };
-        let panels = self
-            .steps
-            .par_chunks(steps_per_panel)
-            .zip(&self.initial_sums);
-        panels.enumerate().for_each(|(panel, (steps, sums))| {
-            // SAFETY: `new` found the instructions, and the length of `tiles` was checked above.
-            // `out` is borrowed exclusively, and panels share no column.
-            unsafe { multiply_panel(tiles, steps, sums, panel * PANEL, out) }
-        });
-    }
+    let multiply_panel = match flavour {
+        Flavour::Avx512 => multiply_panel_avx512,
+        Flavour::Avx => multiply_panel_avx,
+        #[cfg(test)]
+        Flavour::EmulatedAvx512 => emulate_panel_avx512,
+        #[cfg(test)]
+        Flavour::EmulatedAvx => emulate_panel_avx,
+    };
+    let panels = weights.steps().par_chunks(PANEL / STRIP * inputs / STEP);
+    panels.enumerate().for_each(|(panel, steps)| {
+        // SAFETY: The CPU has the instructions, and the length of `tiles` was checked above.
+        // `out` is borrowed exclusively, and panels share no column.
+        unsafe { multiply_panel(tiles, &initial_sums, steps, panel * PANEL, out) }
+    });
 }
 
-/// Returns minus the zero point times the sum of a row of weights.
-fn initial_sum(row: &[i8]) -> i32 {
-    // Unsigned bytes sum much faster than signed ones, so each weight is first raised by 128.
-    let raise = |weight: &i8| i32::from(weight.cast_unsigned() ^ 0x80);
-    let raised_sum: i32 = row.iter().map(raise).sum();
-    (128 * row.len() as i32 - raised_sum) * i32::from(ZERO_POINT)
+/// Returns for each row the value that cancels the weights' zero point.
+fn initial_sums(activations: &Activations, inputs: usize) -> Vec<i32> {
+    let (blocks, _) = activations.lane_sums.as_chunks::<TILE_ROWS>();
+    let mut initial_sums = Vec::new();
+    for tile in blocks.chunks(inputs / BLOCK) {
+        let mut sums = [0; TILE_ROWS];
+        for block in tile {
+            for (sum, [first, second]) in sums.iter_mut().zip(block) {
+                *sum += i32::from(first + second);
+            }
+        }
+        initial_sums.extend(sums.map(|sum| -i32::from(ZERO_POINT) * sum));
+    }
+    initial_sums
 }
 
 /// Walks through the next panel's weights, a little at each step of the present panel.
@@ -148,16 +124,17 @@ macro_rules! define_multiply_panel {
     ) => {
         /// # Safety
         /// The CPU must have the features. `tiles` must hold whole tiles for all rows of `out`,
-        /// with `STEP` inputs for each of `steps`. No other thread may write these columns.
+        /// with the inputs of the panel that `steps` holds. No other thread may write its columns.
         #[target_feature(enable = $features)]
         unsafe fn $name(
             tiles: &[u8],
+            initial_sums: &[i32],
             steps: &[WeightStep],
-            initial_sums: &[i32; PANEL],
             first_column: usize,
             out: &Output,
         ) {
-            const COLUMNS: usize = 2 * size_of::<$vector>() / size_of::<i32>();
+            const LANES: usize = size_of::<$vector>() / size_of::<i32>();
+            const COLUMNS: usize = 2 * LANES;
 
             /// Returns the sums of `ROWS` rows with `COLUMNS` of the panel's columns.
             ///
@@ -168,41 +145,52 @@ macro_rules! define_multiply_panel {
             #[inline]
             unsafe fn sum_rows<const ROWS: usize>(
                 mut rows: *const u8,
+                initial_sums: &[i32],
                 steps: &[WeightStep],
                 column: usize,
-                initial_sums: [i32; COLUMNS],
                 prefetcher: &mut Prefetcher,
             ) -> [[i32; COLUMNS]; ROWS] {
+                let strip_steps = steps.len() / 2;
+                let start_of = |column: usize| {
+                    let step = steps[column / STRIP * strip_steps..].as_ptr();
+                    step.wrapping_byte_add(column % STRIP * STEP)
+                };
+                let mut left = start_of(column);
+                let mut right = start_of(column + LANES);
+
                 // SAFETY: Any bytes are valid vectors, and the tile has a block of each row for
-                // each block of steps.
+                // each block of a strip's steps.
                 unsafe {
-                    let mut sums = [transmute::<[i32; COLUMNS], [$vector; 2]>(initial_sums); ROWS];
-                    for block in steps.as_chunks::<{ BLOCK / STEP }>().0 {
-                        for (index, step) in block.iter().enumerate() {
+                    let mut sums: [[$vector; 2]; ROWS] =
+                        std::array::from_fn(|row| transmute([initial_sums[row]; COLUMNS]));
+                    for _ in 0..strip_steps * STEP / BLOCK {
+                        for index in 0..BLOCK / STEP {
                             let address = prefetcher.address;
                             _mm_prefetch::<_MM_HINT_T1>(address);
                             prefetcher.address = address.wrapping_add(prefetcher.bytes_per_step);
 
-                            let weights = step.0.as_ptr().add(column);
-                            let [left, right] = weights.cast::<[$vector; 2]>().read();
+                            let left = left.add(index).cast::<$vector>().read_unaligned();
+                            let right = right.add(index).cast::<$vector>().read_unaligned();
                             for row in 0..ROWS {
                                 let inputs = rows.add(row * BLOCK + index * STEP);
                                 let inputs = $splat(inputs.cast::<i32>().read_unaligned());
-                                sums[row][0] = $dot(sums[row][0], inputs, left);
-                                sums[row][1] = $dot(sums[row][1], inputs, right);
+                                sums[row][0] = $dot(sums[row][0], left, inputs);
+                                sums[row][1] = $dot(sums[row][1], right, inputs);
                             }
                         }
+                        left = left.wrapping_add(BLOCK / STEP);
+                        right = right.wrapping_add(BLOCK / STEP);
                         rows = rows.wrapping_add(TILE_ROWS * BLOCK);
                     }
                     transmute_copy(&sums)
                 }
             }
 
-            let inputs = steps.len() * STEP;
+            let inputs = size_of_val(steps) / PANEL;
             let sweeps = out.rows().div_ceil($rows) * (PANEL / COLUMNS);
             let prefetcher = &mut Prefetcher {
                 address: steps.as_ptr_range().end.cast(),
-                bytes_per_step: size_of::<WeightStep>().div_ceil(sweeps).min(CACHE_LINE),
+                bytes_per_step: (STEP * PANEL).div_ceil(sweeps).min(CACHE_LINE),
             };
 
             let mut top = 0;
@@ -215,16 +203,16 @@ macro_rules! define_multiply_panel {
                     out.prefetch(row, first_column);
                 }
 
-                for (part, &initial) in initial_sums.as_chunks::<COLUMNS>().0.iter().enumerate() {
-                    let column = part * COLUMNS;
+                let initial = &initial_sums[top..];
+                for column in (0..PANEL).step_by(COLUMNS) {
                     // SAFETY: The rows are inside their tile, and the caller owns these columns.
                     unsafe {
                         if is_tail {
                             let sums =
-                                sum_rows::<$tail_rows>(rows, steps, column, initial, prefetcher);
+                                sum_rows::<$tail_rows>(rows, initial, steps, column, prefetcher);
                             out.write_tile(top, first_column + column, &sums);
                         } else {
-                            let sums = sum_rows::<$rows>(rows, steps, column, initial, prefetcher);
+                            let sums = sum_rows::<$rows>(rows, initial, steps, column, prefetcher);
                             out.write_tile(top, first_column + column, &sums);
                         }
                     }
@@ -277,13 +265,13 @@ define_multiply_panel! {
     tail_rows: 3,
 }
 
-/// Adds to each sum the dot product of four unsigned inputs with four signed weights, as the
+/// Adds to each sum the dot product of four unsigned weights with four signed inputs, as the
 /// `vpdpbusd` instruction does. It panics where that would overflow.
 #[cfg(test)]
-fn emulated_dot<const N: usize>(mut sums: [i32; N], inputs: i32, weights: [i32; N]) -> [i32; N] {
+fn emulated_dot<const N: usize>(mut sums: [i32; N], weights: [i32; N], inputs: i32) -> [i32; N] {
     for (sum, weights) in sums.iter_mut().zip(weights) {
         for (input, weight) in inputs.to_le_bytes().into_iter().zip(weights.to_le_bytes()) {
-            *sum = sum.strict_add(i32::from(input) * i32::from(weight.cast_signed()));
+            *sum = sum.strict_add(i32::from(weight) * i32::from(input.cast_signed()));
         }
     }
     sums

@@ -161,7 +161,7 @@ impl Status {
         if self.is_loaded(model) {
             Ok(())
         } else if models.is_prepared(model) {
-            models.verify_prepared(model)
+            models.verify_prepared_if_due(model)
         } else if models.has_base(model) {
             models.verify_base(model)
         } else {

@@ -7,8 +7,8 @@ use std::sync::{LazyLock, OnceLock};
 use anyhow::{Result, bail};
 use serde::Deserialize;
 
-/// This is raised whenever the prepared files' layout or rounding changes.
-const PREPARED_FORMAT: u32 = 1;
+/// This is raised whenever the weights are rounded in another way.
+const ROUNDING: u32 = 1;
 
 /// A model that oncue can run. Each has an entry in `models/manifest.json`, and an adapter.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,12 +139,12 @@ impl Model {
         }
     }
 
-    /// The version changes with the base model, the adapter and the prepared files' format.
+    /// The version changes with all that changes the model's results.
     pub fn version(self) -> &'static str {
         self.entry().version.get_or_init(|| {
             let revision = &self.origin().revision;
             let adapter_checksum = crc32fast::hash(self.adapter());
-            format!("{revision:.8}-{adapter_checksum:08x}-{PREPARED_FORMAT}")
+            format!("{revision:.8}-{adapter_checksum:08x}-{ROUNDING}")
         })
     }
 

@@ -23,6 +23,9 @@ pub use download::PRIVACY_VARIABLES;
 pub use fetch::Source;
 pub use manifest::{EmbedderShape, JudgeShape, Model, Shape};
 
+/// This is raised whenever the prepared files store the same weights in another way.
+const PREPARED_LAYOUT: u32 = 2;
+
 pub const WEIGHTS: &str = "model.safetensors";
 pub const TOKENIZER: &str = "tokenizer.json";
 const CHECKSUMS: &str = "crc32.json";
@@ -54,7 +57,7 @@ impl Models {
     }
 
     pub fn prepared_dir(&self, model: Model) -> PathBuf {
-        let name = format!("{model}-{}", model.version());
+        let name = format!("{model}-{}-{PREPARED_LAYOUT}", model.version());
         self.prepared_root().join(name)
     }
 

@@ -50,7 +50,7 @@ impl Models {
     /// Prepares the model if that is still to do, and checks the result. It needs no network.
     pub fn ensure_ready(&self, model: Model) -> Result<()> {
         self.prepare(model, &ProgressBar::hidden())?;
-        self.verify_prepared(model)
+        self.verify_prepared_if_due(model)
     }
 
     /// Merges our adapter into the base model and quantizes it, unless that is done.

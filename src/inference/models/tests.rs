@@ -97,6 +97,19 @@ fn a_damaged_prepared_file_is_named() {
 }
 
 #[test]
+fn damage_of_the_same_length_is_found_after_a_check_has_passed() -> Result<()> {
+    let (_folder, models) = empty_folder();
+    install_stand_in(&models, Model::Judge);
+    models.ensure_ready(Model::Judge)?;
+
+    let weights = models.prepared_dir(Model::Judge).join(WEIGHTS);
+    fs::write(weights, WEIGHTS.to_uppercase())?;
+
+    assert_fails(models.ensure_ready(Model::Judge), "has the wrong checksum");
+    Ok(())
+}
+
+#[test]
 fn a_file_is_found_by_its_content_and_not_by_its_name() -> Result<()> {
     let folder = TempDir::new()?;
     let file = BaseFile {

@@ -3,14 +3,19 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use oncue_base::files;
+use oncue_base::files::{self, FileStamp};
 
 use super::manifest::BaseFile;
-use super::{CHECKSUMS, Model, Models, TOKENIZER, WEIGHTS};
+use super::{CHECKSUMS, Model, Models, PREPARED_FILES, TOKENIZER, WEIGHTS};
 
 const REMEDY: &str = "`oncue models pull` repairs it";
+/// This file has the stamps that a prepared model's files had when they last passed their check.
+const RECEIPT: &str = "checked.json";
+/// A disk can damage a file and leave its stamp, so a receipt holds only for this long.
+const RECEIPT_LIFETIME: Duration = Duration::from_hours(24);
 
 impl Models {
     /// Checks whichever of the model's files are there, which must be enough to load it.
@@ -33,8 +38,23 @@ impl Models {
         Ok(())
     }
 
-    /// This runs at every load, so it uses a checksum that is as fast as reading.
-    pub fn verify_prepared(&self, model: Model) -> Result<()> {
+    /// Checks the prepared files, unless they passed lately and have not changed since. This runs
+    /// at every load, where reading them whole would take most of the time.
+    pub fn verify_prepared_if_due(&self, model: Model) -> Result<()> {
+        let folder = self.prepared_dir(model);
+        let stamps = PREPARED_FILES.map(|name| files::stamp(&folder.join(name)));
+        let receipt = folder.join(RECEIPT);
+        if is_valid_receipt(&receipt, &stamps).unwrap_or(false) {
+            return Ok(());
+        }
+
+        self.verify_prepared(model)?;
+        // In a folder that cannot be written, the files are checked every time.
+        fs::write(receipt, serde_json::to_vec(&stamps)?).ok();
+        Ok(())
+    }
+
+    pub(super) fn verify_prepared(&self, model: Model) -> Result<()> {
         check_prepared_folder(&self.prepared_dir(model))
             .with_context(|| format!("the {model} is damaged ({REMEDY})"))
     }
@@ -75,6 +95,18 @@ pub(super) fn check_base_file(path: &Path, expected: &BaseFile) -> Result<()> {
 pub(super) fn write_checksums(folder: &Path) -> Result<()> {
     let json = serde_json::to_vec(&checksums(folder)?)?;
     Ok(fs::write(folder.join(CHECKSUMS), json)?)
+}
+
+fn is_valid_receipt(path: &Path, stamps: &[Option<FileStamp>]) -> Result<bool> {
+    let age = fs::metadata(path)?.modified()?.elapsed()?;
+    let recorded: Vec<Option<FileStamp>> = serde_json::from_slice(&fs::read(path)?)?;
+
+    // A file can change twice in one tick of the clock, so the receipt must be of a later tick.
+    let change_time =
+        |stamp: &Option<FileStamp>| stamp.map(|[.., seconds, nanos]| (seconds, nanos));
+    let is_later =
+        stamps.iter().map(change_time).max().flatten() < change_time(&files::stamp(path));
+    Ok(age < RECEIPT_LIFETIME && recorded == stamps && is_later)
 }
 
 fn check_prepared_folder(folder: &Path) -> Result<()> {
