@@ -40,6 +40,8 @@ const BACKLOG_BEFORE_TASK: usize = 256;
 const SAVE_AFTER_PAUSE: Duration = Duration::from_secs(5);
 /// Under a load that leaves no such pause, they are saved after this long.
 const SAVE_AT_LATEST: Duration = Duration::from_secs(20);
+/// The large judge's memory is freed once it has not run for this long.
+const REST_AFTER: Duration = Duration::from_secs(180);
 /// The journal keeps the scores of so many of the best candidates, and of all that were judged.
 const SCORES_KEPT: usize = 8;
 const MOST_LOG_LINES: usize = 100;
@@ -114,9 +116,9 @@ impl Engine {
                 idle_time.min(SAVE_AFTER_PAUSE)
             };
 
-            let mut state = self
-                .shared
-                .wait(timeout, |state| state.is_stopping || state.has_work());
+            let wake_at = Instant::now() + timeout;
+            self.rest_large_judge_before(wake_at);
+            let mut state = self.shared.wait_for_work(wake_at);
             let has_work = state.has_work();
             // This is decided under the lock, so that no event is accepted and then left behind.
             state.is_stopping |= is_saved && !has_work;
@@ -141,6 +143,22 @@ impl Engine {
                 return;
             }
             self.last_saved = Instant::now();
+        }
+    }
+
+    /// If the large judge's rest is due before `limit`, this waits for that, unless work comes.
+    fn rest_large_judge_before(&mut self, limit: Instant) {
+        let Some(router) = &mut self.router else {
+            return;
+        };
+        let due = router.large_judge_last_used().map(|last| last + REST_AFTER);
+        let Some(due) = due.filter(|due| *due < limit) else {
+            return;
+        };
+
+        drop(self.shared.wait_for_work(due));
+        if Instant::now() >= due {
+            router.rest_large_judge();
         }
     }
 
@@ -179,10 +197,14 @@ impl Engine {
 
         let task = self.shared.lock().tasks.pop_front_if(|_| has_task);
         if let Some((task, sender)) = task {
-            let response = self.with_models(|engine| engine.run_task(task.clone()));
-            sender
-                .send(response.unwrap_or_else(|error| Response::Error(format!("{error:#}"))))
-                .ok();
+            let response = match self.with_models(|engine| engine.run_task(task.clone())) {
+                Ok(response) => response,
+                Err(error) if error.is::<Interrupted>() => {
+                    return self.shared.lock().tasks.push_front((task, sender));
+                }
+                Err(error) => Response::Error(format!("{error:#}")),
+            };
+            sender.send(response).ok();
         }
     }
 

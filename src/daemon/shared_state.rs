@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::sync::mpsc::Sender;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use oncue_conversation::journal::EventId;
 use oncue_conversation::moment::Moment;
@@ -58,6 +58,12 @@ impl SharedState {
             .wait_timeout_while(self.lock(), timeout, |state| !is_ready(state));
         let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
         state
+    }
+
+    /// Returns the state once there is work or the daemon is to stop, or else at `limit`.
+    pub fn wait_for_work(&self, limit: Instant) -> MutexGuard<'_, State> {
+        let timeout = limit.saturating_duration_since(Instant::now());
+        self.wait(timeout, |state| state.is_stopping || state.has_work())
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {

@@ -41,13 +41,13 @@ impl DecoderLayer {
         })
     }
 
-    /// `kv_cache` has the keys and values of the tokens before those of `hidden`. For the first
+    /// `kv_caches` have the keys and values of the tokens before those of `hidden`. For the first
     /// `skipped` tokens of `hidden`, only the keys and values are computed.
     pub fn forward(
         &self,
         hidden: &Tensor,
         geometry: &TreeGeometry,
-        kv_cache: Option<&Tensor>,
+        kv_caches: &[&Tensor],
         skipped: usize,
     ) -> Result<LayerOutput> {
         let width = self.shape.width;
@@ -57,7 +57,7 @@ impl DecoderLayer {
         let queries = qkv.narrow(1, 0, width)?.narrow(0, skipped, kept)?;
         let keys_and_values = qkv.narrow(1, width, 2 * self.shape.key_width)?;
 
-        let visible: Vec<&Tensor> = kv_cache.into_iter().chain([&keys_and_values]).collect();
+        let visible = [kv_caches, &[&keys_and_values]].concat();
         let attended = geometry.attention.apply(&queries, &visible)?;
         let residual = hidden.narrow(0, skipped, kept)?;
         let hidden = self.out.forward_and_add(&attended, &residual)?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
@@ -16,8 +17,8 @@ use crate::models::WEIGHTS;
 // These bound the difference between two logits. The measured figures are from a CPU with AVX2.
 /// In f32, only the order of a sum can differ. The largest measured difference is 0.000006.
 const FLOAT_TOLERANCE: f32 = 0.0001;
-/// In int8, a sum's last bit can tip a rounding. The largest measured difference is 0.08.
-const INT8_TOLERANCE: f32 = 0.15;
+/// In int8, not even that can.
+const INT8_TOLERANCE: f32 = 0.0;
 /// The Q8_0 path rounds every activation differently. The largest measured difference is 0.62.
 const Q8_TOLERANCE: f32 = 0.7;
 
@@ -102,7 +103,7 @@ fn assert_near(found: &[f32], expected: &[f32], tolerance: f32) {
     assert_eq!(found.len(), expected.len());
     for (found, expected) in found.iter().zip(expected) {
         let error = (found - expected).abs();
-        assert!(error < tolerance, "{found} is too far from {expected}");
+        assert!(error <= tolerance, "{found} is too far from {expected}");
     }
 }
 
@@ -191,7 +192,11 @@ fn the_judge_matches_candles_llama() -> Result<()> {
 /// Checks that a condition's verdict depends neither on the other conditions nor on the cache.
 fn check_branches_are_independent(mut judge: Judge, tolerance: f32) -> Result<()> {
     let in_batch = judge.verdicts(REQUEST, COMMIT, CONDITIONS)?;
-    assert_eq!(judge.verdicts(REQUEST, COMMIT, CONDITIONS)?, in_batch);
+    assert_near(
+        &judge.verdicts(REQUEST, COMMIT, CONDITIONS)?,
+        &in_batch,
+        tolerance,
+    );
 
     let prefix = [judge.encode_start(REQUEST)?, judge.encode_part(COMMIT)?].concat();
     let mut alone = Vec::new();
@@ -257,6 +262,47 @@ fn a_request_that_was_read_only_to_an_early_head_gives_the_same_verdicts_later()
     judge.judge(REQUEST, COMMIT, &CONDITIONS, &[EXIT_AT_FIRST_HEAD; 4])?;
 
     assert_eq!(judge.verdicts(REQUEST, COMMIT, CONDITIONS)?, fresh);
+    Ok(())
+}
+
+#[test]
+fn a_judge_gives_the_same_verdicts_after_a_rest() -> Result<()> {
+    let mut judge = int8_judge()?;
+    let before = judge.verdicts(REQUEST, COMMIT, CONDITIONS)?;
+
+    judge.rest();
+    assert_eq!(judge.last_used(), None);
+    assert_eq!(judge.verdicts(REQUEST, COMMIT, CONDITIONS)?, before);
+    assert!(judge.last_used().is_some());
+    Ok(())
+}
+
+#[test]
+fn an_interrupted_pass_gives_the_same_verdicts_when_it_is_repeated() -> Result<()> {
+    let mut judge = int8_judge()?;
+    let expected = judge.verdicts(REQUEST, COMMIT, CONDITIONS)?;
+
+    for layer in [0, 5, 12, 14, 21] {
+        judge.rest();
+        let layers_begun = AtomicUsize::new(0);
+        judge.interrupt_when(move || layers_begun.fetch_add(1, Ordering::Relaxed) == layer);
+        let interrupted = judge.judge(REQUEST, COMMIT, &CONDITIONS, &[[f32::MIN; 2]; 4]);
+        assert!(interrupted.is_err_and(|error| error.is::<Interrupted>()));
+        assert_eq!(judge.verdicts(REQUEST, COMMIT, CONDITIONS)?, expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_event_that_is_read_again_costs_only_its_conditions() -> Result<()> {
+    let mut judge = int8_judge()?;
+    judge.verdicts(REQUEST, COMMIT, [CONDITIONS[0]])?;
+    let before = judge.tokens_read();
+
+    judge.verdicts(REQUEST, COMMIT, [CONDITIONS[1]])?;
+
+    let condition_tokens = judge.encode_condition(CONDITIONS[1])?.len();
+    assert_eq!(judge.tokens_read() - before, condition_tokens as f64);
     Ok(())
 }
 

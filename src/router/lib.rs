@@ -226,6 +226,18 @@ impl Router {
         std::mem::replace(&mut self.large_judge, judge)
     }
 
+    /// Returns when the large judge last ran, unless it holds no memory that it could free.
+    pub fn large_judge_last_used(&self) -> Option<Instant> {
+        self.large_judge.as_ref()?.last_used()
+    }
+
+    /// Frees the large judge's memory until it is next needed.
+    pub fn rest_large_judge(&mut self) {
+        if let Some(judge) = &mut self.large_judge {
+            judge.rest();
+        }
+    }
+
     /// Replaces the feedback examples that the router knows.
     pub fn set_feedback(&mut self, examples: &[Example]) -> Result<()> {
         self.feedback = Feedback::new(examples, &self.embedder)?;

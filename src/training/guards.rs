@@ -73,9 +73,9 @@ impl Guards {
                 }
             }
             Self::Read { model } => {
-                let mut judge = load_judge(&models, model_named(&model)?, &backend)?;
+                let judge = load_judge(&models, model_named(&model)?, &backend)?;
                 for Question { piece, conditions } in records()? {
-                    let states = read_call(&mut judge, &piece, &conditions)?;
+                    let states = read_call(&judge, &piece, &conditions)?;
                     crate::print(&json!({ "states": states }))?;
                 }
             }

@@ -2,42 +2,43 @@
 //!
 //! One pass reads the moment as a prefix, and each condition as a branch that sees only the prefix
 //! and itself. Nothing is generated: a classification head turns each branch into a logit.
-//!
-//! The prefix has two parts. The request stays the same over many events, so its keys and values
-//! are cached. The event follows it.
 
 mod head;
 mod pass;
+mod prefix;
 
-use std::collections::VecDeque;
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
 
 use anyhow::{Error, Result, ensure};
-use candle_core::Tensor;
 use tokenizers::Tokenizer;
 
-use crate::decoder::{DecoderLayer, TokenTree};
+use crate::backend::Backend;
+use crate::decoder::DecoderLayer;
 use crate::models::JudgeShape;
 use crate::weights::Weights;
-use head::{ClassificationHead, pool};
-use pass::{Branch, CachedRequest, Pass, PassOutput};
+use head::ClassificationHead;
+use pass::{Branch, Pass, PassOutput};
+use prefix::{PrefixCache, Segment};
 
 const START_TOKEN: u32 = 1;
 /// Ordinary text stays well under these limits. They bound the time spent on base64 or Chinese.
 const MAX_PART_TOKENS: usize = 320;
 const MAX_CONDITION_TOKENS: usize = 160;
-const CACHED_REQUESTS: usize = 4;
 
 pub struct Judge {
     shape: &'static JudgeShape,
     weights: Weights,
     tokenizer: Tokenizer,
-    layers: Vec<DecoderLayer>,
+    /// This is empty while the judge rests.
+    layers: OnceLock<Vec<DecoderLayer>>,
     heads: Vec<ClassificationHead>,
-    /// The latest requests are kept, the newest first.
-    requests: VecDeque<CachedRequest>,
+    prefixes: PrefixCache,
     /// This counts one for each token in each layer that it has gone through.
-    token_layers: usize,
+    token_layers: AtomicUsize,
+    last_used: Mutex<Instant>,
     should_stop: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
@@ -53,22 +54,20 @@ impl fmt::Display for Interrupted {
 
 impl Judge {
     pub(crate) fn new(shape: &'static JudgeShape, weights: Weights) -> Result<Self> {
-        let load_layer = |index| DecoderLayer::new(shape, &weights, index);
-        let (tokenizer, layers) = rayon::join(
-            || weights.tokenizer(),
-            || weights.load_layers(shape.layers, load_layer),
-        );
+        let (tokenizer, layers) =
+            rayon::join(|| weights.tokenizer(), || load_layers(shape, &weights));
         let load_head = |&depth| ClassificationHead::new(shape, &weights, depth);
         let heads = shape.head_depths.iter().map(load_head);
 
         Ok(Self {
             shape,
             tokenizer: tokenizer?,
-            layers: layers?,
+            layers: layers?.into(),
             heads: heads.collect::<Result<_>>()?,
             weights,
-            requests: VecDeque::new(),
-            token_layers: 0,
+            prefixes: PrefixCache::new(shape),
+            token_layers: AtomicUsize::new(0),
+            last_used: Mutex::new(Instant::now()),
             should_stop: Box::new(|| false),
         })
     }
@@ -76,6 +75,20 @@ impl Judge {
     /// From now on, a pass ends with [`Interrupted`] at any layer before which `should_stop` holds.
     pub fn interrupt_when(&mut self, should_stop: impl Fn() -> bool + Send + Sync + 'static) {
         self.should_stop = Box::new(should_stop);
+    }
+
+    /// Returns when a pass last began, unless there is no memory that [`Judge::rest`] would free.
+    pub fn last_used(&self) -> Option<Instant> {
+        let holds_memory =
+            matches!(self.weights.backend, Backend::Int8(_)) && self.layers.get().is_some();
+        let last_used = self.last_used.lock().ok()?;
+        holds_memory.then_some(*last_used)
+    }
+
+    /// Frees the layers and the cached prefixes. The next pass loads the layers again.
+    pub fn rest(&mut self) {
+        self.layers.take();
+        self.prefixes = PrefixCache::new(self.shape);
     }
 
     /// Returns, for each condition, the logit of each head that it reached.
@@ -103,15 +116,10 @@ impl Judge {
             });
         }
 
-        let backend = self.weights.backend.clone();
-        backend.run(|| {
-            // The request is out of the cache during the pass, so a failed pass drops it.
-            let mut request = self.take_request(request_tokens)?;
-            let output = self.run_pass(Some(&mut request), &event_tokens, &branches)?;
-            self.requests.truncate(CACHED_REQUESTS - 1);
-            self.requests.push_front(request);
-            Ok(output.logits)
-        })
+        let mut prefix = self.prefixes.take(request_tokens, event_tokens);
+        let output = self.run_pass(&mut prefix, &branches);
+        self.prefixes.put_back(prefix);
+        Ok(output?.logits)
     }
 
     /// Returns the last head's logit for each condition.
@@ -127,44 +135,21 @@ impl Judge {
 
     /// Runs one whole pass over the given tokens, with nothing cached and no early exit.
     pub fn judge_tokens(&mut self, prefix: &[u32], branches: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
-        let to_branch = |tokens: &Vec<u32>| Branch {
-            tokens: tokens.clone(),
-            min_logits: &[],
-        };
-        let branches: Vec<Branch> = branches.iter().map(to_branch).collect();
-
-        let backend = self.weights.backend.clone();
-        Ok(backend
-            .run(|| self.run_pass(None, prefix, &branches))?
-            .logits)
+        Ok(self.whole_pass(prefix.to_vec(), branches.to_vec())?.logits)
     }
 
     /// Returns what the last head would read of `branch` after `prefix`, for other classifiers.
     pub fn read(&self, prefix: &str, branch: &str) -> Result<Vec<f32>> {
-        let mut tokens = self.encode_start(prefix)?;
-        let prefix_length = tokens.len();
-        tokens.extend(self.encode_part(branch)?);
-
-        let hidden = self.weights.backend.run(|| self.hidden_states(&tokens))?;
-        let states = hidden.to_vec2::<f32>()?;
-        Ok(pool(&states[prefix_length..], self.shape.width))
+        let branches = vec![self.encode_part(branch)?];
+        let mut output = self.whole_pass(self.encode_start(prefix)?, branches)?;
+        Ok(output.states.remove(0))
     }
 
     /// Returns what the last head would read of each condition after `event`, for other heads.
-    pub fn states(&mut self, event: &str, conditions: &[String]) -> Result<Vec<Vec<f32>>> {
-        let prefix = self.encode_start(event)?;
-        let mut branches = Vec::new();
-        for condition in conditions {
-            branches.push(Branch {
-                tokens: self.encode_condition(condition)?,
-                min_logits: &[],
-            });
-        }
-
-        let backend = self.weights.backend.clone();
-        Ok(backend
-            .run(|| self.run_pass(None, &prefix, &branches))?
-            .states)
+    pub fn states(&self, event: &str, conditions: &[String]) -> Result<Vec<Vec<f32>>> {
+        let encode = |condition: &String| self.encode_condition(condition);
+        let branches = conditions.iter().map(encode).collect::<Result<_>>()?;
+        Ok(self.whole_pass(self.encode_start(event)?, branches)?.states)
     }
 
     /// A condition that no early head ends gets this many logits. The last is the verdict.
@@ -174,17 +159,18 @@ impl Judge {
 
     /// Returns the work done so far. A token that went through half of the layers counts as half.
     pub fn tokens_read(&self) -> f64 {
-        self.token_layers as f64 / self.layers.len() as f64
+        self.token_layers.load(Ordering::Relaxed) as f64 / self.shape.layers as f64
     }
 
     /// Returns the last layer's state of each token of an ordinary text.
-    pub(crate) fn hidden_states(&self, tokens: &[u32]) -> Result<Tensor> {
-        let tree = TokenTree::sequence(tokens.len());
+    #[cfg(test)]
+    pub(crate) fn hidden_states(&self, tokens: &[u32]) -> Result<candle_core::Tensor> {
+        let tree = crate::decoder::TokenTree::sequence(tokens.len());
         let geometry = tree.geometry(&self.weights.backend, self.shape)?;
 
         let mut hidden = self.weights.token_embeddings(tokens)?;
-        for layer in &self.layers {
-            hidden = layer.forward(&hidden, &geometry, None, 0)?.hidden;
+        for layer in self.layers()? {
+            hidden = layer.forward(&hidden, &geometry, &[], 0)?.hidden;
         }
         Ok(hidden)
     }
@@ -210,29 +196,39 @@ impl Judge {
         Ok(encoding.map_err(Error::msg)?.get_ids().to_vec())
     }
 
-    /// Removes the request from the cache, or makes one that no layer has read yet.
-    fn take_request(&mut self, tokens: Vec<u32>) -> Result<CachedRequest> {
-        let is_same = |request: &CachedRequest| request.tokens == tokens;
-        if let Some(index) = self.requests.iter().position(is_same) {
-            return Ok(self.requests.remove(index).expect("it was just found"));
-        }
-        Ok(CachedRequest {
-            hidden: self.weights.token_embeddings(&tokens)?,
+    fn whole_pass(&self, prefix: Vec<u32>, branches: Vec<Vec<u32>>) -> Result<PassOutput> {
+        let to_branch = |tokens| Branch {
             tokens,
-            kv_cache: Vec::new(),
-        })
+            min_logits: &[],
+        };
+        let branches: Vec<Branch> = branches.into_iter().map(to_branch).collect();
+        self.run_pass(&mut [Segment::new(prefix)], &branches)
     }
 
-    fn run_pass(
-        &mut self,
-        request: Option<&mut CachedRequest>,
-        prefix: &[u32],
-        branches: &[Branch],
-    ) -> Result<PassOutput> {
-        let output = Pass::new(self, request, prefix, branches)?.run()?;
-        self.token_layers += output.token_layers;
+    fn run_pass(&self, prefix: &mut [Segment], branches: &[Branch]) -> Result<PassOutput> {
+        if let Ok(mut last_used) = self.last_used.lock() {
+            *last_used = Instant::now();
+        }
+        let pass = || Pass::new(self, prefix, branches)?.run();
+        let output = self.weights.backend.run(pass)?;
+        self.token_layers
+            .fetch_add(output.token_layers, Ordering::Relaxed);
         Ok(output)
     }
+
+    fn layers(&self) -> Result<&[DecoderLayer]> {
+        if let Some(layers) = self.layers.get() {
+            return Ok(layers);
+        }
+        let layers = load_layers(self.shape, &self.weights)?;
+        Ok(self.layers.get_or_init(|| layers))
+    }
+}
+
+fn load_layers(shape: &'static JudgeShape, weights: &Weights) -> Result<Vec<DecoderLayer>> {
+    weights.load_layers(shape.layers, |index| {
+        DecoderLayer::new(shape, weights, index)
+    })
 }
 
 /// Keeps the start and the end of a text that has more than `limit` tokens.

@@ -44,7 +44,7 @@ impl Router {
             candidates: self.guards_near(call, limits.least_cosine)?,
             ..Routing::default()
         };
-        let Some(judge) = &mut self.judge else {
+        let Some(judge) = &self.judge else {
             return Ok(Routing::default());
         };
 
@@ -67,7 +67,7 @@ impl Router {
     pub fn reconsider_guards(&mut self, call: &GuardQuery, routing: &mut Routing) -> Result<()> {
         let limits = self.guard_limits(&call.query);
         let unsure = std::mem::take(&mut routing.unsure);
-        let Some(judge) = self.large_judge.as_mut().filter(|_| !unsure.is_empty()) else {
+        let Some(judge) = self.large_judge.as_ref().filter(|_| !unsure.is_empty()) else {
             return Ok(());
         };
 

@@ -12,7 +12,7 @@ use crate::vectors::dot;
 /// Has the judge read each candidate beside its nearest piece. A guard with a nearer cue or clause
 /// is read in both wordings, and takes the higher logit.
 pub fn read<'a>(
-    judge: &mut Judge,
+    judge: &Judge,
     head: &[f32],
     pieces: &[String],
     candidates: Vec<&'a mut Candidate>,
@@ -42,7 +42,7 @@ fn wordings_of(candidate: &Candidate) -> Vec<String> {
 }
 
 /// Returns the judge's state for each condition at a piece of a call, which a head then reads.
-pub fn read_call(judge: &mut Judge, piece: &str, conditions: &[String]) -> Result<Vec<Vec<f32>>> {
+pub fn read_call(judge: &Judge, piece: &str, conditions: &[String]) -> Result<Vec<Vec<f32>>> {
     let prefix = Prefix::of_call(piece);
     judge.states(&prefix.event, conditions)
 }
