@@ -23,7 +23,7 @@ from data import (
     update_calibration,
 )
 from episodes import Episode, load_episodes
-from fusion import Stage, fit_stage
+from fusion import CASE_REACH, THRESHOLD, Stage, fit_stage
 from logits import Logits
 from retrieval import Entry, Shortlists, fit_retrieval, shortlists
 
@@ -31,8 +31,6 @@ FLOOR, SLOTS = -4.5, 5
 """The small judge's shortlist. These set the hook's time, and are not fitted."""
 UNSURE_UNDER, UNSURE_OVER, LARGE_SLOTS = 1.5, 1.5, 3
 """Where the large judge is asked. These set the share of events at which it runs."""
-THRESHOLD = 0.5
-"""The log-odds that a hint needs from a judge."""
 WRONG_PER_100 = 1.1
 """Thresholds are as low as they can be, with so many wrong hints in 100 events."""
 KEPT_BY_EARLY_EXITS = 0.99
@@ -129,7 +127,7 @@ def early_exit_margins(sample: Sample, small: Stage) -> list[float]:
     ]
     margins = []
     for head in range(len(MANIFEST["judge"]["shape"]["judge"]["head_depths"]) - 1):
-        leads = [small.best_log_odds(entry, head) - THRESHOLD for entry in right]
+        leads = [small.log_odds_of_condition(entry, head) - THRESHOLD for entry in right]
         margins.append(-round(float(np.quantile(leads, 1 - KEPT_BY_EARLY_EXITS)), 2))
     return margins
 
@@ -168,10 +166,12 @@ def with_large_judge(small: Stage, large: Stage) -> Verdicts:
 
 def fit_judges(workspace: Workspace, sample: Sample) -> tuple[Stage, Stage]:
     entries = [entry for entries in sample.all_shortlists() for entry in entries]
-    small = fit_stage(Logits(workspace, "judge"), lambda entry: entry.prior, entries)
+    logits = Logits(workspace, "judge")
+    small = fit_stage(logits, lambda entry: entry.prior, entries, reads_cases=True)
     level(sample, small, small.verdicts)
 
-    large = fit_stage(Logits(workspace, "large-judge"), small.log_odds, all_unsure(sample, small))
+    logits = Logits(workspace, "large-judge")
+    large = fit_stage(logits, small.log_odds, all_unsure(sample, small), reads_cases=False)
     level(sample, large, with_large_judge(small, large))
     return small, large
 
@@ -187,6 +187,7 @@ def main() -> None:
     small_judge = {
         "floor": FLOOR,
         "slots": SLOTS,
+        "case_reach": CASE_REACH,
         "fusions": small.fusions,
         "threshold": THRESHOLD,
         "early_exit_margins": early_exit_margins(sample, small),

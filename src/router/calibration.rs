@@ -41,6 +41,8 @@ pub(crate) struct SmallJudge {
     /// The most candidates that are judged at one event.
     pub slots: usize,
     pub fusions: Fusions,
+    /// A case's logit is seldom further than this from its condition's.
+    pub case_reach: f32,
     /// The log-odds that a hint needs, from either judge.
     pub threshold: f32,
     /// For each early head, how far under the threshold its logit may leave a candidate. One that
@@ -159,6 +161,11 @@ impl Fusions {
 impl Fusion {
     pub fn log_odds(&self, condition_logit: f32, case_logit: f32, prior: f32) -> f32 {
         self.condition * condition_logit + self.case * case_logit + self.prior * prior + self.bias
+    }
+
+    /// Whether a case's logit, within `reach` of its condition's, can move the log-odds so far.
+    pub fn case_can_move(&self, distance: f32, reach: f32) -> bool {
+        distance.abs() < self.case.abs() * reach
     }
 
     /// The logit that gives these log-odds, if the condition and its case both have it.

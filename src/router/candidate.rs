@@ -39,8 +39,8 @@ pub struct Candidate {
     pub fate: Fate,
 }
 
-/// A case is a concrete instance of a condition. The judges read the one nearest to the moment
-/// beside the condition itself.
+/// A case is a concrete instance of a condition. The small judge may read the one nearest to the
+/// moment, after the condition itself.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CaseKind {
@@ -82,7 +82,7 @@ impl Candidate {
         }
     }
 
-    /// The kind of case that the judges read. A case says nothing of an exception, so a condition
+    /// The kind of case that the judge may read. A case says nothing of an exception, so a condition
     /// that has one is judged alone.
     pub(crate) fn case_kind(&self) -> Option<CaseKind> {
         if self.has_exception {

@@ -8,24 +8,21 @@ use oncue_conversation::moment::{Moment, Prefix};
 use oncue_conversation::outcome::Fate;
 use oncue_inference::Judge;
 
-use crate::calibration::{Fusions, LargeJudge, SmallJudge};
+use crate::calibration::{LargeJudge, SmallJudge};
 use crate::{Candidate, select};
 
-/// A candidate for a judge to read.
+/// A candidate's condition or case, for a judge to read.
 struct Request {
     index: usize,
+    text: String,
     /// The logit that it needs at each early head to go on. Empty if it goes on whatever they say.
     min_logits: Vec<f32>,
 }
 
-/// The logit of each head that a candidate's condition reached, and the same for its case.
-struct Reading {
-    index: usize,
-    condition: Vec<f32>,
-    case: Vec<f32>,
-}
-
 /// Gives the shortlisted candidates their verdicts.
+///
+/// The judge reads the conditions first. A case weighs far less than its condition, so the judge
+/// reads it only if it could turn the verdict. Otherwise it counts with its condition's logit.
 pub fn judge_shortlist(
     judge: &mut Judge,
     calibration: &SmallJudge,
@@ -34,46 +31,37 @@ pub fn judge_shortlist(
     threshold: f32,
     shortlist: Shortlist,
 ) -> Result<()> {
-    let requests = match shortlist {
-        Shortlist::Forced(id) => {
-            let index = candidates
-                .iter()
-                .position(|candidate| candidate.note.id == id);
-            index
-                .map(|index| Request {
-                    index,
-                    min_logits: Vec::new(),
-                })
-                .into_iter()
-                .collect()
-        }
-        Shortlist::AtLeast(slots) => {
-            let with_min_logits = |index: usize| {
-                let candidate = &candidates[index];
-                let fusion = calibration.fusions.with(candidate.case_kind());
-                let margins = calibration.early_exit_margins.iter();
-                let min_logits =
-                    margins.map(|margin| fusion.logit_for(threshold - margin, candidate.prior));
-                Request {
-                    index,
-                    min_logits: min_logits.collect(),
-                }
+    let conditions = shortlist.requests(calibration, candidates, threshold);
+    for conditions in by_window(candidates, conditions) {
+        let mut cases = Vec::new();
+        for (request, logits) in read(judge, moment, candidates, conditions)? {
+            let candidate = &mut candidates[request.index];
+            let verdict = logits.get(judge.head_count() - 1).copied();
+            candidate.logits = logits;
+            candidate.fate = Fate::Rejected;
+            let Some(logit) = verdict else {
+                continue;
             };
-            let chosen =
-                select::shortlist(candidates, calibration.floor, calibration.slots.max(slots));
-            chosen.into_iter().map(with_min_logits).collect()
-        }
-    };
 
-    let heads = judge.head_count();
-    for reading in read(judge, moment, candidates, requests)? {
-        let candidate = &mut candidates[reading.index];
-        if reading.condition.len() == heads || reading.case.len() == heads {
-            candidate.log_odds =
-                Some(reading.log_odds(&calibration.fusions, candidate, candidate.prior));
+            let kind = candidate.case_kind();
+            let fusion = calibration.fusions.with(kind);
+            let log_odds = fusion.log_odds(logit, logit, candidate.prior);
+            candidate.log_odds = Some(log_odds);
+            if fusion.case_can_move(log_odds - threshold, calibration.case_reach)
+                && let Some(text) = kind.and_then(|kind| candidate.case(kind))
+            {
+                cases.push(Request { text, ..request });
+            }
         }
-        candidate.logits = reading.condition;
-        candidate.fate = Fate::Rejected;
+
+        // A case that an early head ended counts with that head's logit.
+        for (request, logits) in read(judge, moment, candidates, cases)? {
+            let candidate = &mut candidates[request.index];
+            let fusion = calibration.fusions.with(candidate.case_kind());
+            let condition = deepest(&candidate.logits);
+            candidate.log_odds =
+                Some(fusion.log_odds(condition, deepest(&logits), candidate.prior));
+        }
     }
     Ok(())
 }
@@ -83,6 +71,39 @@ pub enum Shortlist<'a> {
     AtLeast(usize),
     /// The note with this id, however far it is from the moment.
     Forced(&'a str),
+}
+
+impl Shortlist<'_> {
+    fn requests(
+        self,
+        calibration: &SmallJudge,
+        candidates: &[Candidate],
+        threshold: f32,
+    ) -> Vec<Request> {
+        let slots = match self {
+            Self::AtLeast(slots) => calibration.slots.max(slots),
+            Self::Forced(id) => {
+                let index = candidates.iter().position(|one| one.note.id == id);
+                return Vec::from_iter(index.map(|index| Request::of_condition(candidates, index)));
+            }
+        };
+
+        let with_min_logits = |index: usize| {
+            let candidate = &candidates[index];
+            let fusion = calibration.fusions.with(candidate.case_kind());
+            let min_logit = |margin| fusion.logit_for(threshold - margin, candidate.prior);
+            Request {
+                min_logits: calibration
+                    .early_exit_margins
+                    .iter()
+                    .map(min_logit)
+                    .collect(),
+                ..Request::of_condition(candidates, index)
+            }
+        };
+        let chosen = select::shortlist(candidates, calibration.floor, slots);
+        chosen.into_iter().map(with_min_logits).collect()
+    }
 }
 
 /// The indexes of the candidates for the large judge, in the order that `choose_hints` leaves.
@@ -113,78 +134,61 @@ pub fn judge_again(
     candidates: &mut [Candidate],
     unsure: &[usize],
 ) -> Result<()> {
-    let requests = unsure.iter().map(|&index| Request {
-        index,
-        min_logits: Vec::new(),
-    });
-    for reading in read(judge, moment, candidates, requests.collect())? {
-        let candidate = &mut candidates[reading.index];
+    let to_request = |&index: &usize| Request::of_condition(candidates, index);
+    let mut readings = Vec::new();
+    for requests in by_window(candidates, unsure.iter().map(to_request).collect()) {
+        readings.extend(read(judge, moment, candidates, requests)?);
+    }
+
+    for (request, logits) in readings {
+        let candidate = &mut candidates[request.index];
+        let fusion = calibration.fusions.with(candidate.case_kind());
         let small_verdict = candidate.log_odds.unwrap_or_default();
-        candidate.log_odds = Some(reading.log_odds(&calibration.fusions, candidate, small_verdict));
-        candidate.large_logit = reading.condition.last().copied();
+        let logit = deepest(&logits);
+        candidate.log_odds = Some(fusion.log_odds(logit, logit, small_verdict));
+        candidate.large_logit = Some(logit);
     }
     Ok(())
 }
 
-/// Has the judge read the candidates in one pass. A long prompt takes a pass for each window that
-/// is some candidate's nearest.
+impl Request {
+    fn of_condition(candidates: &[Candidate], index: usize) -> Self {
+        Self {
+            index,
+            text: candidates[index].condition(),
+            min_logits: Vec::new(),
+        }
+    }
+}
+
+/// A long prompt takes a pass for each window that is some candidate's nearest.
+fn by_window(candidates: &[Candidate], requests: Vec<Request>) -> Vec<Vec<Request>> {
+    let mut groups: BTreeMap<usize, Vec<Request>> = BTreeMap::new();
+    for request in requests {
+        let window = candidates[request.index].features.window;
+        groups.entry(window).or_default().push(request);
+    }
+    groups.into_values().collect()
+}
+
+/// Has the judge read one window's requests. Returns each with the logits of the heads it reached.
 fn read(
     judge: &mut Judge,
     moment: &Moment,
     candidates: &[Candidate],
     requests: Vec<Request>,
-) -> Result<Vec<Reading>> {
-    let mut by_window: BTreeMap<usize, Vec<Request>> = BTreeMap::new();
-    for request in requests {
-        by_window
-            .entry(candidates[request.index].features.window)
-            .or_default()
-            .push(request);
-    }
+) -> Result<Vec<(Request, Vec<f32>)>> {
+    let Some(first) = requests.first() else {
+        return Ok(Vec::new());
+    };
+    let Prefix { request, event } = moment.prefix(candidates[first.index].features.window);
+    let texts: Vec<&str> = requests.iter().map(|one| one.text.as_str()).collect();
+    let min_logits: Vec<&[f32]> = requests.iter().map(|one| &one.min_logits[..]).collect();
 
-    let mut readings = Vec::new();
-    for (window, requests) in by_window {
-        let mut branches: Vec<(String, &[f32])> = Vec::new();
-        for request in &requests {
-            let candidate = &candidates[request.index];
-            let case = candidate.case_kind().and_then(|kind| candidate.case(kind));
-            for text in std::iter::once(candidate.condition()).chain(case) {
-                branches.push((text, &request.min_logits));
-            }
-        }
-
-        let (texts, min_logits): (Vec<&str>, Vec<&[f32]>) = branches
-            .iter()
-            .map(|(text, min)| (text.as_str(), *min))
-            .unzip();
-        let Prefix { request, event } = moment.prefix(window);
-        let mut logits = judge
-            .judge(&request, &event, &texts, &min_logits)?
-            .into_iter();
-        for Request { index, .. } in requests {
-            let condition = logits.next().unwrap_or_default();
-            let case = candidates[index]
-                .case_kind()
-                .and_then(|_| logits.next())
-                .unwrap_or_default();
-            readings.push(Reading {
-                index,
-                condition,
-                case,
-            });
-        }
-    }
-    Ok(readings)
+    let logits = judge.judge(&request, &event, &texts, &min_logits)?;
+    Ok(requests.into_iter().zip(logits).collect())
 }
 
-impl Reading {
-    /// A branch that an early head ended counts with that head's logit.
-    fn log_odds(&self, fusions: &Fusions, candidate: &Candidate, prior: f32) -> f32 {
-        let deepest = |logits: &[f32]| logits.last().copied().unwrap_or(0.0);
-        fusions.with(candidate.case_kind()).log_odds(
-            deepest(&self.condition),
-            deepest(&self.case),
-            prior,
-        )
-    }
+fn deepest(logits: &[f32]) -> f32 {
+    logits.last().copied().unwrap_or_default()
 }
