@@ -1,5 +1,6 @@
 """The notes, transcripts and events that the benchmarks give to oncue."""
 
+import argparse
 import json
 import random
 from collections.abc import Iterator
@@ -24,6 +25,19 @@ TEST_CALL: Json = {
 
 # Claude Code itself writes the user's messages that start in these ways.
 NOT_TYPED = ("<command-", "<local-command", "<task-notification", "<bash-", "[Request interrupted")
+
+
+def add_suite_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the options that say which binary is timed, and on which notes and conversations."""
+    parser.add_argument("--bin", type=Path, default=BINARY)
+    parser.add_argument("--notes", type=Path, default=SUITE / "notes.jsonl")
+    parser.add_argument(
+        "--transcripts", type=Path, nargs="+", default=[SUITE / "conversations.jsonl"]
+    )
+
+
+def read_suite_transcripts(args: argparse.Namespace) -> list[Transcript]:
+    return [transcript for path in args.transcripts for transcript in read_transcripts(path)]
 
 
 def read_lines(path: Path) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Times the whole hook as a store grows, and with --peer compares the judge with llama.cpp.
+"""Times the whole hook as a store grows.
 
 It runs only on Linux. Each result is a line of JSON, which docs/performance.md explains.
 """
@@ -8,30 +8,27 @@ import json
 import random
 import subprocess
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from home import Home, temporary_home
 from inputs import (
-    BINARY,
-    ROOT,
     SUITE,
     TEST_CALL,
     TEST_CONDITION,
     TEST_NOTE,
     Json,
     Transcript,
+    add_suite_arguments,
     padding_notes,
     prompt_event,
     read_lines,
-    read_transcripts,
+    read_suite_transcripts,
 )
 from results import median, milliseconds_since, percentile, report
 
 # Larger stores are compared with one of this size.
 BASELINE_NOTES = 1000
-PEER_ROUNDS = 5
 IDLE_HOOK_RUNS = 300
 WRITE_RUNS = 9
 MOST_HOOKS_AFTER_WRITE = 20
@@ -47,14 +44,9 @@ SECONDS_UNTIL_SAVED = 7
 def main() -> None:
     args = parse_arguments()
     notes = read_lines(args.notes)
-    transcripts = []
-    for path in args.transcripts:
-        transcripts += read_transcripts(path)
+    transcripts = read_suite_transcripts(args)
 
     with temporary_home(args.bin) as home:
-        if args.peer:
-            compare_with_peer(home, args.work)
-
         home.add(notes)
         count = len(notes)
         for size in sorted(args.sizes):
@@ -65,51 +57,12 @@ def main() -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=Path, default=BINARY)
-    parser.add_argument(
-        "--work", type=Path, default=ROOT / "target/scaling", help="a folder for the peer's models"
-    )
-    parser.add_argument(
-        "--notes", type=Path, default=SUITE / "notes.jsonl", help="the notes to pad"
-    )
-    parser.add_argument(
-        "--transcripts", type=Path, nargs="+", default=[SUITE / "conversations.jsonl"]
-    )
+    add_suite_arguments(parser)
     parser.add_argument("--sizes", type=int, nargs="+", default=[80, 1000, 10_000, 100_000])
     parser.add_argument(
         "--soak", type=int, default=5000, help="events over which to watch memory, at 1,000 notes"
     )
-    parser.add_argument("--peer", action="store_true", help="needs benches/requirements.txt")
     return parser.parse_args()
-
-
-def compare_with_peer(home: Home, work: Path) -> None:
-    """The two programs alternate, because a shared machine's speed drifts by more than a tenth."""
-    import peer  # Only this function needs llama.cpp.
-
-    work.mkdir(parents=True, exist_ok=True)
-    _embedder, judge, _large_judge = json.loads(home.run("models", "list", "--json"))
-    speeds = defaultdict(list)
-    cold_starts = defaultdict(list)
-
-    for _ in range(PEER_ROUNDS):
-        ours = json.loads(home.run("bench", "--json", "--device", "cpu"))
-        (work / "bench.json").write_text(json.dumps(ours))
-        for name, speed in ours["tokens_per_second"].items():
-            speeds[name].append(speed)
-
-        timings = peer.measure(Path(judge["base"]), work, ours["threads"])
-        for quantization, timing in timings.items():
-            name = f"llama.cpp {quantization}"
-            speeds[name].append(round(1000 * peer.TOKENS / timing.pass_ms))
-            cold_starts[name].append(timing.cold_ms)
-
-    for name, rounds in speeds.items():
-        speed = median(rounds)
-        figures = {"pass_ms": round(1000 * peer.TOKENS / speed)}
-        if name in cold_starts:
-            figures["cold_ms"] = round(median(cold_starts[name]))
-        report(name, tokens_per_second=speed, turns=rounds, **figures)
 
 
 def measure_store(
