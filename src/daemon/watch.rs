@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
-use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use oncue_base::files::{self, FileStamp, stamp};
 use oncue_base::parallel;
 use oncue_base::paths::Paths;
@@ -48,14 +48,15 @@ impl NotesWatch {
         let socket = endpoint.socket();
 
         let on_event = move |event: notify::Result<Event>| match event {
-            Ok(event) if event.kind.is_access() => {}
             // An event on the folder itself may mean that its watch went with it.
             Ok(event) if !event.need_rescan() && !event.paths.contains(&folder) => {
                 shared.update(|state| post_change(state, &event, &socket));
             }
             _ => shared.update(|state| state.rescans_asked += 1),
         };
-        let watcher = notify::recommended_watcher(on_event).and_then(|mut watcher| {
+        // Hearing of each read too would slow down every command that lists the notes.
+        let only_changes = Config::default().with_event_kinds(EventKindMask::CORE);
+        let watcher = RecommendedWatcher::new(on_event, only_changes).and_then(|mut watcher| {
             watcher.watch(&endpoint.folder, RecursiveMode::NonRecursive)?;
             Ok(watcher)
         });
