@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
+use half::slice::HalfFloatSliceExt;
 use rayon::prelude::*;
 use usearch::{IndexOptions, MetricKind, ScalarKind};
 
@@ -166,10 +167,17 @@ impl Vectors {
     }
 
     pub fn get(&self, key: u64) -> Result<Vector> {
-        let mut vector = [0.0; DIMENSIONS];
+        let mut bits = [0; DIMENSIONS];
         for index in self.indexes() {
-            index.get(key, &mut vector)?;
+            if index.get(key, usearch::f16::from_mut_i16s(&mut bits))? > 0 {
+                break;
+            }
         }
+
+        // usearch would widen the numbers one by one, and `half` uses SIMD.
+        let halves = bits.map(|bits| half::f16::from_bits(bits.cast_unsigned()));
+        let mut vector = [0.0; DIMENSIONS];
+        halves.convert_to_f32_slice(&mut vector);
         Ok(vector)
     }
 

@@ -22,6 +22,9 @@ pub use notes::IndexedNotes;
 use crate::vectors::{Vector, Vectors};
 use crate::views::{View, Views, vector_key};
 
+/// Beside one entry for each near vector, a search takes on average at most so many that share it.
+const SHARERS_PER_NEIGHBOUR: usize = 2;
+
 /// Numbers the entries in the order in which their notes were put.
 type EntryId = u32;
 
@@ -204,7 +207,7 @@ impl Index {
             .par_iter()
             .map(|vector| self.vectors.nearest(vector, count, is_used))
             .collect::<Result<Vec<_>>>()?;
-        Ok(self.gather(&nearest.concat(), terms, count, is_wanted))
+        Ok(self.gather(&nearest, terms, count, is_wanted))
     }
 
     /// Searches only the notes that can go out at the end of a turn. Those are few, and `search`
@@ -225,7 +228,7 @@ impl Index {
 
         let mut nearest = Vec::new();
         for vector in vectors {
-            nearest.extend(self.vectors.nearest_among(vector, count, &keys)?);
+            nearest.push(self.vectors.nearest_among(vector, count, &keys)?);
         }
         Ok(self.gather(&nearest, terms, count, |id| wanted.contains(&id)))
     }
@@ -242,19 +245,31 @@ impl Index {
         ids.into_iter().map(|id| self.notes.entry(id)).collect()
     }
 
-    /// The wanted entries that use the vectors with these keys, and the best for the terms.
+    /// The wanted entries that use the nearest vectors, and the best for the terms. For each vector
+    /// that was searched for, `nearest` has their keys, nearest first.
     fn gather(
         &self,
-        keys: &[u64],
+        nearest: &[Vec<u64>],
         terms: &HashSet<Term>,
         count: usize,
         is_wanted: impl Fn(EntryId) -> bool,
     ) -> Vec<&Entry> {
         let mut ids = BTreeSet::from_iter(self.notes.bm25().search(terms, count / 2, &is_wanted));
-        for &key in keys {
-            // Thousands of notes may share a clause. The newest few stand for them.
-            let newest_first = self.notes.users_of(key).iter().copied().rev();
-            ids.extend(newest_first.filter(|&id| is_wanted(id)).take(count / 4));
+        for keys in nearest {
+            // Thousands of notes may share a clause. The newest few stand for them, and only the
+            // newest one does once the nearer vectors have brought enough.
+            let mut places_left = SHARERS_PER_NEIGHBOUR * count;
+            for &key in keys {
+                let newest_first = self.notes.users_of(key).iter().copied().rev();
+                let mut wanted = newest_first.filter(|&id| is_wanted(id));
+                ids.extend(wanted.next());
+
+                let places = places_left.min((count / 4).saturating_sub(1));
+                for sharer in wanted.take(places) {
+                    ids.insert(sharer);
+                    places_left -= 1;
+                }
+            }
         }
         ids.into_iter().map(|id| self.notes.entry(id)).collect()
     }

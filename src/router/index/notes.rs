@@ -1,6 +1,6 @@
 //! The notes whose vectors are known, and the tables that lead to their entries.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -19,7 +19,7 @@ use crate::views::{View, Views};
 #[derive(Default, Serialize, Deserialize)]
 pub struct IndexedNotes {
     /// Each note is under the id of its first entry, and its other entries have the next ids.
-    notes: BTreeMap<EntryId, PackedNote>,
+    notes: HashMap<EntryId, PackedNote>,
     /// For each note's id, the id of its first entry.
     first_ids: HashMap<String, EntryId>,
     next_id: EntryId,
@@ -94,7 +94,8 @@ impl IndexedNotes {
 
     /// The id must come from one of the tables.
     pub(super) fn entry(&self, id: EntryId) -> &Entry {
-        let owner = self.notes.range(..=id).next_back();
+        let mut earlier_ids = (0..=id).rev();
+        let owner = earlier_ids.find_map(|first_id| self.notes.get_key_value(&first_id));
         let (first_id, packed) = owner.expect("each listed entry has a note");
         &packed.entries()[(id - first_id) as usize]
     }

@@ -136,3 +136,16 @@ fn the_end_of_a_turn_has_its_own_notes_and_all_that_they_replace() {
     let ids: Vec<_> = found.unwrap().iter().map(|entry| &entry.note.id).collect();
     assert_eq!(ids, ["old", "new", "end"]);
 }
+
+#[test]
+fn the_newest_few_stand_for_all_the_notes_that_share_a_vector() {
+    let twin = |number: usize| Note {
+        id: number.to_string(),
+        ..notes().remove(2)
+    };
+    let index = index_of((0..100).map(twin).collect());
+
+    let found = index.search(&[&[0.05; DIMENSIONS]], &terms(""), 12, |_| true);
+    let ids: Vec<_> = found.unwrap().iter().map(|entry| &entry.note.id).collect();
+    assert_eq!(ids, ["97", "98", "99"]);
+}
