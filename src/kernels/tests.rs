@@ -82,7 +82,8 @@ fn check(weights: &[f32], activations: &[f32], inputs: usize) {
 
 #[test]
 fn kernels_match_the_reference_on_any_number_of_rows() {
-    println!("{:?}", Kernel::available());
+    let names: Vec<String> = Kernel::available().into_iter().map(Kernel::name).collect();
+    println!("{names:?}");
     for rows in 1..=26 {
         let weights = noise(1, 2 * PANEL * INPUTS);
         check(&weights, &noise(2, rows * INPUTS), INPUTS);
