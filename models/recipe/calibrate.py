@@ -29,8 +29,10 @@ from retrieval import Entry, Shortlists, fit_retrieval, shortlists
 
 FLOOR, SLOTS = -4.5, 5
 """The small judge's shortlist. These set the hook's time, and are not fitted."""
-UNSURE_UNDER, UNSURE_OVER, LARGE_SLOTS = 1.5, 1.5, 3
+UNSURE_UNDER, UNSURE_OVER, LARGE_SLOTS = 1.0, 1.0, 2
 """Where the large judge is asked. These set the share of events at which it runs."""
+FITTED_WIDTH = 1.5
+"""Its fusions are fitted on a band that is so many times as wide, which has more examples."""
 WRONG_PER_100 = 1.1
 """Thresholds are as low as they can be, with so many wrong hints in 100 events."""
 KEPT_BY_EARLY_EXITS = 0.99
@@ -132,9 +134,9 @@ def early_exit_margins(sample: Sample, small: Stage) -> list[float]:
     return margins
 
 
-def unsure(entries: list[Entry], small: Stage) -> list[Entry]:
+def unsure(entries: list[Entry], small: Stage, width: float = 1) -> list[Entry]:
     """The entries that the large judge reads. There are none at an event with a sure hint."""
-    leads = {entry: small.log_odds(entry) - THRESHOLD for entry in entries}
+    leads = {entry: (small.log_odds(entry) - THRESHOLD) / width for entry in entries}
     near = [entry for entry in entries if leads[entry] >= -UNSURE_UNDER]
     near.sort(key=lambda entry: -leads[entry])
     return near[:LARGE_SLOTS] if near and leads[near[0]] < UNSURE_OVER else []
@@ -145,7 +147,7 @@ def all_unsure(sample: Sample, small: Stage) -> list[Entry]:
     found = []
 
     def verdicts(entries: list[Entry]) -> list[float]:
-        found.extend(unsure(entries, small))
+        found.extend(unsure(entries, small, FITTED_WIDTH))
         return small.verdicts(entries)
 
     sample.play_skills(verdicts, THRESHOLD)

@@ -109,8 +109,9 @@ impl Shortlist<'_> {
 /// The indexes of the candidates for the large judge, in the order that `choose_hints` leaves.
 ///
 /// There are none at an event with a sure hint, so that such a hint never waits.
-pub fn unsure(calibration: &LargeJudge, candidates: &[Candidate], threshold: f32) -> Vec<usize> {
-    let sure = threshold + calibration.unsure_over;
+pub fn unsure(calibration: &LargeJudge, candidates: &[Candidate], threshold: f32, notes_in_store: usize) -> Vec<usize> {
+    let width = unsure_width(notes_in_store);
+    let sure = threshold + width * calibration.unsure_over;
     if candidates
         .iter()
         .any(|candidate| candidate.fate == Fate::Hinted && candidate.passes(sure))
@@ -118,12 +119,25 @@ pub fn unsure(calibration: &LargeJudge, candidates: &[Candidate], threshold: f32
         return Vec::new();
     }
     let is_unsure = |candidate: &Candidate| {
-        candidate.passes(threshold - calibration.unsure_under)
+        candidate.passes(threshold - width * calibration.unsure_under)
             && !candidate.passes(sure)
             && !candidate.is_by_feedback
     };
     let unsure = (0..candidates.len()).filter(|&index| is_unsure(&candidates[index]));
     unsure.take(calibration.slots).collect()
+}
+
+/// Returns the share of the calibrated band in which the small judge counts as unsure.
+///
+/// A large store has more verdicts near the threshold. Its band is narrower, so that the large
+/// judge runs at about the same share of events.
+fn unsure_width(notes_in_store: usize) -> f32 {
+    const SMALL_STORE: f32 = 1000.0;
+    /// Each tenfold store from there has this much more of those verdicts.
+    const CROWDING: f32 = 0.5;
+
+    let tenfolds = (notes_in_store as f32 / SMALL_STORE).log10().max(0.0);
+    (1.0 + CROWDING * tenfolds).recip()
 }
 
 /// Replaces the small judge's verdicts on the `unsure` candidates. After an error none has changed.
@@ -191,4 +205,32 @@ fn read(
 
 fn deepest(logits: &[f32]) -> f32 {
     logits.last().copied().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::calibration::Calibration;
+
+    fn unsure_among(verdicts: &[f32], notes_in_store: usize) -> Vec<usize> {
+        let to_candidate = |&log_odds: &f32| Candidate {
+            log_odds: Some(log_odds),
+            ..Candidate::default()
+        };
+        let mut candidates: Vec<Candidate> = verdicts.iter().map(to_candidate).collect();
+        select::choose_hints(&mut candidates, 0.0, 3);
+        let calibration = Calibration::built_in().large_judge;
+        unsure(&calibration, &candidates, 0.0, notes_in_store)
+    }
+
+    #[test]
+    fn the_large_judge_gets_only_close_verdicts_and_none_beside_a_sure_hint() {
+        assert_eq!(unsure_among(&[0.2, -0.8, -4.0], 100), [0, 1]);
+        assert_eq!(unsure_among(&[4.0, 0.2], 100), [0; 0]);
+    }
+
+    #[test]
+    fn in_a_large_store_a_verdict_must_be_closer() {
+        assert_eq!(unsure_among(&[0.2, -0.8], 100_000), [0]);
+    }
 }

@@ -340,7 +340,8 @@ impl Router {
         select::choose_hints(&mut candidates, threshold, query.max_hints);
 
         if self.judge.is_some() && self.large_judge.is_some() {
-            routing.unsure = judging::unsure(&self.calibration.large_judge, &candidates, threshold);
+            let calibration = &self.calibration.large_judge;
+            routing.unsure = judging::unsure(calibration, &candidates, threshold, self.indexed());
         }
         routing.candidates = candidates;
         routing.timings = Timings {
