@@ -189,10 +189,9 @@ mod tests {
         let lessons = parse(crate::regression::JSON);
         for fitted in [&calibration, &calibration["guards"], &pairs, &lessons] {
             for model in Model::ALL {
-                let checksum = format!("{:08x}", crc32fast::hash(model.adapter()));
                 assert_eq!(
                     fitted["adapters"][model.name()],
-                    checksum,
+                    model.adapter_checksum(),
                     "calibrate again for the {model}"
                 );
             }

@@ -109,7 +109,12 @@ impl Shortlist<'_> {
 /// The indexes of the candidates for the large judge, in the order that `choose_hints` leaves.
 ///
 /// There are none at an event with a sure hint, so that such a hint never waits.
-pub fn unsure(calibration: &LargeJudge, candidates: &[Candidate], threshold: f32, notes_in_store: usize) -> Vec<usize> {
+pub fn unsure(
+    calibration: &LargeJudge,
+    candidates: &[Candidate],
+    threshold: f32,
+    notes_in_store: usize,
+) -> Vec<usize> {
     let width = unsure_width(notes_in_store);
     let sure = threshold + width * calibration.unsure_over;
     if candidates

@@ -9,7 +9,7 @@ mod prefix;
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Instant;
 
 use anyhow::{Error, Result, ensure};
@@ -31,7 +31,7 @@ const MAX_CONDITION_TOKENS: usize = 160;
 pub struct Judge {
     shape: &'static JudgeShape,
     weights: Weights,
-    tokenizer: Tokenizer,
+    tokenizer: Arc<Tokenizer>,
     /// This is empty while the judge rests.
     layers: OnceLock<Vec<DecoderLayer>>,
     heads: Vec<ClassificationHead>,
@@ -54,8 +54,10 @@ impl fmt::Display for Interrupted {
 
 impl Judge {
     pub(crate) fn new(shape: &'static JudgeShape, weights: Weights) -> Result<Self> {
-        let (tokenizer, layers) =
-            rayon::join(|| weights.tokenizer(), || load_layers(shape, &weights));
+        let (tokenizer, layers) = rayon::join(
+            || shared_tokenizer(&weights),
+            || load_layers(shape, &weights),
+        );
         let load_head = |&depth| ClassificationHead::new(shape, &weights, depth);
         let heads = shape.head_depths.iter().map(load_head);
 
@@ -206,9 +208,10 @@ impl Judge {
     }
 
     fn run_pass(&self, prefix: &mut [Segment], branches: &[Branch]) -> Result<PassOutput> {
-        if let Ok(mut last_used) = self.last_used.lock() {
-            *last_used = Instant::now();
-        }
+        *self
+            .last_used
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Instant::now();
         let pass = || Pass::new(self, prefix, branches)?.run();
         let output = self.weights.backend.run(pass)?;
         self.token_layers
@@ -223,6 +226,19 @@ impl Judge {
         let layers = load_layers(self.shape, &self.weights)?;
         Ok(self.layers.get_or_init(|| layers))
     }
+}
+
+/// All judges have the same tokenizer, so those that are loaded at one time share it.
+fn shared_tokenizer(weights: &Weights) -> Result<Arc<Tokenizer>> {
+    static SHARED: Mutex<Weak<Tokenizer>> = Mutex::new(Weak::new());
+    let shared = || SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+
+    if let Some(tokenizer) = shared().upgrade() {
+        return Ok(tokenizer);
+    }
+    let tokenizer = Arc::new(weights.tokenizer()?);
+    *shared() = Arc::downgrade(&tokenizer);
+    Ok(tokenizer)
 }
 
 fn load_layers(shape: &'static JudgeShape, weights: &Weights) -> Result<Vec<DecoderLayer>> {

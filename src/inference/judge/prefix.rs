@@ -9,9 +9,9 @@ use candle_core::Tensor;
 
 use crate::models::JudgeShape;
 
-/// The older requests' keys and values may take this much, and so may the event's. That holds any
-/// event of the small judge, and few of the large one, whose tokens take five times as much.
-const MOST_BYTES: usize = 20 << 20;
+/// The older requests' keys and values may take this much, and so may the event's. That is some 200
+/// tokens of the small judge, and 50 of the large one.
+const MOST_BYTES: usize = 12 << 20;
 
 pub struct PrefixCache {
     /// So many tokens fit in `MOST_BYTES`.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
@@ -75,9 +75,6 @@ struct ManifestEntry {
     #[serde(flatten)]
     origin: Origin,
     shape: Shape,
-    /// This is computed on first use, because that reads the whole adapter.
-    #[serde(skip)]
-    version: OnceLock<String>,
 }
 
 static MANIFEST: LazyLock<HashMap<String, ManifestEntry>> = LazyLock::new(|| {
@@ -117,6 +114,15 @@ impl Model {
         }
     }
 
+    /// Returns the adapter's CRC-32, in hexadecimal.
+    pub fn adapter_checksum(self) -> &'static str {
+        match self {
+            Self::Embedder => env!("ADAPTER_CHECKSUM_embedder"),
+            Self::Judge => env!("ADAPTER_CHECKSUM_judge"),
+            Self::LargeJudge => env!("ADAPTER_CHECKSUM_large-judge"),
+        }
+    }
+
     pub fn origin(self) -> &'static Origin {
         &self.entry().origin
     }
@@ -140,12 +146,9 @@ impl Model {
     }
 
     /// The version changes with all that changes the model's results.
-    pub fn version(self) -> &'static str {
-        self.entry().version.get_or_init(|| {
-            let revision = &self.origin().revision;
-            let adapter_checksum = crc32fast::hash(self.adapter());
-            format!("{revision:.8}-{adapter_checksum:08x}-{ROUNDING}")
-        })
+    pub fn version(self) -> String {
+        let revision = &self.origin().revision;
+        format!("{revision:.8}-{}-{ROUNDING}", self.adapter_checksum())
     }
 
     pub fn download_bytes(self) -> u64 {

@@ -38,6 +38,15 @@ fn every_judges_heads_rise_to_its_last_layer() {
 }
 
 #[test]
+fn the_judges_can_share_a_tokenizer() {
+    let [small, large] = [Model::Judge, Model::LargeJudge].map(|model| {
+        let mut files = model.origin().files.iter();
+        &files.find(|file| file.name == TOKENIZER).unwrap().sha256
+    });
+    assert_eq!(small, large);
+}
+
+#[test]
 fn discarding_a_model_removes_its_old_versions_and_no_other_model() {
     for discarded in Model::ALL {
         let (_folder, models) = empty_folder();
