@@ -11,7 +11,8 @@ pub struct Activations {
     /// Each row has a scale.
     pub scales: Vec<f32>,
     /// Each block of `bytes` has the sums of its two lanes. With these, a kernel cancels the
-    /// weights' zero point.
+    /// weights' zero point. Only our own kernels, which are for x86-64, need them.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     pub lane_sums: Vec<[i16; 2]>,
 }
 

@@ -110,12 +110,11 @@ impl Router {
             // A correction inherits the examples of what it replaces, until it has some of its own.
             let mut ids =
                 std::iter::once(&candidate.note.id).chain(&candidate.note.metadata.replaces);
-            let examples = ids.find_map(|id| self.feedback.0.get(id));
-            let entry = self
-                .index
-                .entries_of(&candidate.found.id)
-                .nth(candidate.condition_index);
-            let (Some(examples), Some(entry)) = (examples, entry) else {
+            let Some(examples) = ids.find_map(|id| self.feedback.0.get(id)) else {
+                continue;
+            };
+            let mut entries = self.index.entries_of(&candidate.found.id);
+            let Some(entry) = entries.nth(candidate.condition_index) else {
                 continue;
             };
 

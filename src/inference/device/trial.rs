@@ -34,7 +34,7 @@ const COSINE_TOLERANCE: f32 = 0.05;
 #[derive(Deserialize, Serialize)]
 struct Expected {
     /// This is the CRC-32 of the adapter that the numbers were made with.
-    adapter: u32,
+    adapter: String,
     numbers: Vec<f32>,
 }
 
@@ -157,7 +157,7 @@ mod tests {
     fn the_stored_numbers_are_those_of_the_shipped_adapters() -> Result<()> {
         let stored = parse(STORED)?;
         for model in Model::ALL {
-            let adapter = crc32fast::hash(model.adapter());
+            let adapter = model.adapter_checksum();
             assert_eq!(stored[model.name()].adapter, adapter, "run {RENEWAL}");
         }
         Ok(())
@@ -200,7 +200,7 @@ mod tests {
                 &large
             };
             let expected = Expected {
-                adapter: crc32fast::hash(model.adapter()),
+                adapter: model.adapter_checksum().to_owned(),
                 numbers: numbers_on(&Backend::candle_on_cpu(), models, model)?,
             };
             stored.insert(model.name(), expected);
