@@ -16,19 +16,10 @@ from functools import partial
 from pathlib import Path
 
 from home import Home, temporary_home
-from inputs import (
-    BINARY,
-    SUITE,
-    Json,
-    events_before,
-    padding_notes,
-    read_lines,
-    read_transcripts,
-)
+from inputs import BINARY, SUITE, Json, padding_notes, read_lines, read_transcripts
 from results import median, milliseconds_since, report
 
 RUNS = 7
-PROMPTS = 21
 QUERY = "why does the deploy fail after the schema migration?"
 # Every store has a note with this id, which the commands show and edit.
 NOTE_ID = "timed"
@@ -94,7 +85,8 @@ def measure_store(home: Home) -> None:
     """The store is left with the notes that it had."""
     home.start_daemon()
     count = json.loads(home.run("status", "--json"))["notes"]
-    stopwatch = Stopwatch(home, count, time_prompt(home))
+    transcripts = read_transcripts(SUITE / "conversations.jsonl")
+    stopwatch = Stopwatch(home, count, home.median_prompt_ms(transcripts))
     report("routed prompt", notes=count, ms=round(stopwatch.prompt_ms, 1))
 
     run_quietly(home, "write", "Heat slowly.", "--when", "firing a kiln", "--id", NOTE_ID)
@@ -105,21 +97,6 @@ def measure_store(home: Home) -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         time_transfers(stopwatch, Path(folder))
-
-
-def time_prompt(home: Home) -> float:
-    """Returns the median milliseconds of the suite's first prompts, each in a new session."""
-    prompts: list[Json] = []
-    for transcript in read_transcripts(SUITE / "conversations.jsonl"):
-        for line in transcript:
-            prompts += [event for event in events_before(line) if "prompt" in event]
-    runs = [home.hook(new_session(home) | prompt) for prompt in prompts[:PROMPTS]]
-    return median([run.milliseconds for run in runs])
-
-
-def new_session(home: Home) -> Json:
-    """A home that is used again remembers its earlier sessions, so each id has the time in it."""
-    return home.new_session() | {"session_id": str(time.time_ns())}
 
 
 def time_commands(stopwatch: Stopwatch, *, daemon: bool) -> None:
@@ -136,7 +113,9 @@ def time_commands(stopwatch: Stopwatch, *, daemon: bool) -> None:
     command("forget", "new-{run}")
 
     start = {"hook_event_name": "SessionStart", "source": "startup"}
-    stopwatch.report("session start", lambda _: home.hook(new_session(home) | start), daemon=daemon)
+    stopwatch.report(
+        "session start", lambda _: home.hook(home.new_session() | start), daemon=daemon
+    )
 
 
 def time_tools(stopwatch: Stopwatch) -> None:

@@ -5,16 +5,18 @@ import os
 import subprocess
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from inputs import Json, Transcript, events_before
-from results import megabytes, milliseconds_since
+from results import median, megabytes, milliseconds_since
 
 # No hook waits this long, so each one gets its verdict.
 LONG_DEADLINE_MS = 60_000
+TIMED_PROMPTS = 21
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,6 @@ class Home:
     deadline_ms: int | None = LONG_DEADLINE_MS
     # With None, oncue looks for the models where it usually does.
     models: Path | None = None
-    sessions: int = 0
 
     def environment(self) -> dict[str, str]:
         environment = os.environ | {"ONCUE_HOME": str(self.path)}
@@ -62,14 +63,20 @@ class Home:
 
     def new_session(self) -> Json:
         """Returns the fields that every event of a new session has."""
-        self.sessions += 1
-        return {"session_id": str(self.sessions), "cwd": "/home/dev/project"}
+        return {"session_id": str(uuid.uuid4()), "cwd": "/home/dev/project"}
 
     def hook(self, event: Json) -> HookRun:
         payload = json.dumps(event)
         started = time.perf_counter()
         reply = self.run("hook", "--offline", stdin=payload)
         return HookRun(reply, milliseconds_since(started))
+
+    def median_prompt_ms(self, transcripts: list[Transcript]) -> float:
+        """Times the conversations' first prompts, each in a new session."""
+        lines = [line for transcript in transcripts for line in transcript]
+        prompts = [event for line in lines for event in events_before(line) if "prompt" in event]
+        runs = [self.hook(self.new_session() | prompt) for prompt in prompts[:TIMED_PROMPTS]]
+        return median([run.milliseconds for run in runs])
 
     def replay(self, transcripts: list[Transcript]) -> Iterator[float]:
         """Yields the hook's milliseconds at each prompt and tool call."""
