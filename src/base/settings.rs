@@ -20,7 +20,7 @@ pub const MAX_DEADLINE_MS: u64 = 600_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase", try_from = "String")]
 pub enum DeviceChoice {
-    /// A GPU if this build and machine have one, and else the CPU
+    /// A GPU if one works and is faster, and else the CPU
     #[default]
     Auto,
     Cpu,

@@ -91,6 +91,17 @@ fn kernels_match_the_reference_on_any_number_of_rows() {
 }
 
 #[test]
+fn kernels_match_the_reference_however_many_threads_share_the_rows() {
+    let weights = noise(1, 2 * PANEL * INPUTS);
+    for (threads, rows) in [(2, 96), (2, 97), (3, 145), (6, 301)] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let activations = noise(2, rows * INPUTS);
+        pool.unwrap()
+            .install(|| check(&weights, &activations, INPUTS));
+    }
+}
+
+#[test]
 fn kernels_match_the_reference_on_long_rows() {
     for inputs in LONG_INPUTS {
         check(&noise(1, PANEL * inputs), &noise(2, 13 * inputs), inputs);

@@ -4,7 +4,8 @@ use std::arch::x86_64::{
     __m256i, __m512i, _MM_HINT_T1, _mm_prefetch, _mm256_dpbusd_avx_epi32, _mm256_set1_epi32,
     _mm512_dpbusd_epi32, _mm512_set1_epi32,
 };
-use std::mem::{transmute, transmute_copy};
+use std::mem::{transmute, transmute_copy, zeroed};
+use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -16,6 +17,8 @@ use crate::{CACHE_LINE, PANEL, STEP, STRIP};
 
 /// The widest registers hold the sums of this many rows with one panel.
 pub const TILE_ROWS: usize = 12;
+/// Each band of rows reads all the weights, and a shorter one would have to wait for them.
+const LEAST_BAND_ROWS: usize = 4 * TILE_ROWS;
 
 /// The instruction set that has the dot product.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,12 +81,26 @@ pub unsafe fn multiply(
         #[cfg(test)]
         Flavour::EmulatedAvx => emulate_panel_avx,
     };
-    let panels = weights.steps().par_chunks(PANEL / STRIP * inputs / STEP);
-    panels.enumerate().for_each(|(panel, steps)| {
-        // SAFETY: The CPU has the instructions, and the length of `tiles` was checked above.
-        // `out` is borrowed exclusively, and panels share no column.
-        unsafe { multiply_panel(tiles, &initial_sums, steps, panel * PANEL, out) }
+    bands(out.rows()).for_each(|band| {
+        let panels = weights.steps().par_chunks(PANEL / STRIP * inputs / STEP);
+        panels.enumerate().for_each(|(panel, steps)| {
+            let column = panel * PANEL;
+            // SAFETY: The CPU has the instructions, and the length of `tiles` was checked above.
+            // `out` is borrowed exclusively. Bands share no tile, and panels share no column.
+            unsafe { multiply_panel(tiles, &initial_sums, band.clone(), steps, column, out) }
+        });
     });
+}
+
+/// Cuts the rows into bands of whole tiles, at most one for each thread.
+///
+/// A thread then mostly keeps the same rows from one operation to the next, and finds them in its
+/// own cache. One that is done early still takes panels from the others.
+fn bands(rows: usize) -> impl ParallelIterator<Item = Range<usize>> {
+    let count = (rows / LEAST_BAND_ROWS).clamp(1, rayon::current_num_threads());
+    let length = rows.div_ceil(count).next_multiple_of(TILE_ROWS);
+    let tops = (0..rows).into_par_iter().step_by(length);
+    tops.map(move |top| top..rows.min(top + length))
 }
 
 /// Returns for each row the value that cancels the weights' zero point.
@@ -108,7 +125,7 @@ struct Prefetcher {
     bytes_per_step: usize,
 }
 
-/// Defines the function that fills one panel's columns in every row of `out`.
+/// Defines the function that fills one panel's columns in one band of the rows of `out`.
 ///
 /// It keeps two vectors of sums in registers for each of `rows` rows, or for each of `tail_rows`
 /// rows near the end. Both numbers must divide `TILE_ROWS`.
@@ -124,11 +141,13 @@ macro_rules! define_multiply_panel {
     ) => {
         /// # Safety
         /// The CPU must have the features. `tiles` must hold whole tiles for all rows of `out`,
-        /// with the inputs of the panel that `steps` holds. No other thread may write its columns.
+        /// with the inputs of the panel that `steps` holds. The band must start at a tile, and end
+        /// at one or with `out`. No other thread may write these columns of it.
         #[target_feature(enable = $features)]
         unsafe fn $name(
             tiles: &[u8],
             initial_sums: &[i32],
+            band: Range<usize>,
             steps: &[WeightStep],
             first_column: usize,
             out: &Output,
@@ -161,8 +180,11 @@ macro_rules! define_multiply_panel {
                 // SAFETY: Any bytes are valid vectors, and the tile has a block of each row for
                 // each block of a strip's steps.
                 unsafe {
-                    let mut sums: [[$vector; 2]; ROWS] =
-                        std::array::from_fn(|row| transmute([initial_sums[row]; COLUMNS]));
+                    // A closure in place of this loop would be a call for each row.
+                    let mut sums: [[$vector; 2]; ROWS] = zeroed();
+                    for row in 0..ROWS {
+                        sums[row] = transmute([initial_sums[row]; COLUMNS]);
+                    }
                     for _ in 0..strip_steps * STEP / BLOCK {
                         for index in 0..BLOCK / STEP {
                             let address = prefetcher.address;
@@ -187,19 +209,19 @@ macro_rules! define_multiply_panel {
             }
 
             let inputs = size_of_val(steps) / PANEL;
-            let sweeps = out.rows().div_ceil($rows) * (PANEL / COLUMNS);
+            let sweeps = band.len().div_ceil($rows) * (PANEL / COLUMNS);
             let prefetcher = &mut Prefetcher {
                 address: steps.as_ptr_range().end.cast(),
                 bytes_per_step: (STEP * PANEL).div_ceil(sweeps).min(CACHE_LINE),
             };
 
-            let mut top = 0;
-            while top < out.rows() {
+            let mut top = band.start;
+            while top < band.end {
                 let offset = top / TILE_ROWS * TILE_ROWS * inputs + top % TILE_ROWS * BLOCK;
                 let rows = tiles[offset..].as_ptr();
-                let is_tail = out.rows() - top <= $rows - $tail_rows;
+                let is_tail = band.end - top <= $rows - $tail_rows;
                 let row_count = if is_tail { $tail_rows } else { $rows };
-                for row in top..out.rows().min(top + row_count) {
+                for row in top..band.end.min(top + row_count) {
                     out.prefetch(row, first_column);
                 }
 
