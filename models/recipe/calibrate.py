@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from cascade import Figures, Verdicts, play
+from cascade import FLOOR_AT_CALL, Figures, Verdicts, play
 from data import (
     CALIBRATION_SUITES,
     MANIFEST,
@@ -35,7 +35,9 @@ FITTED_WIDTH = 1.5
 """Its fusions are fitted on a band that is so many times as wide, which has more examples."""
 WRONG_PER_100 = 1.1
 """Thresholds are as low as they can be, with so many wrong hints in 100 events."""
-KEPT_BY_EARLY_EXITS = 0.99
+WRONG_SKILLS_PER_100 = 4.0
+"""The same for the suites of skills, whose prompts are all written to be near some skill."""
+KEPT_BY_EARLY_EXITS = 0.995
 """The share of the right hints that each early head lets through."""
 LOG_ODDS_STEPS = [step / 20 for step in range(-60, 81)]
 
@@ -74,20 +76,14 @@ class Sample:
         print(f"  without:   {self.play(verdicts, threshold, False)}\n  skills:    {skills}")
 
 
-def lowest_quiet(figures_at: Callable[[float], Figures]) -> float:
+def lowest_quiet(figures_at: Callable[[float], Figures], limit: float = WRONG_PER_100) -> float:
     """The lowest threshold at which, and at all over which, the wrong hints are few enough."""
     quiet = LOG_ODDS_STEPS[-1]
     for threshold in reversed(LOG_ODDS_STEPS):
-        if figures_at(threshold).wrong_per_100 > WRONG_PER_100:
+        if figures_at(threshold).wrong_per_100 > limit:
             break
         quiet = threshold
     return quiet
-
-
-def best_by_f05(figures_at: Callable[[float], Figures]) -> float:
-    """Each threshold's F0.5 is averaged with its neighbours', since the curve is rough."""
-    scores = [figures_at(threshold).f05 for threshold in LOG_ODDS_STEPS]
-    return LOG_ODDS_STEPS[int(np.convolve(scores, np.ones(15), "same").argmax())]
 
 
 def embedder_verdicts(entries: list[Entry]) -> list[float]:
@@ -113,7 +109,8 @@ def level(sample: Sample, stage: Stage, verdicts: Verdicts) -> None:
         return found
 
     skills = partial(sample.play_skills, verdicts, THRESHOLD)
-    stage.shift(["sentence"], -best_by_f05(partial(figures, ["sentence"], skills)))
+    strictness = lowest_quiet(partial(figures, ["sentence"], skills), WRONG_SKILLS_PER_100)
+    stage.shift(["sentence"], -strictness)
     for kinds, has_cues in ((["alone", "clause"], False), (["cue"], True)):
         real = partial(sample.play, verdicts, THRESHOLD, has_cues)
         stage.shift(kinds, -lowest_quiet(partial(figures, kinds, real)))
@@ -188,6 +185,7 @@ def main() -> None:
 
     small_judge = {
         "floor": FLOOR,
+        "floor_at_call": FLOOR_AT_CALL,
         "slots": SLOTS,
         "case_reach": CASE_REACH,
         "fusions": small.fusions,

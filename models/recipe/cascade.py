@@ -9,6 +9,8 @@ from episodes import EARLY, LATE, Episode
 from retrieval import Entry, Shortlists
 
 MAX_HINTS = 3
+FLOOR_AT_CALL = -3.0
+"""No judge runs at a tool call unless the likeliest entry has these retrieval log-odds."""
 Verdicts = Callable[[list[Entry]], list[float]]
 """From the shortlist at an event to the log-odds of each of its entries."""
 
@@ -50,6 +52,10 @@ def hints(
     given: dict[str, int] = {}
     for event in episode.events:
         entries = [entry for entry in shortlists[event] if entry.candidate.note not in given]
+        is_call = event.kind in ("call", "failure")
+        if is_call and all(entry.retrieval < FLOOR_AT_CALL for entry in entries):
+            continue
+
         judged = zip(verdicts(entries[:slots]), entries, strict=False)
         for log_odds, entry in sorted(judged, key=lambda pair: -pair[0])[:MAX_HINTS]:
             if log_odds >= threshold:

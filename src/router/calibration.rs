@@ -38,6 +38,8 @@ pub(crate) struct Regression {
 pub(crate) struct SmallJudge {
     /// A candidate with lower retrieval log-odds could hardly pass, and is not judged.
     pub floor: f32,
+    /// No candidate is judged at a tool call, unless the likeliest one has these log-odds.
+    pub floor_at_call: f32,
     /// The most candidates that are judged at one event.
     pub slots: usize,
     pub fusions: Fusions,

@@ -31,7 +31,7 @@ pub fn judge_shortlist(
     threshold: f32,
     shortlist: Shortlist,
 ) -> Result<()> {
-    let conditions = shortlist.requests(calibration, candidates, threshold);
+    let conditions = shortlist.requests(calibration, moment, candidates, threshold);
     for conditions in by_window(candidates, conditions) {
         let mut cases = Vec::new();
         for (request, logits) in read(judge, moment, candidates, conditions)? {
@@ -77,10 +77,14 @@ impl Shortlist<'_> {
     fn requests(
         self,
         calibration: &SmallJudge,
+        moment: &Moment,
         candidates: &[Candidate],
         threshold: f32,
     ) -> Vec<Request> {
         let slots = match self {
+            Self::AtLeast(_) if !is_worth_a_pass(calibration, moment, candidates) => {
+                return Vec::new();
+            }
             Self::AtLeast(slots) => calibration.slots.max(slots),
             Self::Forced(id) => {
                 let index = candidates.iter().position(|one| one.note.id == id);
@@ -104,6 +108,15 @@ impl Shortlist<'_> {
         let chosen = select::shortlist(candidates, calibration.floor, slots);
         chosen.into_iter().map(with_min_logits).collect()
     }
+}
+
+/// Most events are tool calls, and one without a promising candidate seldom gives a hint that the
+/// next call would not give. A prompt or the end of a turn may be a note's only chance.
+fn is_worth_a_pass(calibration: &SmallJudge, moment: &Moment, candidates: &[Candidate]) -> bool {
+    let is_promising = |candidate: &Candidate| {
+        candidate.is_open() && candidate.retrieval >= calibration.floor_at_call
+    };
+    moment.is_prompt() || moment.is_turn_end() || candidates.iter().any(is_promising)
 }
 
 /// The indexes of the candidates for the large judge, in the order that `choose_hints` leaves.
@@ -226,6 +239,30 @@ mod tests {
         select::choose_hints(&mut candidates, 0.0, 3);
         let calibration = Calibration::built_in().large_judge;
         unsure(&calibration, &candidates, 0.0, notes_in_store)
+    }
+
+    fn shortlist_length(moment: &Moment, retrievals: &[f32]) -> usize {
+        let to_candidate = |&retrieval: &f32| Candidate {
+            retrieval,
+            ..Candidate::default()
+        };
+        let candidates: Vec<Candidate> = retrievals.iter().map(to_candidate).collect();
+        let calibration = Calibration::built_in().small_judge;
+        let requests = Shortlist::AtLeast(3).requests(&calibration, moment, &candidates, 0.0);
+        requests.len()
+    }
+
+    #[test]
+    fn at_a_call_an_unlikely_candidate_is_judged_only_beside_a_promising_one() {
+        let call = Moment::default();
+        assert_eq!(shortlist_length(&call, &[-4.0, -4.0]), 0);
+        assert_eq!(shortlist_length(&call, &[-2.0, -4.0, -6.0]), 2);
+    }
+
+    #[test]
+    fn at_a_prompt_an_unlikely_candidate_is_judged_alone() {
+        let prompt: Moment = serde_json::from_str(r#"{"prompt": ["yes, do it"]}"#).unwrap();
+        assert_eq!(shortlist_length(&prompt, &[-4.0]), 1);
     }
 
     #[test]
