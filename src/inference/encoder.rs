@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 use candle_core::Tensor;
-use rten_simd::SimdOp;
-use rten_vecmath::{Sum, SumSquareSub};
 
 use crate::attention::Attention;
 use crate::backend::Backend;
@@ -79,8 +77,8 @@ impl LayerNorm {
         let biases = self.bias.to_vec1::<f32>()?;
         let normalise = |_, row: &mut [f32]| {
             let width = row.len() as f32;
-            let mean = Sum::new(row).dispatch() / width;
-            let variance = SumSquareSub::new(row, mean).dispatch() / width;
+            let mean = host::sum_of(row, |value| value) / width;
+            let variance = host::sum_of(row, |value| (value - mean) * (value - mean)) / width;
             let scale = (variance + NORM_EPSILON).sqrt().recip();
             for ((value, weight), bias) in row.iter_mut().zip(&weights).zip(&biases) {
                 *value = (*value - mean) * scale * weight + bias;

@@ -40,6 +40,22 @@ pub fn update_rows(tensor: Tensor, update: impl Fn(usize, &mut [f32]) + Sync) ->
     Ok(tensor)
 }
 
+/// Sums a term for each value, in an order that does not depend on the width of the CPU's vectors.
+/// A last bit that differed could round an activation the other way, and so move a verdict.
+pub fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    const LANES: usize = 16;
+
+    let (groups, rest) = values.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for group in groups {
+        for lane in 0..LANES {
+            sums[lane] += term(group[lane]);
+        }
+    }
+    let rest = rest.iter().map(|&value| term(value));
+    sums.into_iter().chain(rest).sum()
+}
+
 struct UpdateRows<F>(F);
 
 impl<F: Fn(usize, &mut [f32]) + Sync> InplaceOp1 for UpdateRows<F> {

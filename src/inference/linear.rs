@@ -4,8 +4,8 @@
 
 use candle_core::{Device, Result, Tensor, bail};
 use oncue_kernels::{Addends, Int8Matrix};
-use rten_simd::{SimdOp, SimdUnaryOp};
-use rten_vecmath::{Gelu, SumSquare};
+use rten_simd::SimdUnaryOp;
+use rten_vecmath::Gelu;
 
 use crate::host;
 use crate::q8::Q8Matrix;
@@ -159,6 +159,6 @@ impl PostOp {
 
 /// Returns the factor that gives the row a root mean square of 1.
 pub fn inverse_rms(row: &[f32]) -> f32 {
-    let mean_square = SumSquare::new(row).dispatch() / row.len() as f32;
+    let mean_square = host::sum_of(row, |value| value * value) / row.len() as f32;
     (mean_square + RMS_EPSILON).sqrt().recip()
 }

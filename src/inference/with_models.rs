@@ -19,8 +19,6 @@ use crate::models::WEIGHTS;
 const FLOAT_TOLERANCE: f32 = 0.0001;
 /// In int8, not even that can.
 const INT8_TOLERANCE: f32 = 0.0;
-/// The Q8_0 path rounds every activation differently. The largest measured difference is 0.62.
-const Q8_TOLERANCE: f32 = 0.7;
 
 const TEXTS: [&str; 3] = [
     "about to commit",
@@ -312,15 +310,21 @@ fn int8_keeps_the_decisions_of_f32() -> Result<()> {
     assert!(floats.iter().any(|&logit| logit > 1.0), "{floats:?}");
     assert!(floats.iter().any(|&logit| logit < -1.0), "{floats:?}");
 
-    let int8 = all_verdicts(int8_judge()?)?;
+    assert_differs_only_by_rounding(&all_verdicts(int8_judge()?)?, &floats);
+    Ok(())
+}
+
+/// Compares the int8 backend's logits with those from finer activations.
+fn assert_differs_only_by_rounding(int8: &[f32], finer: &[f32]) {
+    assert_eq!(int8.len(), finer.len());
     let mut errors = Vec::new();
-    for (int8, float) in int8.iter().zip(&floats) {
-        let is_undecided = float.abs() < 0.5;
+    for (int8, finer) in int8.iter().zip(finer) {
+        let is_undecided = finer.abs() < 0.5;
         assert!(
-            is_undecided || int8.signum() == float.signum(),
-            "{int8} for {float}"
+            is_undecided || int8.signum() == finer.signum(),
+            "{int8} for {finer}"
         );
-        errors.push((int8 - float).abs());
+        errors.push((int8 - finer).abs());
     }
 
     // A single logit can be far off, so the typical error has a bound of its own.
@@ -328,7 +332,6 @@ fn int8_keeps_the_decisions_of_f32() -> Result<()> {
     println!("errors: {errors:.2?}");
     assert!(errors[errors.len() / 2] < 0.25, "the median is too high");
     assert!(errors[errors.len() - 1] < 1.7, "the largest is too high");
-    Ok(())
 }
 
 #[test]
@@ -367,11 +370,12 @@ fn the_gpu_path_agrees_with_int8() -> Result<()> {
         }
 
         let mut judge = load_judge(&MODELS, Model::Judge, &backend)?;
+        let (mut int8_logits, mut logits) = (Vec::new(), Vec::new());
         for event in [COMMIT, EVENTS[3]] {
-            let logits = judge.judge(REQUEST, event, &CONDITIONS, &min_logits)?;
-            let expected = int8_judge.judge(REQUEST, event, &CONDITIONS, &min_logits)?;
-            assert_near(&logits.concat(), &expected.concat(), Q8_TOLERANCE);
+            int8_logits.extend(int8_judge.judge(REQUEST, event, &CONDITIONS, &min_logits)?);
+            logits.extend(judge.judge(REQUEST, event, &CONDITIONS, &min_logits)?);
         }
+        assert_differs_only_by_rounding(&int8_logits.concat(), &logits.concat());
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::arch::x86_64::{
     __m256i, __m512i, _MM_HINT_T1, _mm_prefetch, _mm256_dpbusd_avx_epi32, _mm256_set1_epi32,
     _mm512_dpbusd_epi32, _mm512_set1_epi32,
 };
-use std::mem::{transmute, transmute_copy, zeroed};
+use std::mem::{transmute_copy, zeroed};
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -183,7 +183,7 @@ macro_rules! define_multiply_panel {
                     // A closure in place of this loop would be a call for each row.
                     let mut sums: [[$vector; 2]; ROWS] = zeroed();
                     for row in 0..ROWS {
-                        sums[row] = transmute([initial_sums[row]; COLUMNS]);
+                        sums[row] = transmute_copy(&[initial_sums[row]; COLUMNS]);
                     }
                     for _ in 0..strip_steps * STEP / BLOCK {
                         for index in 0..BLOCK / STEP {
