@@ -1,7 +1,7 @@
 """Plays episodes through the router's decisions on known logits, so that any threshold can be
 tried in a moment. `oncue eval` gives the figures of the product itself."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,8 +9,10 @@ from episodes import EARLY, LATE, Episode
 from retrieval import Entry, Shortlists
 
 MAX_HINTS = 3
-FLOOR_AT_CALL = -3.0
-"""No judge runs at a tool call unless the likeliest entry has these retrieval log-odds."""
+FLOOR_AT_CALL = {"lowest": -4.0, "step": 0.5, "highest": -2.0}
+"""No judge runs at a tool call unless the likeliest entry has these retrieval log-odds. Each of its
+note's rejections adds a step."""
+REMEMBERED_REJECTIONS = 64
 Verdicts = Callable[[list[Entry]], list[float]]
 """From the shortlist at an event to the log-odds of each of its entries."""
 
@@ -50,17 +52,27 @@ def hints(
 ) -> dict[str, int]:
     """For each note that is given, the number of its event."""
     given: dict[str, int] = {}
+    rejections: deque[str] = deque(maxlen=REMEMBERED_REJECTIONS)
     for event in episode.events:
         entries = [entry for entry in shortlists[event] if entry.candidate.note not in given]
         is_call = event.kind in ("call", "failure")
-        if is_call and all(entry.retrieval < FLOOR_AT_CALL for entry in entries):
+        if is_call and not is_worth_a_pass(entries, rejections):
             continue
 
-        judged = zip(verdicts(entries[:slots]), entries, strict=False)
+        judged = list(zip(verdicts(entries[:slots]), entries, strict=False))
+        rejections.extend(entry.candidate.note for verdict, entry in judged if verdict < threshold)
         for log_odds, entry in sorted(judged, key=lambda pair: -pair[0])[:MAX_HINTS]:
             if log_odds >= threshold:
                 given[entry.candidate.note] = event.number
     return given
+
+
+def is_worth_a_pass(entries: list[Entry], rejections: deque[str]) -> bool:
+    if not entries:
+        return False
+    count = rejections.count(entries[0].candidate.note)
+    raised = FLOOR_AT_CALL["lowest"] + FLOOR_AT_CALL["step"] * count
+    return entries[0].retrieval >= min(raised, FLOOR_AT_CALL["highest"])
 
 
 def play(

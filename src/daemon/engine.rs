@@ -348,6 +348,7 @@ impl Engine {
                 let routing = self
                     .attempt_with_models(|engine| engine.route(&job.query))
                     .unwrap_or_default();
+                job.query.rejections.record(&routing.candidates);
                 let is_unsure = routing.needs_large_judge();
                 (routing, is_unsure)
             }

@@ -9,7 +9,7 @@ use oncue_conversation::event::ConversationId;
 use oncue_conversation::journal::EventId;
 use oncue_notes::note::TextKey;
 use oncue_pipeline::{Hint, Step, VerdictRequest};
-use oncue_router::{Query, Routing};
+use oncue_router::{Query, Rejections, Routing};
 
 /// Moments and verdicts lapse after so many more rounds of tool calls. Parallel calls are one
 /// round.
@@ -31,6 +31,7 @@ struct Conversation {
     verdicts: Vec<Verdict>,
     /// The keys of the texts that the conversation held at its last request.
     held: HashSet<TextKey>,
+    rejections: Rejections,
     topic: u64,
     round: u64,
     /// A hook has collected since the last call, so the next call is not parallel to it.
@@ -168,6 +169,7 @@ impl Queue {
         conversation.last_job = self.clock;
         conversation.being_judged_by = Some(job.stage());
 
+        job.query.rejections.clone_from(&conversation.rejections);
         // A note that waits to be collected needs no second verdict.
         job.query.held.clone_from(&conversation.held);
         job.query.held.extend(
@@ -178,12 +180,14 @@ impl Queue {
         Some(job)
     }
 
-    /// Keeps the job's hints in place of its earlier ones. A job that is still unsure waits again.
+    /// Keeps the job's rejections, and its hints in place of its earlier ones. A job that is still
+    /// unsure waits again.
     pub fn finish(&mut self, job: Job, hints: Vec<Hint>) {
         let Some(conversation) = self.conversations.get_mut(&job.conversation) else {
             return;
         };
         conversation.being_judged_by = None;
+        conversation.rejections.clone_from(&job.query.rejections);
         conversation
             .verdicts
             .retain(|verdict| verdict.replaced_by != Some(job.number));
@@ -351,7 +355,9 @@ mod tests {
     use oncue_conversation::action::Action;
     use oncue_conversation::event::EventKind;
     use oncue_conversation::moment::{Moment, Workplace};
+    use oncue_conversation::outcome::Fate;
     use oncue_notes::note::Note;
+    use oncue_router::Candidate;
 
     use super::*;
 
@@ -547,5 +553,23 @@ mod tests {
         assert_eq!(order[0], id("prompting"));
         assert!(order[1..3].contains(&id("quiet")));
         assert_eq!(order.len(), MOST_PENDING + 2);
+    }
+
+    #[test]
+    fn a_jobs_rejections_reach_the_later_jobs_of_its_conversation_alone() {
+        let mut queue = Queue::default();
+        parallel_calls(&mut queue, "a", 2);
+        let mut rejected = Candidate::default();
+        rejected.fate = Fate::Rejected;
+
+        let mut first = queue.take().unwrap();
+        first.query.rejections.record(&[rejected]);
+        let rejections = first.query.rejections.clone();
+        queue.finish(first, Vec::new());
+        assert_eq!(queue.take().unwrap().query.rejections, rejections);
+
+        parallel_calls(&mut queue, "b", 1);
+        let other = queue.take().unwrap();
+        assert_ne!(other.query.rejections, rejections);
     }
 }

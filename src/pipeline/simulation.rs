@@ -12,7 +12,7 @@ use oncue_notes::note::Note;
 use oncue_notes::store::{Listing, Store};
 use oncue_notes::trigger_cache::TriggerCache;
 use oncue_notes::writer::Writer;
-use oncue_router::{GuardQuery, Router, Routing};
+use oncue_router::{GuardQuery, Rejections, Router, Routing};
 use tempfile::TempDir;
 
 use crate::{Context, Decision, Hint, VerdictRequest, VerdictSource, Verdicts, decide};
@@ -24,6 +24,7 @@ pub struct Simulation<'a> {
     router: &'a mut Router,
     /// The state of the conversation that is being played.
     pub state: ConversationState,
+    rejections: Rejections,
 }
 
 /// What came of one event.
@@ -42,6 +43,7 @@ pub struct ScratchHome {
 /// Asks the router at once, and keeps its answer.
 struct DirectVerdicts<'a> {
     router: &'a mut Router,
+    rejections: &'a mut Rejections,
     routing: Routing,
 }
 
@@ -60,11 +62,13 @@ impl<'a> Simulation<'a> {
             triggers,
             router,
             state: ConversationState::default(),
+            rejections: Rejections::default(),
         })
     }
 
     pub fn start_conversation(&mut self) {
         self.state = ConversationState::default();
+        self.rejections = Rejections::default();
     }
 
     /// Decides on the conversation's next event, and moves the conversation's state on.
@@ -78,6 +82,7 @@ impl<'a> Simulation<'a> {
         };
         let mut source = DirectVerdicts {
             router: self.router,
+            rejections: &mut self.rejections,
             routing: Routing::default(),
         };
         let mut decision = decide(&context, event, &self.state, &mut source);
@@ -106,9 +111,11 @@ impl VerdictSource for DirectVerdicts<'_> {
     }
 
     fn verdicts(&mut self, request: VerdictRequest) -> Result<Verdicts> {
-        if let Some(query) = &request.query {
-            self.routing = self.router.route(query)?;
-            self.router.reconsider(query, &mut self.routing)?;
+        if let Some(mut query) = request.query {
+            query.rejections.clone_from(self.rejections);
+            self.routing = self.router.route(&query)?;
+            self.rejections.record(&self.routing.candidates);
+            self.router.reconsider(&query, &mut self.routing)?;
         }
         Ok(Verdicts {
             hints: Hint::all_of(&self.routing, None),

@@ -38,8 +38,7 @@ pub(crate) struct Regression {
 pub(crate) struct SmallJudge {
     /// A candidate with lower retrieval log-odds could hardly pass, and is not judged.
     pub floor: f32,
-    /// No candidate is judged at a tool call, unless the likeliest one has these log-odds.
-    pub floor_at_call: f32,
+    pub floor_at_call: CallFloor,
     /// The most candidates that are judged at one event.
     pub slots: usize,
     pub fusions: Fusions,
@@ -50,6 +49,16 @@ pub(crate) struct SmallJudge {
     /// For each early head, how far under the threshold its logit may leave a candidate. One that
     /// is further off is dropped there.
     pub early_exit_margins: Vec<f32>,
+}
+
+/// The retrieval log-odds that the likeliest candidate needs, for any to be judged at a tool call.
+#[derive(Deserialize)]
+pub(crate) struct CallFloor {
+    /// This holds for a note that the conversation has not lately rejected.
+    pub lowest: f32,
+    /// Each rejection adds this.
+    pub step: f32,
+    pub highest: f32,
 }
 
 #[derive(Deserialize)]

@@ -9,7 +9,7 @@ use oncue_conversation::outcome::Fate;
 use oncue_inference::Judge;
 
 use crate::calibration::{LargeJudge, SmallJudge};
-use crate::{Candidate, select};
+use crate::{Candidate, Query, select};
 
 /// A candidate's condition or case, for a judge to read.
 struct Request {
@@ -26,12 +26,12 @@ struct Request {
 pub fn judge_shortlist(
     judge: &mut Judge,
     calibration: &SmallJudge,
-    moment: &Moment,
+    query: &Query,
     candidates: &mut [Candidate],
     threshold: f32,
-    shortlist: Shortlist,
 ) -> Result<()> {
-    let conditions = shortlist.requests(calibration, moment, candidates, threshold);
+    let moment = &query.moment;
+    let conditions = shortlist(calibration, query, candidates, threshold);
     for conditions in by_window(candidates, conditions) {
         let mut cases = Vec::new();
         for (request, logits) in read(judge, moment, candidates, conditions)? {
@@ -66,57 +66,38 @@ pub fn judge_shortlist(
     Ok(())
 }
 
-pub enum Shortlist<'a> {
-    /// The likeliest candidates, with at least so many slots.
-    AtLeast(usize),
-    /// The note with this id, however far it is from the moment.
-    Forced(&'a str),
-}
-
-impl Shortlist<'_> {
-    fn requests(
-        self,
-        calibration: &SmallJudge,
-        moment: &Moment,
-        candidates: &[Candidate],
-        threshold: f32,
-    ) -> Vec<Request> {
-        let slots = match self {
-            Self::AtLeast(_) if !is_worth_a_pass(calibration, moment, candidates) => {
-                return Vec::new();
-            }
-            Self::AtLeast(slots) => calibration.slots.max(slots),
-            Self::Forced(id) => {
-                let index = candidates.iter().position(|one| one.note.id == id);
-                return Vec::from_iter(index.map(|index| Request::of_condition(candidates, index)));
-            }
-        };
-
-        let with_min_logits = |index: usize| {
-            let candidate = &candidates[index];
-            let fusion = calibration.fusions.with(candidate.case_kind());
-            let min_logit = |margin| fusion.logit_for(threshold - margin, candidate.prior);
-            Request {
-                min_logits: calibration
-                    .early_exit_margins
-                    .iter()
-                    .map(min_logit)
-                    .collect(),
-                ..Request::of_condition(candidates, index)
-            }
-        };
-        let chosen = select::shortlist(candidates, calibration.floor, slots);
-        chosen.into_iter().map(with_min_logits).collect()
+/// Chooses the conditions that the small judge reads.
+fn shortlist(
+    calibration: &SmallJudge,
+    query: &Query,
+    candidates: &[Candidate],
+    threshold: f32,
+) -> Vec<Request> {
+    if let Some(id) = &query.forced {
+        let index = candidates.iter().position(|one| one.note.id == *id);
+        return Vec::from_iter(index.map(|index| Request::of_condition(candidates, index)));
     }
-}
 
-/// Most events are tool calls, and one without a promising candidate seldom gives a hint that the
-/// next call would not give. A prompt or the end of a turn may be a note's only chance.
-fn is_worth_a_pass(calibration: &SmallJudge, moment: &Moment, candidates: &[Candidate]) -> bool {
-    let is_promising = |candidate: &Candidate| {
-        candidate.is_open() && candidate.retrieval >= calibration.floor_at_call
+    // A prompt or the end of a turn may be a note's only chance, and is always judged.
+    let is_call = !query.moment.is_prompt() && !query.moment.is_turn_end();
+    let rejections = &query.rejections;
+    if is_call && !rejections.is_worth_a_pass(&calibration.floor_at_call, candidates) {
+        return Vec::new();
+    }
+
+    let with_min_logits = |index: usize| {
+        let candidate = &candidates[index];
+        let fusion = calibration.fusions.with(candidate.case_kind());
+        let min_logit = |margin| fusion.logit_for(threshold - margin, candidate.prior);
+        let margins = calibration.early_exit_margins.iter();
+        Request {
+            min_logits: margins.map(min_logit).collect(),
+            ..Request::of_condition(candidates, index)
+        }
     };
-    moment.is_prompt() || moment.is_turn_end() || candidates.iter().any(is_promising)
+    let slots = calibration.slots.max(query.max_hints);
+    let chosen = select::shortlist(candidates, calibration.floor, slots);
+    chosen.into_iter().map(with_min_logits).collect()
 }
 
 /// The indexes of the candidates for the large judge, in the order that `choose_hints` leaves.
@@ -241,28 +222,31 @@ mod tests {
         unsure(&calibration, &candidates, 0.0, notes_in_store)
     }
 
-    fn shortlist_length(moment: &Moment, retrievals: &[f32]) -> usize {
+    fn shortlist_length(moment: Moment, retrievals: &[f32]) -> usize {
         let to_candidate = |&retrieval: &f32| Candidate {
             retrieval,
             ..Candidate::default()
         };
         let candidates: Vec<Candidate> = retrievals.iter().map(to_candidate).collect();
         let calibration = Calibration::built_in().small_judge;
-        let requests = Shortlist::AtLeast(3).requests(&calibration, moment, &candidates, 0.0);
-        requests.len()
+        let query = Query {
+            moment,
+            ..Query::default()
+        };
+        shortlist(&calibration, &query, &candidates, 0.0).len()
     }
 
     #[test]
     fn at_a_call_an_unlikely_candidate_is_judged_only_beside_a_promising_one() {
-        let call = Moment::default();
-        assert_eq!(shortlist_length(&call, &[-4.0, -4.0]), 0);
-        assert_eq!(shortlist_length(&call, &[-2.0, -4.0, -6.0]), 2);
+        let call = Moment::default;
+        assert_eq!(shortlist_length(call(), &[-4.3, -4.3]), 0);
+        assert_eq!(shortlist_length(call(), &[-3.8, -4.3, -6.0]), 2);
     }
 
     #[test]
     fn at_a_prompt_an_unlikely_candidate_is_judged_alone() {
         let prompt: Moment = serde_json::from_str(r#"{"prompt": ["yes, do it"]}"#).unwrap();
-        assert_eq!(shortlist_length(&prompt, &[-4.0]), 1);
+        assert_eq!(shortlist_length(prompt, &[-4.3]), 1);
     }
 
     #[test]

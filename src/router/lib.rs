@@ -18,6 +18,7 @@ pub mod lesson;
 pub mod meaning;
 mod near;
 mod regression;
+mod rejections;
 mod search;
 mod select;
 mod turn_end;
@@ -43,6 +44,7 @@ pub use breadth::is_too_broad;
 pub use candidate::{Candidate, CaseKind, probability};
 pub use guards::GuardQuery;
 pub use index::IndexedNotes;
+pub use rejections::Rejections;
 pub use turn_end::is_about_turn_end;
 pub use vectors::Vectors;
 
@@ -50,7 +52,6 @@ use calibration::Calibration;
 use feedback::Feedback;
 use guards::Guards;
 use index::Index;
-use judging::Shortlist;
 
 /// The cache of embedded parts is emptied when it grows past this.
 const MOST_CACHED_PARTS: usize = 512;
@@ -82,6 +83,8 @@ pub struct Query {
     /// The ids of the notes whose triggers the event matches. A note that has both triggers and a
     /// condition is passed over unless it is here.
     pub unlocked: HashSet<String>,
+    /// Whoever plays a conversation's events keeps these from one event to the next.
+    pub rejections: Rejections,
     pub max_hints: usize,
     /// Added to the threshold's log-odds.
     pub strictness: f32,
@@ -313,19 +316,8 @@ impl Router {
         let found = Instant::now();
 
         if let Some(judge) = &mut self.judge {
-            let shortlist = query
-                .forced
-                .as_deref()
-                .map_or(Shortlist::AtLeast(query.max_hints), Shortlist::Forced);
             let calibration = &self.calibration.small_judge;
-            judging::judge_shortlist(
-                judge,
-                calibration,
-                &query.moment,
-                &mut candidates,
-                threshold,
-                shortlist,
-            )?;
+            judging::judge_shortlist(judge, calibration, query, &mut candidates, threshold)?;
             select::combine_conditions(&mut candidates);
         } else {
             for candidate in candidates
