@@ -10,9 +10,10 @@ from retrieval import Entry, Shortlists
 
 MAX_HINTS = 3
 FLOOR_AT_CALL = {"lowest": -4.0, "step": 0.5, "highest": -2.0}
-"""No judge runs at a tool call unless the likeliest entry has these retrieval log-odds. Each of its
-note's rejections adds a step."""
+"""No judge runs at a tool call unless the likeliest entry has these retrieval log-odds. Each recent
+rejection of that entry's note raises the floor by one step."""
 REMEMBERED_REJECTIONS = 64
+"""This must equal MOST_REMEMBERED in src/router/rejections.rs."""
 Verdicts = Callable[[list[Entry]], list[float]]
 """From the shortlist at an event to the log-odds of each of its entries."""
 

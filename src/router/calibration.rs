@@ -51,12 +51,12 @@ pub(crate) struct SmallJudge {
     pub early_exit_margins: Vec<f32>,
 }
 
-/// The retrieval log-odds that the likeliest candidate needs, for any to be judged at a tool call.
+/// At a tool call, the judge runs only if the likeliest candidate has these retrieval log-odds.
 #[derive(Deserialize)]
 pub(crate) struct CallFloor {
-    /// This holds for a note that the conversation has not lately rejected.
+    /// The floor of a note that the judge has not lately rejected in the conversation.
     pub lowest: f32,
-    /// Each rejection adds this.
+    /// Each rejection of the note raises its floor by this much, up to `highest`.
     pub step: f32,
     pub highest: f32,
 }

@@ -238,9 +238,9 @@ mod tests {
 
     #[test]
     fn at_a_call_an_unlikely_candidate_is_judged_only_beside_a_promising_one() {
-        let call = Moment::default;
-        assert_eq!(shortlist_length(call(), &[-4.3, -4.3]), 0);
-        assert_eq!(shortlist_length(call(), &[-3.8, -4.3, -6.0]), 2);
+        let call = Moment::default();
+        assert_eq!(shortlist_length(call.clone(), &[-4.3, -4.3]), 0);
+        assert_eq!(shortlist_length(call, &[-3.8, -4.3, -6.0]), 2);
     }
 
     #[test]

@@ -83,7 +83,7 @@ pub struct Query {
     /// The ids of the notes whose triggers the event matches. A note that has both triggers and a
     /// condition is passed over unless it is here.
     pub unlocked: HashSet<String>,
-    /// Whoever plays a conversation's events keeps these from one event to the next.
+    /// The router remembers no conversation, so the caller carries these from event to event.
     pub rejections: Rejections,
     pub max_hints: usize,
     /// Added to the threshold's log-odds.

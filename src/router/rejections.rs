@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Candidate;
 use crate::calibration::CallFloor;
 
-/// Older rejections than so many are forgotten, since the work has moved on.
+/// Only the latest rejections count, since the work moves on.
 const MOST_REMEMBERED: usize = 64;
 
 /// The notes that the small judge has lately rejected in one conversation, oldest first.
@@ -21,7 +21,7 @@ const MOST_REMEMBERED: usize = 64;
 pub struct Rejections(VecDeque<TextKey>);
 
 impl Rejections {
-    /// Takes the candidates of a routing that the large judge has not seen yet.
+    /// Adds the rejected candidates. Call it before the large judge changes their verdicts.
     pub fn record(&mut self, candidates: &[Candidate]) {
         let rejected = candidates.iter().filter(|one| one.fate == Fate::Rejected);
         self.0.extend(rejected.map(|one| one.note.key()));
@@ -30,7 +30,8 @@ impl Rejections {
         self.0.drain(..excess);
     }
 
-    /// Whether the likeliest open candidate reaches its floor. They must come likeliest first.
+    /// Whether the likeliest open candidate reaches its floor. The candidates must come likeliest
+    /// first.
     pub(crate) fn is_worth_a_pass(&self, floor: &CallFloor, candidates: &[Candidate]) -> bool {
         let Some(likeliest) = candidates.iter().find(|one| one.is_open()) else {
             return false;
